@@ -1,0 +1,14 @@
+// Each file in this folder fills one submodule of `feedline._native`. Its stub is the file of the
+// same name in src/feedline/_native/.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace feedline::bindings {
+
+void order(nanobind::module_ m);
+void images(nanobind::module_ m);
+void files(nanobind::module_ m);
+void records(nanobind::module_ m);
+
+}  // namespace feedline::bindings

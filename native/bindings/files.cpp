@@ -1,0 +1,3 @@
+#include "bindings/bindings.h"
+
+void feedline::bindings::files(nanobind::module_) {}

@@ -1,0 +1,34 @@
+#include "order/order.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace feedline::order {
+namespace {
+
+constexpr int kRounds = 8;
+// A Feistel network over fewer bits than this favours some permutations measurably.
+constexpr int kFewestBits = 8;
+
+}  // namespace
+
+// A Feistel network permutes the next power of two; walking its cycle until the value is in range
+// again permutes 0..length-1. The walk ends because it started in range.
+uint64_t permute(uint64_t key, uint64_t position, uint64_t length) {
+  const int bits = std::max(kFewestBits, static_cast<int>(std::bit_width(length - 1)));
+  const int low_bits = bits / 2;
+  const uint64_t low_mask = (uint64_t{1} << low_bits) - 1;
+  const uint64_t high_mask = (uint64_t{1} << (bits - low_bits)) - 1;
+  do {
+    uint64_t high = position >> low_bits;
+    uint64_t low = position & low_mask;
+    for (uint64_t round = 0; round < kRounds; round += 2) {
+      high ^= scramble(key + (round << 32) + low) & high_mask;
+      low ^= scramble(key + ((round + 1) << 32) + high) & low_mask;
+    }
+    position = high << low_bits | low;
+  } while (position >= length);
+  return position;
+}
+
+}  // namespace feedline::order

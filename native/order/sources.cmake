@@ -1,0 +1,1 @@
+target_sources(kernels PRIVATE native/order/order.cpp)

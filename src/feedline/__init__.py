@@ -1,0 +1,1 @@
+"""Files on disk to training batches: list, shuffle, read, decode, transform and batch."""

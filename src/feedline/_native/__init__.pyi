@@ -1,0 +1,4 @@
+from . import files as files
+from . import images as images
+from . import order as order
+from . import records as records

@@ -1,0 +1,91 @@
+"""Large arrays that are reused, because page faults on fresh ones can cost more than the work."""
+
+import math
+import threading
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+_SMALLEST = 1 << 17  # Below this, malloc reuses memory by itself.
+_ALIGNMENT = 64  # A cache line; JAX also needs it to take an array without a copy.
+
+Allocator = Callable[[int], np.ndarray]
+
+
+def _allocate(size: int) -> np.ndarray:
+    return np.empty(size, np.uint8)
+
+
+class _Lease:
+    """The base object of an array and of all its views: it dies with the last of them."""
+
+    __slots__ = ("__array_interface__", "_memory", "_pool")
+
+    def __init__(
+        self, pool: "BufferPool", memory: tuple[np.ndarray, int], shape: tuple, dtype: np.dtype
+    ) -> None:
+        self._pool = pool
+        self._memory = memory
+        self.__array_interface__ = {
+            "data": (memory[1], False),
+            "shape": shape,
+            "typestr": dtype.str,
+            "version": 3,
+        }
+
+    def __del__(self) -> None:
+        self._pool._release(self._memory)
+
+
+class BufferPool:
+    """Hands out arrays, and takes their memory back once nothing refers to them.
+
+    There is no lock, since a release can come from the garbage collector at any moment and on any
+    thread. Whoever pops an entry from the dict owns it.
+    """
+
+    def __init__(self, spares: int, allocate: Allocator = _allocate) -> None:
+        self._spares = spares
+        self._allocate = allocate
+        self._free: dict[int, tuple[np.ndarray, int]] = {}
+
+    def empty(self, shape: Sequence[int], dtype: DTypeLike) -> np.ndarray:
+        dtype = np.dtype(dtype)
+        size = math.prod(shape) * dtype.itemsize
+        if size < _SMALLEST or dtype.kind not in "biuf":
+            return np.empty(shape, dtype)
+        return np.asarray(_Lease(self, self._acquire(size + _ALIGNMENT), tuple(shape), dtype))
+
+    def close(self) -> None:
+        """Frees the spare memory, and that of arrays released later."""
+        self._spares = 0
+        self._free.clear()
+
+    def _acquire(self, size: int) -> tuple[np.ndarray, int]:
+        # The latest release is the likeliest to be in the processor's cache.
+        for address, memory in reversed(self._free.copy().items()):
+            if size <= len(memory[0]) <= 2 * size and (owned := self._free.pop(address, None)):
+                return owned
+        # Headroom lets sizes that vary share a buffer. Pages that are never touched cost nothing.
+        block = self._allocate(size + size // 4)
+        return block, -(-block.ctypes.data // _ALIGNMENT) * _ALIGNMENT
+
+    def _release(self, memory: tuple[np.ndarray, int]) -> None:
+        self._free[memory[1]] = memory
+        if len(self._free) > self._spares:
+            self._free.pop(next(iter(self._free.copy()), 0), None)
+
+
+_local = threading.local()
+
+
+def use(pool: BufferPool) -> None:
+    """Makes `empty` draw from `pool` on this thread."""
+    _local.pool = pool
+
+
+def empty(shape: Sequence[int], dtype: DTypeLike) -> np.ndarray:
+    """Like `numpy.empty`, from the loader's pool when this thread belongs to a loader."""
+    pool: BufferPool | None = getattr(_local, "pool", None)
+    return np.empty(shape, dtype) if pool is None else pool.empty(shape, dtype)

@@ -1,0 +1,1 @@
+"""Runs a dataset: order, random numbers, planner, executor and statistics."""

@@ -1,0 +1,54 @@
+"""The library's errors. Each message says where, what was found, and what to do."""
+
+
+class FeedlineError(Exception):
+    """The base of every error that Feedline raises.
+
+    Example:
+        >>> try:
+        ...     fl.image_folder("no/such/folder")
+        ... except fl.FeedlineError as error:
+        ...     print(error)
+    """
+
+
+class SampleError(FeedlineError):
+    """One sample could not be read or transformed. `on_error` decides what happens next.
+
+    Attributes:
+        key: Where the sample came from: a path, or `path:N` for a record or a line.
+        reason: The cause in words. The exception itself is in `__cause__`.
+
+    Example:
+        >>> for error in loader.errors:
+        ...     print(error.key, error.reason)
+    """
+
+    def __init__(self, key: str, reason: str, cause: BaseException | None = None) -> None:
+        super().__init__(key, reason, cause)
+        self.key = key
+        self.reason = reason
+        self.__cause__ = cause
+
+    def __str__(self) -> str:
+        return f"{self.key}: {self.reason}"
+
+
+class UsageError(FeedlineError, ValueError):
+    """The program asks for something that cannot work, whatever the data holds."""
+
+
+class NotIndexedError(UsageError, TypeError):
+    """A stream was asked for a length or an index. `list()` expects a `TypeError` here."""
+
+
+class DataError(FeedlineError, ValueError):
+    """A file's content is not what it should be."""
+
+
+class MissingError(FeedlineError, FileNotFoundError):
+    """A path that the program gave matches nothing."""
+
+
+class StorageError(FeedlineError, OSError):
+    """Storage failed, even after retries. The data may be fine, so this is never a bad sample."""

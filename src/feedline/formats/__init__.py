@@ -1,0 +1,1 @@
+"""Bytes on disk: files and URLs, record framing, indexes and images."""

@@ -1,0 +1,51 @@
+"""What to take from each image and how to write it: the description that the kernels act on."""
+
+from dataclasses import dataclass
+
+# Columns of the int32 [n, VIEW_COLUMNS] table that has a row per image. In the order applied:
+# the window to cut from the upright image, which lies inside it and is not empty;
+TOP, LEFT, HEIGHT, WIDTH = 0, 1, 2, 3
+# whether to mirror that window left to right;
+MIRROR_BEFORE = 4
+# the size to resample it to, which is its own size for no resampling;
+SCALED_HEIGHT, SCALED_WIDTH = 5, 6
+# the window to cut from the result, which is padded where it reaches outside;
+OUT_TOP, OUT_LEFT, OUT_HEIGHT, OUT_WIDTH = 7, 8, 9, 10
+# and whether to mirror the output, padding included.
+MIRROR_AFTER = 11
+VIEW_COLUMNS = 12
+
+METHODS = ("nearest", "bilinear", "bicubic")
+
+
+@dataclass(frozen=True)
+class Style:
+    """The part of the description that all images of a chunk share. Applied in this order."""
+
+    method: str = "bilinear"
+    antialias: bool = True
+    """The resampled image is rounded to the input's dtype before anything else happens."""
+    fill: tuple[float, ...] = (0.0,)
+    """The padding, in input values: one number, or one per input channel."""
+    standardize: bool = False
+    """Bring each output image, padding included, to mean 0 and variance 1."""
+    reverse_channels: bool = False
+    """Swap channels 0 and 2: RGB to BGR. Alpha stays last."""
+    scale: tuple[float, ...] = (1.0,)
+    offset: tuple[float, ...] = (0.0,)
+    """`x * scale + offset` in float32: one number each, or one per output channel."""
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """How to turn encoded bytes into pixels."""
+
+    channels: int = 3
+    dtype: str = "uint8"
+    orient: bool = True
+    """Apply the EXIF orientation."""
+    mask: bool = False
+    """Class numbers rather than colours: one channel of palette indices or grey values."""
+    reduce: bool = False
+    """Allow scaling inside the DCT where the view shrinks the image a lot."""
+    max_pixels: int = 1 << 28

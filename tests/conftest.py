@@ -1,0 +1,34 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=50,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Real photos and other people's files, which are kept beside the checkout."""
+    if not DATA.is_dir():
+        if os.environ.get("FEEDLINE_REQUIRE_DATA"):
+            pytest.fail(f"{DATA} is missing")
+        pytest.skip("no real data beside the checkout")
+    return DATA
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FEEDLINE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
