@@ -1,0 +1,1 @@
+target_sources(kernels PRIVATE native/records/crc32c.cpp)
