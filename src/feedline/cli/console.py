@@ -1,0 +1,73 @@
+"""What every command prints with.
+
+Strings are never read as markup here. Pass anything that holds users' text through `plain`;
+`say`, `note` and `table` do that themselves.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich import box
+from rich import progress as bars
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+out = Console(markup=False, emoji=False, highlight=False)
+err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+# Control codes, line separators, direction overrides, and the stand-ins for undecodable bytes.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(value: object) -> str:
+    """One line that a terminal shows as it is: control codes and stray bytes become escapes."""
+    text = _UNSAFE.sub(_escape, str(value))
+    return text.encode(out.encoding, "backslashreplace").decode(out.encoding)
+
+
+def _escape(match: re.Match[str]) -> str:
+    code = ord(match[0])
+    return f"\\x{code - 0xDC00:02x}" if 0xDC80 <= code <= 0xDCFF else ascii(match[0])[1:-1]
+
+
+def say(message: object = "", style: str = "", console: Console = out) -> None:
+    """Prints a result. Long lines are left to the terminal, so that paths can be copied whole."""
+    lines = map(plain, str(message).split("\n"))
+    console.print(Text("\n".join(lines), style), soft_wrap=True)
+
+
+def note(message: object, style: str = "dim") -> None:
+    """Prints a remark on standard error, out of the way of pipes."""
+    say(message, style, err)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[Any]], right: Sequence[str] = ()) -> None:
+    """Prints a table. The columns named in `right` are aligned that way."""
+    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for header in headers:
+        justify: Any = "right" if header in right else "left"
+        grid.add_column(Text(plain(header)), justify=justify, overflow="fold")
+    for row in rows:
+        grid.add_row(*(Text(plain(cell)) for cell in row))
+    out.print(grid)
+
+
+def progress() -> bars.Progress:
+    """A progress display on standard error, silent unless that is a terminal.
+
+    Example:
+        >>> with progress() as bar:
+        ...     task = bar.add_task("Reading", total=len(dataset))
+        ...     bar.advance(task, 64)
+    """
+    return bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeRemainingColumn(),
+        console=err,
+        transient=True,
+        disable=not err.is_terminal,
+    )
