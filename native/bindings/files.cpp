@@ -1,3 +1,105 @@
+#include "files/files.h"
+
+#include <nanobind/ndarray.h>
+
+#include <algorithm>
+#include <stdexcept>
+#include <unordered_map>
+
 #include "bindings/bindings.h"
 
-void feedline::bindings::files(nanobind::module_) {}
+namespace nb = nanobind;
+namespace io = feedline::files;
+
+namespace {
+
+template <typename T>
+using Vector = nb::ndarray<T, nb::ndim<1>, nb::c_contig>;
+
+void require(bool condition, const char* message) {
+  if (!condition) throw std::invalid_argument(message);
+}
+
+// Encodes as `os.fsencode` does. A name that it refuses names no file, and neither does "".
+std::string encode(nb::handle path) {
+  require(nb::isinstance<nb::str>(path), "a path must be a str");
+  const auto encoded = nb::steal<nb::bytes>(PyUnicode_EncodeFSDefault(path.ptr()));
+  if (encoded.is_valid()) return {encoded.c_str(), encoded.size()};
+  PyErr_Clear();
+  return {};
+}
+
+nb::dict failures(std::span<const int> statuses) {
+  nb::dict result;
+  for (size_t row = 0; row < statuses.size(); ++row) {
+    if (statuses[row] != 0) result[nb::int_(row)] = statuses[row];
+  }
+  return result;
+}
+
+nb::tuple read_files(nb::sequence paths, nb::callable allocate, Vector<int64_t> starts,
+                     Vector<int64_t> sizes) {
+  std::vector<std::string> names;
+  for (nb::handle path : paths) names.push_back(encode(path));
+  require(starts.size() == names.size() && sizes.size() == names.size(), "lengths differ");
+  std::vector<int> statuses(names.size());
+  int64_t total = 0;
+  {
+    nb::gil_scoped_release released;
+    for (size_t i = 0; i < names.size(); ++i) {
+      statuses[i] = io::file_size(names[i], sizes(i));
+      starts(i) = total;
+      require(!__builtin_add_overflow(total + 1, sizes(i), &total), "the files are too large");
+    }
+  }
+  const nb::object buffer = allocate(total);
+  const auto data = nb::cast<Vector<uint8_t>>(buffer, false);
+  require(data.size() >= static_cast<size_t>(total), "the buffer is too small");
+  {
+    nb::gil_scoped_release released;
+    for (size_t i = 0; i < names.size(); ++i) {
+      if (statuses[i] != 0) continue;
+      const std::span out(data.data() + starts(i), static_cast<size_t>(sizes(i)) + 1);
+      statuses[i] = io::read_file(names[i], out);
+      if (statuses[i] != 0) sizes(i) = 0;
+    }
+  }
+  return nb::make_tuple(buffer, failures(statuses));
+}
+
+nb::dict read_ranges(nb::sequence paths, Vector<const int64_t> files, Vector<const int64_t> offsets,
+                     Vector<const int64_t> sizes, Vector<uint8_t> data) {
+  require(offsets.size() == files.size() && sizes.size() == files.size(), "lengths differ");
+  // Only the files in use are encoded, since `paths` can be far longer than `files`.
+  std::vector<std::string> names;
+  std::unordered_map<int64_t, size_t> numbers;
+  std::vector<io::Range> ranges(files.size());
+  std::span rest(data.data(), data.size());
+  for (size_t i = 0, number = 0; i < files.size(); ++i) {
+    if (i == 0 || files(i) != files(i - 1)) {
+      const auto [entry, added] = numbers.try_emplace(files(i), names.size());
+      if (added) names.push_back(encode(paths[nb::int_(files(i))]));
+      number = entry->second;
+    }
+    const auto size = static_cast<size_t>(sizes(i));
+    require(offsets(i) >= 0 && size <= rest.size(), "a range is negative or does not fit");
+    ranges[i] = {number, offsets(i), rest.first(size)};
+    rest = rest.subspan(size);
+  }
+  std::vector<int> statuses;
+  {
+    nb::gil_scoped_release released;
+    statuses = io::read_ranges(names, ranges);
+  }
+  return failures(statuses);
+}
+
+}  // namespace
+
+void feedline::bindings::files(nb::module_ m) {
+  m.attr("NOT_REGULAR") = io::kNotRegular;
+  m.attr("CHANGED") = io::kChanged;
+  m.attr("TOO_SHORT") = io::kTooShort;
+  m.def("read_files", &read_files);
+  m.def("read_ranges", &read_ranges);
+}

@@ -1,0 +1,1 @@
+target_sources(kernels PRIVATE native/files/files.cpp)
