@@ -1,1 +1,2 @@
-target_sources(kernels PRIVATE native/records/crc32c.cpp)
+target_sources(kernels PRIVATE
+  native/records/crc32c.cpp native/records/example.cpp native/records/framing.cpp)
