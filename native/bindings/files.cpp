@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "bindings/bindings.h"
+#include "files/lines.h"
 
 namespace nb = nanobind;
 namespace io = feedline::files;
@@ -37,6 +38,17 @@ nb::dict failures(std::span<const int> statuses) {
   return result;
 }
 
+nb::tuple describe(nb::handle path) {
+  const std::string name = encode(path);
+  io::Info info;
+  int status;
+  {
+    nb::gil_scoped_release released;
+    status = io::describe(name, info);
+  }
+  return nb::make_tuple(status, info.size, info.stamp);
+}
+
 nb::tuple read_files(nb::sequence paths, nb::callable allocate, Vector<int64_t> starts,
                      Vector<int64_t> sizes) {
   std::vector<std::string> names;
@@ -47,7 +59,9 @@ nb::tuple read_files(nb::sequence paths, nb::callable allocate, Vector<int64_t> 
   {
     nb::gil_scoped_release released;
     for (size_t i = 0; i < names.size(); ++i) {
-      statuses[i] = io::file_size(names[i], sizes(i));
+      io::Info info;
+      statuses[i] = io::describe(names[i], info);
+      sizes(i) = info.size;
       starts(i) = total;
       require(!__builtin_add_overflow(total + 1, sizes(i), &total), "the files are too large");
     }
@@ -68,10 +82,12 @@ nb::tuple read_files(nb::sequence paths, nb::callable allocate, Vector<int64_t> 
 }
 
 nb::dict read_ranges(nb::sequence paths, Vector<const int64_t> files, Vector<const int64_t> offsets,
-                     Vector<const int64_t> sizes, Vector<uint8_t> data) {
+                     Vector<const int64_t> sizes, Vector<const int64_t> stamps,
+                     Vector<uint8_t> data) {
   require(offsets.size() == files.size() && sizes.size() == files.size(), "lengths differ");
   // Only the files in use are encoded, since `paths` can be far longer than `files`.
   std::vector<std::string> names;
+  std::vector<int64_t> expected;
   std::unordered_map<int64_t, size_t> numbers;
   std::vector<io::Range> ranges(files.size());
   std::span rest(data.data(), data.size());
@@ -79,6 +95,10 @@ nb::dict read_ranges(nb::sequence paths, Vector<const int64_t> files, Vector<con
     if (i == 0 || files(i) != files(i - 1)) {
       const auto [entry, added] = numbers.try_emplace(files(i), names.size());
       if (added) names.push_back(encode(paths[nb::int_(files(i))]));
+      if (added && stamps.size() != 0) {
+        require(static_cast<size_t>(files(i)) < stamps.size(), "a file has no stamp");
+        expected.push_back(stamps(files(i)));
+      }
       number = entry->second;
     }
     const auto size = static_cast<size_t>(sizes(i));
@@ -89,9 +109,21 @@ nb::dict read_ranges(nb::sequence paths, Vector<const int64_t> files, Vector<con
   std::vector<int> statuses;
   {
     nb::gil_scoped_release released;
-    statuses = io::read_ranges(names, ranges);
+    statuses = io::read_ranges(names, expected, ranges);
   }
   return failures(statuses);
+}
+
+nb::tuple scan_lines(nb::bytes text, bool last, int64_t line, int64_t skip, int delimiter,
+                     bool quoting) {
+  io::Scan scan;
+  const std::string_view view(text.c_str(), text.size());
+  {
+    nb::gil_scoped_release released;
+    scan = io::scan_lines(view, last, line, {skip, delimiter, quoting});
+  }
+  const nb::bytes rows(scan.rows.data(), scan.rows.size() * sizeof(io::Row));
+  return nb::make_tuple(rows, scan.used, scan.line, scan.stray_quote);
 }
 
 }  // namespace
@@ -100,6 +132,9 @@ void feedline::bindings::files(nb::module_ m) {
   m.attr("NOT_REGULAR") = io::kNotRegular;
   m.attr("CHANGED") = io::kChanged;
   m.attr("TOO_SHORT") = io::kTooShort;
+  m.attr("NO_DELIMITER") = io::kNoDelimiter;
+  m.def("describe", &describe);
+  m.def("scan_lines", &scan_lines);
   m.def("read_files", &read_files);
   m.def("read_ranges", &read_ranges);
 }

@@ -13,6 +13,21 @@ namespace {
 // A name with a NUL in it would be cut short there, and so name another file.
 bool has_nul(const std::string& path) { return path.find('\0') != std::string::npos; }
 
+// `cp -p` and `tar` restore the time of modification, but cannot restore the time of change.
+int64_t stamp_of(const struct stat& info) {
+#ifdef __APPLE__
+  const timespec changed = info.st_ctimespec, modified = info.st_mtimespec;
+#else
+  const timespec changed = info.st_ctim, modified = info.st_mtim;
+#endif
+  const int64_t parts[] = {info.st_size, changed.tv_sec, changed.tv_nsec, modified.tv_sec,
+                           modified.tv_nsec};
+  constexpr uint64_t kMixer = 0x9E3779B97F4A7C15;  // Odd, so a change in one part always shows.
+  uint64_t stamp = 0;
+  for (const int64_t part : parts) stamp = (stamp + static_cast<uint64_t>(part)) * kMixer;
+  return static_cast<int64_t>(stamp);
+}
+
 class File {
  public:
   // O_NONBLOCK keeps a pipe from waiting for a writer, and means nothing to a regular file.
@@ -44,6 +59,11 @@ class File {
     return done == size ? 0 : done < size ? kTooShort : kChanged;
   }
 
+  bool differs_from(int64_t stamp) const {
+    struct stat info;
+    return status_ == 0 && ::fstat(descriptor_, &info) == 0 && stamp_of(info) != stamp;
+  }
+
  private:
   int descriptor_ = -1;
   int status_ = ENOENT;
@@ -65,15 +85,14 @@ bool follows(const Range& first, const Range& second) {
 
 }  // namespace
 
-int file_size(const std::string& path, int64_t& size) {
-  size = 0;
+int describe(const std::string& path, Info& result) {
   struct stat info;
   if (has_nul(path)) return ENOENT;
   while (::stat(path.c_str(), &info) != 0) {
     if (errno != EINTR) return errno;
   }
   if (!S_ISREG(info.st_mode)) return S_ISDIR(info.st_mode) ? EISDIR : kNotRegular;
-  size = info.st_size;
+  result = {info.st_size, stamp_of(info)};
   return 0;
 }
 
@@ -82,7 +101,8 @@ int read_file(const std::string& path, std::span<uint8_t> out) {
   return status == kTooShort ? kChanged : status;
 }
 
-std::vector<int> read_ranges(std::span<const std::string> paths, std::span<const Range> ranges) {
+std::vector<int> read_ranges(std::span<const std::string> paths, std::span<const int64_t> stamps,
+                             std::span<const Range> ranges) {
   std::vector<int> statuses(ranges.size());
   std::vector<size_t> firsts(paths.size() + 1);
   const std::vector<size_t> order = group_by_file(ranges, firsts);
@@ -101,6 +121,9 @@ std::vector<int> read_ranges(std::span<const std::string> paths, std::span<const
         const Range& range = ranges[order[i]];
         statuses[order[i]] = file.read(range.offset, range.out.size(), range.out);
       }
+    }
+    if (!stamps.empty() && file.differs_from(stamps[f])) {
+      for (size_t i = firsts[f]; i < firsts[f + 1]; ++i) statuses[order[i]] = kChanged;
     }
   }
   return statuses;

@@ -5,7 +5,12 @@ import numpy as np
 NOT_REGULAR: int
 CHANGED: int
 TOO_SHORT: int
+NO_DELIMITER: int
 
+def describe(path: str) -> tuple[int, int, int]: ...
+def scan_lines(
+    text: bytes, last: bool, line: int, skip: int, delimiter: int, quoting: bool
+) -> tuple[bytes, int, int, bool]: ...
 def read_files(
     paths: Sequence[str],
     allocate: Callable[[int], np.ndarray],
@@ -17,5 +22,6 @@ def read_ranges(
     files: np.ndarray,
     offsets: np.ndarray,
     sizes: np.ndarray,
+    stamps: np.ndarray,
     data: np.ndarray,
 ) -> dict[int, int]: ...

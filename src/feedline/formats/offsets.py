@@ -56,7 +56,7 @@ def _digest(*parts: object) -> bytes:
 
 
 def _checksum(index: np.ndarray) -> bytes:
-    return _digest(index.shape, hashlib.sha256(index.reshape(-1)).digest())
+    return _digest(index.shape, hashlib.sha256(index.reshape(-1).data).digest())
 
 
 def _let_settle(path: str) -> None:

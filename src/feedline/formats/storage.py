@@ -7,9 +7,9 @@ network or of the machine says nothing about the data, and is raised as a `Stora
 import errno
 import os
 import re
-from collections.abc import Sequence
-from stat import S_ISDIR, S_ISREG
-from typing import BinaryIO, NamedTuple
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import BinaryIO, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,12 @@ from feedline._native import files as native
 from feedline.columns import Blobs
 from feedline.errors import DataError, StorageError
 
+T = TypeVar("T")
+
+TOO_SHORT = "the file ends before this record does. Was it cut while being read?"
+
+_URLS_AT_ONCE = 16
+_NO_STAMPS = np.empty(0, np.int64)
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _NOT_THE_FILES_FAULT = {
     errno.EMFILE,
@@ -31,14 +37,18 @@ _NOT_THE_FILES_FAULT = {
 _REASONS = {
     native.NOT_REGULAR: "this is a pipe, a socket or a device, not a regular file.",
     native.CHANGED: "the file's size changed while it was being read.",
-    native.TOO_SHORT: "the file ends before this record does. Was it cut while being read?",
+    native.TOO_SHORT: TOO_SHORT,
 }
 
 
 class FileInfo(NamedTuple):
     size: int
-    stamp: str
-    """Changes whenever the file is rewritten."""
+    stamp: int
+    """An int64 that changes whenever the file is written."""
+
+
+class ChangedError(DataError):
+    """A file no longer has the stamp that its reader expects."""
 
 
 def is_remote(path: str) -> bool:
@@ -47,23 +57,27 @@ def is_remote(path: str) -> bool:
 
 def stat(path: str) -> FileInfo:
     """The size and stamp of a regular file."""
-    info = os.stat(path)
-    if S_ISDIR(info.st_mode):
-        raise _error(errno.EISDIR, path)
-    if not S_ISREG(info.st_mode):
-        raise DataError(f"{path}: {_REASONS[native.NOT_REGULAR]}")
-    # `cp -p` and `tar` restore the time of modification, but cannot restore the time of change.
-    return FileInfo(info.st_size, f"{info.st_ino}-{info.st_mtime_ns}-{info.st_ctime_ns}")
+    if is_remote(path):
+        return FileInfo(*_remote().stat(path))
+    status, size, stamp = native.describe(path)
+    if status in _REASONS:
+        raise DataError(f"{path}: {_REASONS[status]}")
+    if status:
+        raise _error(status, path)
+    return FileInfo(size, stamp)
 
 
 def open_file(path: str) -> BinaryIO:
     """A seekable file, for reading."""
-    stat(path)  # Opening a pipe would wait for a writer.
-    return open(path, "rb")
+    size = stat(path).size  # This also refuses a pipe: opening one would wait for a writer.
+    return _remote().open_file(path, size) if is_remote(path) else open(path, "rb")
 
 
 def read_files(paths: Sequence[str]) -> tuple[Blobs, dict[int, Exception]]:
     """Whole files, and the errors by row. A row that failed is empty."""
+    paths = list(paths)
+    if _has_urls(paths):
+        return _remote().read_files(paths)
     starts, sizes = np.empty((2, len(paths)), np.int64)
     data, statuses = native.read_files(paths, _allocate, starts, sizes)
     errors = {row: _error(status, paths[row]) for row, status in statuses.items()}
@@ -71,18 +85,52 @@ def read_files(paths: Sequence[str]) -> tuple[Blobs, dict[int, Exception]]:
 
 
 def read_ranges(
-    paths: Sequence[str], files: np.ndarray, offsets: np.ndarray, sizes: np.ndarray
+    paths: Sequence[str],
+    files: np.ndarray,
+    offsets: np.ndarray,
+    sizes: np.ndarray,
+    stamps: np.ndarray = _NO_STAMPS,
 ) -> tuple[Blobs, dict[int, Exception]]:
     """Row `i` is `sizes[i]` bytes of `paths[files[i]]` from `offsets[i]`.
 
     The rows lie end to end in `data`, in order. A row that failed keeps its size, and holds noise.
+    With `stamps`, an int64 per path, a local file with another stamp raises `ChangedError`.
     """
     files, offsets, sizes = (np.ascontiguousarray(x, np.int64) for x in (files, offsets, sizes))
     ends = sizes.cumsum()
-    data = _allocate(int(ends[-1]) if len(ends) else 0)
-    statuses = native.read_ranges(paths, files, offsets, sizes, data)
-    errors = {row: _error(status, paths[files[row]]) for row, status in statuses.items()}
-    return Blobs(data, ends - sizes, sizes), errors
+    blobs = Blobs(_allocate(int(ends[-1]) if len(ends) else 0), ends - sizes, sizes)
+    # A list that is longer than the chunk is not searched in full.
+    if _has_urls(paths if len(paths) <= len(files) else [paths[f] for f in files.tolist()]):
+        return blobs, _remote().read_ranges(paths, files, offsets, blobs)
+    errors = {}
+    for row, status in native.read_ranges(paths, files, offsets, sizes, stamps, blobs.data).items():
+        if status == native.CHANGED:
+            raise ChangedError(f"{paths[files[row]]} has changed since it was indexed.")
+        errors[row] = _error(status, paths[files[row]])
+    return blobs, errors
+
+
+def for_each(function: Callable[[str], T], paths: Sequence[str]) -> list[T]:
+    """`function` of each path. Several URLs are handled at once, since each mostly waits."""
+    if not _has_urls(paths):
+        return [function(path) for path in paths]
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(_URLS_AT_ONCE, "feedline-url")
+    try:
+        return list(pool.map(function, paths))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _has_urls(paths: Sequence[str]) -> bool:
+    return "://" in "\0".join(paths) and any(map(is_remote, paths))
+
+
+def _remote() -> ModuleType:
+    from feedline.formats import remote  # It imports fsspec and asyncio, which are slow to load.
+
+    return remote
 
 
 def _allocate(size: int) -> np.ndarray:
