@@ -1,0 +1,85 @@
+// What to take from an image and how to write it. formats/layout.py explains each field.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace feedline::pixels {
+
+constexpr int kMaxChannels = 4;
+
+// The first three can be read, and all four written.
+enum Type { kUint8, kUint16, kFloat32, kFloat16 };
+
+constexpr int size_of(Type type) { return type == kUint8 ? 1 : type == kFloat32 ? 4 : 2; }
+
+struct Rect {
+  int32_t top, left, height, width;
+
+  int32_t bottom() const { return top + height; }
+  int32_t right() const { return left + width; }
+  bool empty() const { return height == 0 || width == 0; }
+};
+
+// Pixels that someone else owns. Strides are in bytes, and nothing need be aligned.
+struct Image {
+  uint8_t* data;
+  Type type;
+  int height, width, channels;
+  ptrdiff_t row_stride, column_stride, channel_stride;
+
+  uint8_t* at(ptrdiff_t y, ptrdiff_t x, int channel = 0) const {
+    return data + y * row_stride + x * column_stride + channel * channel_stride;
+  }
+
+  bool planar() const { return column_stride == size_of(type); }
+  bool interleaved() const {
+    return channel_stride == size_of(type) && column_stride == channels * channel_stride;
+  }
+
+  Image cut(const Rect& r) const {
+    return {at(r.top, r.left), type,       r.height,      r.width,
+            channels,          row_stride, column_stride, channel_stride};
+  }
+  Image mirrored() const {
+    return {at(0, width - 1), type,       height,         width,
+            channels,         row_stride, -column_stride, channel_stride};
+  }
+  Image transposed() const {
+    return {data, type, width, height, channels, column_stride, row_stride, channel_stride};
+  }
+};
+
+// One row of the table of views.
+struct View {
+  Rect window;
+  int32_t mirror_before;
+  int32_t scaled_height, scaled_width;
+  Rect out;
+  int32_t mirror_after;
+};
+
+enum Method { kNearest, kBilinear, kBicubic };
+
+struct Style {
+  Method method = kBilinear;
+  bool antialias = true;
+  std::array<float, kMaxChannels> fill{};
+  bool standardize = false;
+  bool reverse_channels = false;
+  std::array<float, kMaxChannels> scale{1, 1, 1, 1};
+  std::array<float, kMaxChannels> offset{};
+};
+
+// Scratch memory that is reused from one image to the next, and so never shrinks.
+template <typename T>
+T* room_for(std::vector<T>& scratch, size_t count) {
+  if (scratch.size() < count) scratch.resize(count);
+  return scratch.data();
+}
+
+constexpr size_t round_up(size_t value, size_t step) { return (value + step - 1) / step * step; }
+
+}  // namespace feedline::pixels

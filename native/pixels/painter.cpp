@@ -1,0 +1,128 @@
+#include "pixels/painter.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+namespace feedline::pixels {
+
+bool fits(const View& view, int height, int width, const Image& out) {
+  const auto inside = [](int64_t start, int64_t length, int64_t low, int64_t high) {
+    return start >= low && length > 0 && start + length <= high;
+  };
+  constexpr int kFar = 1 << 30;  // Sums of two coordinates stay within 32 bits.
+  return height < kFar && width < kFar && inside(view.window.top, view.window.height, 0, height) &&
+         inside(view.window.left, view.window.width, 0, width) &&
+         inside(0, view.scaled_height, 0, kFar) && inside(0, view.scaled_width, 0, kFar) &&
+         inside(view.out.top, view.out.height, 1 - kFar, kFar) &&
+         inside(view.out.left, view.out.width, 1 - kFar, kFar) && view.out.height == out.height &&
+         view.out.width == out.width;
+}
+
+Painter::Painter(const Kernels& kernels, const Style& style, Type type, int channels)
+    : kernels_(kernels),
+      style_(style),
+      type_(type),
+      channels_(channels),
+      writer_(kernels, style, channels),
+      copier_(kernels, Style{}, channels) {
+  auto values = style.fill;
+  const ptrdiff_t size = size_of(type);
+  copier_.write(
+      {reinterpret_cast<uint8_t*>(values.data()), kFloat32, 1, 1, channels, 0, 4 * channels, 4},
+      {fill_, type, 1, 1, channels, 0, size * channels, size});
+}
+
+Rect Painter::begin(const View& view, const Image& out, int shrink) {
+  canvas_ = out_ = out;
+  if (style_.standardize) {
+    const ptrdiff_t size = size_of(type_), row = size * out.width, plane = row * out.height;
+    canvas_ = {room_for(held_, plane * channels_),
+               type_,
+               out.height,
+               out.width,
+               channels_,
+               row,
+               size,
+               plane};
+  }
+
+  // The part of the resampled window that shows, and where it goes.
+  const int top = std::max(view.out.top, 0), left = std::max(view.out.left, 0);
+  const Rect shown{top, left, std::min(view.out.bottom(), view.scaled_height) - top,
+                   std::min(view.out.right(), view.scaled_width) - left};
+  if (shown.height <= 0 || shown.width <= 0) {
+    pad({0, 0, out.height, out.width});
+    return {};
+  }
+  pending_ = {top - view.out.top,
+              view.mirror_after ? view.out.right() - shown.right() : left - view.out.left,
+              shown.height, shown.width};
+  pad({0, 0, pending_.top, out.width});
+  pad({pending_.top, 0, pending_.height, pending_.left});
+  pad({pending_.top, pending_.right(), pending_.height, out.width - pending_.right()});
+  pad({pending_.bottom(), 0, out.height - pending_.bottom(), out.width});
+
+  const Rect& window = view.window;
+  const bool before = view.mirror_before, after = view.mirror_after;
+  resampling_ = view.scaled_height != window.height || view.scaled_width != window.width;
+  if (resampling_) {
+    return resampler_.begin(
+        kernels_, {window.top, window.height, false, view.scaled_height, top, shown.height, false},
+        {window.left, window.width, before, view.scaled_width, left, shown.width, after}, style_,
+        shrink, type_, channels_);
+  }
+  mirrored_ = before != after;
+  return {window.top + top, before ? window.right() - shown.right() : window.left + left,
+          shown.height, shown.width};
+}
+
+void Painter::pad(const Rect& area) {
+  if (area.empty()) return;
+  const ptrdiff_t size = size_of(type_), pixel = size * channels_;
+  while (padding_.size() < size_t(area.width * pixel)) {
+    padding_.insert(padding_.end(), fill_, fill_ + pixel);
+  }
+  const Image from{padding_.data(), type_, area.height, area.width, channels_, 0, pixel, size};
+  (style_.standardize ? copier_ : writer_).write(from, canvas_.cut(area));
+}
+
+void Painter::emit(const Image& rows) {
+  const Image to = canvas_.cut({pending_.top, pending_.left, rows.height, rows.width});
+  (style_.standardize ? copier_ : writer_).write(rows, to);
+  pending_.top += rows.height;
+}
+
+void Painter::push(const Image& rows, bool roomy) {
+  if (!resampling_) return emit(mirrored_ ? rows.mirrored() : rows);
+  const ptrdiff_t size = size_of(type_), pitch = round_up(rows.width * size, kSlack) + kSlack;
+  for (int y = 0; y < rows.height; y += kStripRows) {
+    Image strip = rows.cut({y, 0, std::min(kStripRows, rows.height - y), rows.width});
+    if (!roomy) {
+      const Image source = strip;
+      strip.data = room_for(strip_, pitch * channels_ * strip.height);
+      strip.row_stride = pitch * channels_, strip.column_stride = size,
+      strip.channel_stride = pitch;
+      kernels_.gather[type_](source, strip);
+    }
+    resampler_.push(strip);
+    while (const Image* row = resampler_.pull()) emit(*row);
+  }
+}
+
+void Painter::finish() {
+  if (!style_.standardize) return;
+  const size_t count = size_t(out_.height) * out_.width * channels_;
+  const auto [mean, variance] = kernels_.moments[type_](canvas_.data, count);
+  // As in TensorFlow, a floor under the deviation keeps a flat image finite.
+  writer_.standardize(mean, 1 / std::sqrt(std::max(variance, 1.0 / count)));
+  writer_.write(canvas_, out_);
+}
+
+void Painter::paint(const Image& source, const View& view, const Image& out) {
+  const Rect needed = begin(view, out);
+  if (!needed.empty()) push(source.cut(needed));
+  finish();
+}
+
+}  // namespace feedline::pixels

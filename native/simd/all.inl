@@ -1,0 +1,16 @@
+// The kernels of one instruction set. The including file has defined the vector operations.
+
+#include "pixels/convert.inl"
+#include "pixels/resample.inl"
+
+constexpr Kernels kernels_named(const char* name) {
+  return {name,
+          {.gather = {gather<uint8_t>, gather<uint16_t>, gather<uint32_t>},
+           .interleave = {interleave<uint8_t>, interleave<uint16_t>, interleave<uint32_t>},
+           .convert = {converters<uint8_t>(), converters<uint16_t>(), converters<float>()},
+           .moments = {moments<uint8_t>, moments<uint16_t>, moments<float>},
+           .lanes = kLanes,
+           .filter_near = filter_near,
+           .filter_far = filter_far,
+           .filter_down = filter_down}};
+}

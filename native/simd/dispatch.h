@@ -1,0 +1,26 @@
+// The inner loops are written once, in the *.inl files, and compiled for each instruction set.
+// All sets give the same results.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "pixels/kernels.h"
+
+namespace feedline::simd {
+
+struct Kernels {
+  const char* name;
+  pixels::Kernels pixels;
+};
+
+// The sets that this processor can run, fastest first.
+const std::vector<const Kernels*>& available();
+
+// The set in use: the fastest, until `select` picks another.
+const Kernels& active();
+
+// Returns false if no available set has this name.
+bool select(std::string_view name);
+
+}  // namespace feedline::simd

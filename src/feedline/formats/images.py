@@ -1,0 +1,141 @@
+"""Encoded or decoded images to views of them: the native decoder where it can, else Pillow."""
+
+import time
+import warnings
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from feedline.columns import Blobs
+from feedline.errors import DataError
+from feedline.formats.layout import Decoding, Style
+from feedline.formats.pixels import Images, paint
+
+if TYPE_CHECKING:
+    from feedline.formats.pillow import Picture
+
+
+class SeekCache:
+    """Where each part of a JPEG starts, for the samples seen so far."""
+
+    def __init__(self, budget_bytes: int) -> None:
+        self.hits = self.misses = self.nbytes = self.entries = 0
+
+
+class ImageInfo(NamedTuple):
+    """An image's header. The size is as stored, before any EXIF orientation."""
+
+    format: str
+    mode: str
+    height: int
+    width: int
+    orientation: int
+
+
+@dataclass
+class Opened:
+    """Encoded images whose headers have been read."""
+
+    encoded: Blobs
+    decoding: Decoding
+    sizes: np.ndarray
+    """Height and width after decoding, or 1 x 1 for a row in `errors`."""
+    rotated: np.ndarray
+    """Whether the EXIF orientation is 2 to 8, applied or not."""
+    dtypes: list[np.dtype]
+    dtype: np.dtype
+    channels: int
+    errors: dict[int, Exception] = field(default_factory=dict)
+    pictures: dict[int, "Picture"] = field(default_factory=dict)
+    """The rows that go to Pillow."""
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+
+@dataclass
+class Rendered:
+    """What `render` did: failures by row, images decoded on each path, and time by stage."""
+
+    errors: dict[int, Exception] = field(default_factory=dict)
+    native: int = 0
+    pillow: int = 0
+    seconds: dict[str, float] = field(default_factory=dict)
+
+
+def describe_image(data: bytes) -> ImageInfo:
+    """Reads an image's header, or raises `DataError` with the reason why it cannot."""
+    picture = _picture(data, None)
+    return ImageInfo(
+        picture.format, picture.mode, picture.height, picture.width, picture.orientation
+    )
+
+
+def open_images(encoded: Blobs, decoding: Decoding) -> Opened:
+    """Reads the headers, which is all that geometry ops need."""
+    count = len(encoded)
+    dtype = np.dtype(decoding.dtype)
+    channels = 1 if decoding.mask else decoding.channels
+    sizes, rotated = np.ones((count, 2), np.int32), np.zeros(count, bool)
+    opened = Opened(encoded, decoding, sizes, rotated, [dtype] * count, dtype, channels)
+    for row in range(count):
+        try:
+            picture = opened.pictures[row] = _picture(encoded.item(row), decoding.max_pixels)
+        except DataError as error:
+            opened.errors[row] = error
+            continue
+        size = (picture.height, picture.width)
+        sizes[row] = size[::-1] if decoding.orient and picture.orientation >= 5 else size
+        rotated[row] = picture.orientation > 1
+        if decoding.mask:
+            opened.dtypes[row] = picture.mask_dtype
+            opened.dtype = np.promote_types(opened.dtype, picture.mask_dtype)
+        elif picture.deep and dtype == np.uint8:
+            _warn_of_lost_bits()
+    return opened
+
+
+def render(
+    images: Opened | Images,
+    views: np.ndarray,
+    style: Style,
+    out: Images,
+    seek: tuple[SeekCache, np.ndarray] | None = None,
+) -> Rendered:
+    """Writes each image's view into `out`, whose dtype is the final cast.
+
+    Rows that fail are reported, and what they leave in `out` is undefined.
+    """
+    if not len(views):
+        return Rendered()
+    views = np.ascontiguousarray(views, np.int32)
+    if not isinstance(images, Opened):
+        paint(images, views, style, out)
+        return Rendered()
+    done = Rendered(dict(images.errors))
+    start = time.perf_counter()
+    for row, picture in images.pictures.items():
+        try:
+            pixels = picture.decode(images.decoding)
+        except DataError as error:
+            done.errors[row] = error
+            continue
+        paint([pixels.astype(images.dtype, copy=False)], views[row : row + 1], style, [out[row]])
+        done.pillow += 1
+    done.seconds["pillow"] = time.perf_counter() - start
+    return done
+
+
+def _picture(data: bytes, max_pixels: int | None) -> "Picture":
+    from feedline.formats.pillow import Picture
+
+    return Picture(data, max_pixels)
+
+
+def _warn_of_lost_bits() -> None:
+    # Python shows a warning once for each place that it comes from.
+    warnings.warn(
+        '16-bit images are cut to their high byte. Decode(dtype="uint16") keeps all the bits.',
+        stacklevel=1,
+    )
