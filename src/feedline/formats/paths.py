@@ -6,9 +6,15 @@ from collections.abc import Iterable, Iterator, Set
 from fnmatch import fnmatchcase
 
 from feedline.errors import MissingError, StorageError, UsageError
+from feedline.formats.storage import is_remote
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
+
+IMAGE_EXTENSIONS = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".jp2", ".png", ".apng", ".gif", ".bmp"),
+    *(".webp", ".avif", ".tif", ".tiff", ".tga", ".ppm", ".pgm", ".pbm", ".pnm"),
+)
 
 _WILDCARD = re.compile(r"[*?\[]")
 # What desktops, file servers and Spark leave beside the data, in lower case.
@@ -19,10 +25,6 @@ _JUNK = frozenset(
         "system volume information",
     }
 )
-
-
-def _is_remote(path: str) -> bool:
-    return "://" in path
 
 
 def normalize(path: PathLike) -> str:
@@ -56,18 +58,27 @@ def expand(paths: Paths) -> list[str]:
 
 def walk(folder: str) -> list[str]:
     """The files below a folder or URL, relative to it and sorted, without hidden and junk ones."""
-    if _is_remote(folder):
+    if is_remote(folder):
         from feedline.formats import remote
 
         start = len(folder.rstrip("/")) + 1
-        names = (url[start:] for url in remote.walk(folder))
-        return sorted(name for name in names if name and not any(map(is_junk, name.split("/"))))
+        return sorted(url[start:] for url in remote.walk(folder))
     return sorted(prefix + name for prefix, names in _tree(folder) for name in names)
 
 
+def subfolders(folder: str) -> list[str]:
+    """The names of the folders directly in a folder. Object stores have none of their own."""
+    if is_remote(folder):
+        return []
+    trail = [os.path.realpath(folder)]
+    return sorted(e.name for e in _entries(folder) if os.path.isdir(e) and not _loops(e, trail))
+
+
 def _expand(path: str) -> list[str]:
-    if _is_remote(path):
-        found = _remote_matches(path)
+    if is_remote(path):
+        from feedline.formats import remote
+
+        found = sorted(remote.glob(path))
     elif os.path.isdir(path):
         found = [os.path.join(path, name) for name in walk(path)]
         if not found:
@@ -85,13 +96,7 @@ def _expand(path: str) -> list[str]:
 
 def whence(path: str) -> str:
     """The end of a message about a missing path: what a relative one was relative to."""
-    return "" if os.path.isabs(path) or _is_remote(path) else f" (looking from {os.getcwd()})"
-
-
-def _remote_matches(url: str) -> list[str]:
-    from feedline.formats import remote
-
-    return sorted(remote.glob(url))
+    return "" if os.path.isabs(path) or is_remote(path) else f" (looking from {os.getcwd()})"
 
 
 def _glob(folder: str, parts: list[str]) -> Iterator[str]:
@@ -125,12 +130,17 @@ def _tree(top: str) -> Iterator[tuple[str, list[str]]]:
         for entry in _entries(os.path.join(top, prefix)):
             if not (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):
                 files.append(entry.name)  # A broken link too: lost data must not go unnoticed.
-                continue
-            real = os.path.realpath(entry)
-            # A link to a folder that we are in, or to one above it, is a loop.
-            if not any(os.path.commonpath([real, above]) == real for above in trail):
-                pending.append((f"{prefix}{entry.name}/", [*trail, real]))
+            elif not _loops(entry, trail):
+                pending.append((f"{prefix}{entry.name}/", [*trail, os.path.realpath(entry)]))
         yield prefix, files
+
+
+def _loops(entry: os.DirEntry[str], trail: list[str]) -> bool:
+    """Whether this is a link to one of the folders that led here, or to a folder above one."""
+    if not entry.is_symlink():
+        return False
+    target = os.path.realpath(entry)
+    return any(os.path.commonpath([target, folder]) == target for folder in trail)
 
 
 def _entries(folder: str) -> Iterator[os.DirEntry[str]]:

@@ -1,0 +1,80 @@
+"""The source behind `image_folder` and `image_list`: image paths, and what goes with each."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from feedline.chunk import Chunk
+from feedline.columns import Column
+from feedline.formats.storage import is_remote
+from feedline.sources.base import Indexed
+from feedline.sources.path_table import PathTable
+
+
+@dataclass(eq=False, repr=False)
+class ImageFiles(Indexed):
+    """Gives paths only. `Decode` reads the files, so a filter or a failed mask wastes no read."""
+
+    function: str
+    path: str
+    """Of the folder or the list."""
+    paths: dict[str, PathTable]
+    """`image`, and perhaps `mask`."""
+    values: dict[str, np.ndarray]
+    """Perhaps `label` and `boxes`, with a row for each row of `paths`."""
+    classes: Sequence[str] | None = None
+    lines: np.ndarray | None = None
+    """Each row's line in the list."""
+    groups: tuple[np.ndarray, np.ndarray] | None = None
+    """With a row a box, `(rows, starts)`: sample `i` is `rows[starts[i] : starts[i + 1]]`."""
+
+    def __post_init__(self) -> None:
+        self.remote = is_remote(self.paths["image"].take(np.zeros(1, np.int64))[0])
+        self.ragged = frozenset(self.values if self.groups else ())
+
+    def __len__(self) -> int:
+        return len(self.groups[1]) - 1 if self.groups else len(self.paths["image"])
+
+    def describe(self) -> str:
+        return f'{self.function}("{self.path}")'
+
+    def fingerprint(self) -> str:
+        return self._fingerprint
+
+    def labels(self) -> np.ndarray | None:
+        labels = None if self.groups else self.values.get("label")
+        return None if labels is None else labels.copy()
+
+    def origin(self, index: int) -> str | None:
+        """The list and the line that name this sample."""
+        if self.lines is None:
+            return None
+        return f"{self.path}:{self.lines[self._first_rows(np.array([index]))[0]]}"
+
+    def read(self, indices: np.ndarray) -> Chunk:
+        rows = self._first_rows(indices)
+        paths = {name: table.take(rows) for name, table in self.paths.items()}
+        columns: dict[str, Column] = {"key": paths["image"].copy(), **paths}
+        for name, values in self.values.items():
+            if self.groups:
+                order, starts = self.groups
+                columns[name] = [values[order[starts[i] : starts[i + 1]]] for i in indices]
+            else:
+                columns[name] = values[indices]
+        return Chunk(columns)
+
+    def _first_rows(self, indices: np.ndarray) -> np.ndarray:
+        return self.groups[0][self.groups[1][indices]] if self.groups else indices
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        digest = hashlib.sha256(b"images 1")
+        for name, table in sorted(self.paths.items()):
+            digest.update(name.encode() + table.digest())
+        for name, values in sorted(self.values.items()):
+            digest.update(name.encode())
+            digest.update(np.ascontiguousarray(values, values.dtype.newbyteorder("<")).data)
+        return digest.hexdigest()[:32]

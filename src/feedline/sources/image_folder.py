@@ -1,0 +1,142 @@
+"""Finds the images below a folder, and takes their labels from their paths."""
+
+import os
+import re
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from feedline.errors import DataError, MissingError, UsageError
+from feedline.formats import paths
+from feedline.formats.storage import is_remote
+from feedline.sources.image_files import ImageFiles
+from feedline.sources.labels import Labels, from_names, from_numbers, sort_classes
+from feedline.sources.path_table import PathTable
+
+LabelRule = str | re.Pattern[str] | Callable[[str], Any] | None
+
+_PREFIX_END = re.compile(r"[._-]")
+
+
+def prefix(name: str) -> str:
+    """A file's name up to its first `.`, `_` or `-`."""
+    return _PREFIX_END.split(name.rpartition("/")[2], maxsplit=1)[0]
+
+
+def scan(
+    root: str, rule: LabelRule, classes: list[str] | None, extensions: Iterable[str] | None
+) -> ImageFiles:
+    if not (rule in ("folder", "prefix", None) or isinstance(rule, re.Pattern) or callable(rule)):
+        raise UsageError(
+            f'labels= takes "folder", "prefix", a function, None or a compiled regex '
+            f"(re.compile(...)), not {rule!r:.80}."
+        )
+    if isinstance(rule, re.Pattern) and not rule.groups:
+        raise UsageError(f"labels={rule!r} needs a group, (...), around the class.")
+    if rule is None and classes is not None:
+        raise UsageError("classes= names labels, but labels=None asks for none.")
+
+    everything = _walk(root)
+    names = _images(root, everything, extensions)
+    if rule is None:
+        return ImageFiles("image_folder", root, {"image": PathTable(root, names)}, {})
+    if rule == "folder":
+        names = _in_class_folders(root, names)
+        if classes is None:
+            classes = _class_folders(root, names, everything)
+    values, classes = _labels(root, names, rule, classes)
+    images = PathTable(root, names)
+    return ImageFiles("image_folder", root, {"image": images}, {"label": values}, classes)
+
+
+def _walk(root: str) -> list[str]:
+    if is_remote(root) or os.path.isdir(root):
+        return paths.walk(root)
+    if os.path.exists(root):
+        raise UsageError(f"{root} is a file, not a folder. image_list() reads a list of images.")
+    raise MissingError(f"{root}: no such folder{paths.whence(root)}.")
+
+
+def _images(root: str, everything: list[str], extensions: Iterable[str] | None) -> list[str]:
+    wanted: tuple[str, ...] = paths.IMAGE_EXTENSIONS
+    if extensions is not None:
+        given = [extensions] if isinstance(extensions, str) else extensions
+        wanted = tuple(ending and "." + ending.lower().lstrip("*.") for ending in given)
+    if names := [name for name in everything if name.lower().endswith(wanted)]:
+        return names
+    if not everything:
+        raise MissingError(f"{root}: this folder holds no files.")
+    endings = Counter(os.path.splitext(name)[1].lower() for name in everything)
+    found = ", ".join(f"{count:,} ending in {end!r}" for end, count in endings.most_common(5))
+    raise MissingError(
+        f"{root}: none of the files has an image's extension ({found}). "
+        "If they are images, pass extensions=."
+    )
+
+
+def _in_class_folders(root: str, names: list[str]) -> list[str]:
+    loose = [name for name in names if "/" not in name]
+    if 2 * len(loose) > len(names):
+        raise UsageError(
+            f"{root}: images such as {loose[0]!r} lie directly in this folder, not in class "
+            'folders. Pass labels="prefix" for names like cat.0.jpg, or labels=None for no labels.'
+        )
+    if loose:
+        warnings.warn(
+            f"{root}: left out {len(loose):,} of {len(names):,} images, such as {loose[0]!r}, for "
+            "lying outside the class folders.",
+            stacklevel=4,
+        )
+    return [name for name in names if "/" in name]
+
+
+def _class_folders(root: str, names: list[str], everything: list[str]) -> list[str]:
+    """An empty folder is a class, so that splits agree. One with only other files is not."""
+    with_files = {name.partition("/")[0] for name in everything}
+    empty = set(paths.subfolders(root)) - with_files
+    return sort_classes(empty | {name.partition("/")[0] for name in names})
+
+
+def _labels(root: str, names: list[str], rule: LabelRule, classes: list[str] | None) -> Labels:
+    def where(row: int) -> str:
+        return os.path.join(root, names[row])
+
+    if callable(rule):
+        return _from_function(rule, [where(row) for row in range(len(names))], classes)
+    if isinstance(rule, re.Pattern):
+        found = [match[1] if (match := rule.search(name)) else "" for name in names]
+    elif rule == "prefix":
+        found = [prefix(name) for name in names]
+    else:
+        found = [name.partition("/")[0] for name in names]
+    if not all(found):
+        row = next(row for row, label in enumerate(found) if not label)
+        raise DataError(f"{where(row)}: labels={rule!r} finds no class in {names[row]!r}.")
+    return from_names(found, classes, where)
+
+
+def _from_function(
+    function: Callable[[str], Any], files: list[str], classes: list[str] | None
+) -> Labels:
+    found = []
+    for file in files:
+        try:
+            found.append(function(file))
+        except Exception as error:
+            error.add_note(f"The labels function was given {file!r}.")
+            raise
+    kind: Any = str if isinstance(found[0], str) else Real | np.bool_
+    for file, label in zip(files, found, strict=True):
+        if not isinstance(label, kind):
+            raise UsageError(
+                f"{file}: the labels function gave {label!r:.80}. It must give a class name for "
+                "every file, or a number for every file."
+            )
+    if kind is str:
+        return from_names(found, classes, files.__getitem__)
+    numbers = [int(x) if isinstance(x, Integral | np.bool_) else float(x) for x in found]
+    return from_numbers(numbers, classes, files.__getitem__)
