@@ -1,0 +1,75 @@
+# Every target sets up what it needs, from Python, make and a C++ compiler. See DEVELOPERS.md.
+
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := -m pip install --quiet
+NATIVE := CMakeLists.txt $(shell find native)
+C_FILES = $(shell find $(wildcard native fuzz benchmarks tests) -name '*.cpp' -o -name '*.[ch]')
+
+# `make bench` builds these two environments unless it is given Pythons that already exist.
+TENSORFLOW_PYTHON ?= .venv-tensorflow/bin/python
+VISION_PYTHON ?= .venv-vision/bin/python
+
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: demo test test-all check docs fuzz package bench clean
+.DELETE_ON_ERROR:
+.NOTPARALLEL:
+.SECONDARY:
+
+demo: .venv/feedline
+	$(BIN)/feedline demo $(if $(PHOTOS),"$(PHOTOS)")
+
+test: .venv/feedline .venv/group-test
+	$(BIN)/pytest -m "not large" $(ARGS)
+
+test-all: test .venv/group-large
+	$(BIN)/pytest -m large $(ARGS)
+
+check: .venv/feedline .venv/group-check
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
+	$(BIN)/cmake -S . -B build/strict -G Ninja -DFEEDLINE_WERROR=ON -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
+	$(BIN)/cmake --build build/strict
+
+docs: .venv/feedline .venv/group-docs
+	$(BIN)/mkdocs build --strict
+
+fuzz: .venv/feedline
+	$(BIN)/python fuzz/run.py $(ARGS)
+
+# The wheel is built from the sdist, and tried in a new environment outside the checkout.
+package: .venv/group-package
+	rm -rf dist
+	$(BIN)/python -m build
+	work=$$(mktemp -d) && trap 'rm -rf "$$work"' EXIT && $(BIN)/python -m venv "$$work/env" \
+	  && cd "$$work" && env/bin/python $(PIP) "$(CURDIR)"/dist/*.whl && env/bin/feedline demo
+
+bench: .venv/feedline $(filter .venv-%,$(TENSORFLOW_PYTHON:bin/python=ready) $(VISION_PYTHON:bin/python=ready))
+	$(BIN)/python -m benchmarks --tensorflow-python $(TENSORFLOW_PYTHON) \
+	  --vision-python $(VISION_PYTHON) $(if $(PHOTOS),--photos "$(PHOTOS)") $(ARGS)
+
+clean:
+	rm -rf .venv .venv-* build dist site
+
+.venv/ready:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python $(PIP) "pip>=25.1"
+	touch $@
+
+.venv/group-%: .venv/ready pyproject.toml
+	$(BIN)/python $(PIP) --group $*
+	touch $@
+
+.venv/feedline: .venv/group-build $(NATIVE)
+	$(BIN)/python $(PIP) --no-build-isolation --editable .
+	touch $@
+
+.venv-%/ready:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python $(PIP) "pip>=25.1"
+	$(@D)/bin/python $(PIP) --group bench-$*
+	touch $@

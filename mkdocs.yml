@@ -1,0 +1,30 @@
+site_name: Feedline
+site_description: Files on disk to training batches.
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            members_order: source
+            merge_init_into_class: true
+
+markdown_extensions:
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+
+validation:
+  anchors: warn
+  unrecognized_links: warn
