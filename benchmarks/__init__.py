@@ -1,0 +1,1 @@
+"""Feedline beside its peers. `python -m benchmarks --help` lists the options."""

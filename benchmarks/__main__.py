@@ -1,0 +1,176 @@
+"""Runs the benchmark: every contender in a process of its own, in interleaved rounds."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, closing
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from . import chart, gil, report
+from .data import Inputs
+from .workloads import BASES, CONTENDERS, ISAS, WORKLOADS, Job
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+class Player:
+    """The processes of one contender. They outlive the rounds, and idle between their turns."""
+
+    def __init__(self, name: str, args: argparse.Namespace) -> None:
+        contender = CONTENDERS[name]
+        self.log = args.scratch / f"{name}.log"
+        python = {"tensorflow": args.tensorflow_python, "vision": args.vision_python}
+        command = [python.get(contender.env, sys.executable), "-m", "benchmarks.worker"]
+        with self.log.open("w") as log:
+            self.processes = [
+                subprocess.Popen(
+                    [*command, contender.module],
+                    cwd=ROOT,
+                    env={**os.environ, "CUDA_VISIBLE_DEVICES": "", **contender.variables},
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=log,
+                    text=True,
+                )
+                for _ in range(contender.processes)
+            ]
+
+    def run(self, job: Job) -> list[dict[str, Any]]:
+        for process in self.processes:
+            print(json.dumps(asdict(job)), file=process.stdin, flush=True)
+        replies = [process.stdout.readline() for process in self.processes]
+        if not all(replies):
+            raise RuntimeError(f"{self.log} ends:\n{self.log.read_text()[-2000:]}")
+        return [json.loads(reply) for reply in replies]
+
+    def close(self) -> None:
+        for process in self.processes:
+            process.communicate()
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    names = [*WORKLOADS, "gil", "import"]
+    add("--workloads", nargs="+", choices=names, default=names)
+    add("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
+    add("--rounds", type=int, default=5)
+    add("--seconds", type=float, default=1.2, help="no further epoch starts after this long")
+    add("--threads", type=int, default=2, help="threads or workers, and cores to run on")
+    add("--photos", type=Path, help="a folder of JPEGs for all the photo workloads")
+    add("--tensorflow-python", default=sys.executable, help="has TensorFlow")
+    add("--vision-python", default=sys.executable, help="has torchvision, DALI and OpenCV")
+    add("--scratch", type=Path, default=ROOT / "build/bench/data", help="takes about 6 GB")
+    add("--out", type=Path, default=ROOT / "build/bench", help="folder for the results")
+    return parser.parse_args()
+
+
+def runnable(contender: str) -> bool:
+    """Whether this processor has the instruction set that the contender asks for, if any."""
+    from feedline._native import images
+
+    isa = contender.removeprefix("feedline-")
+    return isa not in ISAS or isa in images.instruction_sets()
+
+
+def make_job(workload: str, contender: str, inputs: Inputs, args: argparse.Namespace) -> Job:
+    what, who = WORKLOADS[workload], CONTENDERS[contender]
+    path = str(inputs.path(what.data, what.samples))
+    threads = who.threads or args.threads
+    return Job(
+        what.recipe, path, what.samples, what.batch, threads, who.options, who.epochs, args.seconds
+    )
+
+
+def read_through(path: Path) -> None:
+    """Brings the files into the page cache."""
+    for file in [path] if path.is_file() else filter(Path.is_file, path.rglob("*")):
+        with file.open("rb") as stream:
+            while stream.read(1 << 20):
+                pass
+
+
+def run_workloads(args: argparse.Namespace, inputs: Inputs, results: dict[str, Any]) -> None:
+    groups: dict[str, dict[tuple[str, str], Job]] = {}
+    for name, workload in WORKLOADS.items():
+        for who in workload.contenders:
+            if name in args.workloads and who in args.contenders and runnable(who):
+                group = groups.setdefault(BASES.get(name, name), {})
+                group[name, who] = make_job(name, who, inputs, args)
+    os.sync()  # Writing new inputs back to disk must not overlap the timing.
+
+    with ExitStack() as stack:
+        names = {who for jobs in groups.values() for _, who in jobs}
+        players = {who: stack.enter_context(closing(Player(who, args))) for who in names}
+        for title, jobs in groups.items():
+            began = time.monotonic()
+            for path in {job.path for job in jobs.values()}:
+                read_through(Path(path))
+            for round_ in range(args.rounds + 1):  # Round 0 warms up, and checks the output.
+                for name, who in list(jobs)[:: -1 if round_ % 2 else 1]:
+                    job = jobs[name, who]
+                    try:
+                        turn = players[who].run(job if round_ else replace(job, epochs=0))
+                    except RuntimeError as error:
+                        print(f"{who} failed on {name}. {error}", file=sys.stderr)
+                        results["failed"].append(f"{who} on {name}")
+                        del jobs[name, who]
+                        players[who].close()
+                        players[who] = stack.enter_context(closing(Player(who, args)))
+                        continue
+                    if round_:
+                        results["turns"].setdefault(name, {}).setdefault(who, []).append(turn)
+            print(f"{title}: {time.monotonic() - began:.0f} s", file=sys.stderr)
+            (args.out / "results.json").write_text(json.dumps(results))
+
+
+def import_seconds(rounds: int) -> dict[str, float]:
+    program = "import time; t = time.perf_counter(); import {}; print(time.perf_counter() - t)"
+    times: dict[str, list[float]] = {"numpy": [], "feedline": []}
+    for _ in range(2 * rounds + 1):
+        for name, values in times.items():
+            output = subprocess.check_output([sys.executable, "-c", program.format(name)])
+            values.append(float(output))
+    return {name: statistics.median(values) for name, values in times.items()}
+
+
+def processor() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return next(models, os.uname().machine)
+
+
+def main() -> None:
+    args = parse_arguments()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
+    args.scratch = args.scratch.resolve()
+    for folder in (args.scratch, args.out):
+        folder.mkdir(parents=True, exist_ok=True)
+    os.environ["FEEDLINE_CACHE"] = str(args.scratch / "cache")
+    inputs = Inputs(args.scratch, *[args.photos.expanduser().resolve()] * 2 if args.photos else ())
+
+    results: dict[str, Any] = {"processor": processor(), "turns": {}, "failed": []}
+    results |= {"threads": args.threads, "rounds": args.rounds}
+    run_workloads(args, inputs, results)
+    if "gil" in args.workloads:
+        jobs = [make_job(name, "feedline", inputs, args) for name in ("crop", "imagenet", "resize")]
+        results["gil"] = gil.measure(jobs, args.scratch, seconds=0.4 * args.rounds)
+    if "import" in args.workloads:
+        results["import"] = import_seconds(args.rounds)
+
+    text = report.markdown(results)
+    (args.out / "results.json").write_text(json.dumps(results))
+    (args.out / "results.md").write_text(text)
+    (args.out / "chart.svg").write_text(chart.svg(results))
+    print(text)
+    sys.exit(1 if results["failed"] else 0)
+
+
+if __name__ == "__main__":
+    main()

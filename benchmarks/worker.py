@@ -1,0 +1,109 @@
+"""A contender's process: takes jobs as JSON lines, times them, and idles in between."""
+
+import ctypes
+import gc
+import importlib
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .workloads import OUTPUTS, Job
+
+
+def check(job: Job, values: Any, labels: Any) -> None:
+    """Refuses a batch that is not what the recipe asks for."""
+    values = np.asarray(values)
+    shape, low, high = OUTPUTS[job.recipe]
+    if values.shape[1:] not in (shape, shape[-1:] + shape[:-1]):  # Either channel order.
+        raise ValueError(f"samples have shape {values.shape[1:]}, not {shape}")
+    if values.dtype != np.float32 or not len(values) == len(labels) == job.batch:
+        raise ValueError(f"a batch is {values.dtype} {values.shape} with {len(labels)} labels")
+    least, most = values.min(), values.max()
+    if not low - 1e-3 <= least <= most <= high + 1e-3:
+        raise ValueError(f"values span {least} to {most}, outside {low} to {high}")
+    if job.recipe == "crop":
+        rows = values.reshape(len(values), -1)
+        if abs(rows.mean(1)).max() > 0.01 or abs(np.median(rows.std(1)) - 1) > 0.01:
+            raise ValueError("images are not standardised")
+    elif shape and most - least < (high - low) / 5:
+        raise ValueError(f"values span only {least} to {most} of {low} to {high}")
+
+
+def children() -> list[Path]:
+    lists = Path("/proc/self/task").glob("*/children")
+    return [Path("/proc", pid) for path in lists for pid in path.read_text().split()]
+
+
+def cpu_seconds() -> float:
+    ticks = 0
+    for child in children():
+        fields = (child / "stat").read_text().rpartition(")")[2].split()
+        ticks += int(fields[11]) + int(fields[12])
+    return time.process_time() + ticks / os.sysconf("SC_CLK_TCK")
+
+
+def peak_bytes() -> int:
+    """This process's high-water mark, plus the memory that its workers do not share with it."""
+
+    def total(path: Path, prefix: str) -> int:
+        lines = path.read_text().splitlines()
+        return 1024 * sum(int(line.split()[1]) for line in lines if line.startswith(prefix))
+
+    workers = sum(total(child / "smaps_rollup", "Private_") for child in children())
+    return total(Path("/proc/self/status"), "VmHWM") + workers
+
+
+def forget_memory() -> None:
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # Resets VmHWM.
+
+
+def warm_up(pipeline: Callable, job: Job) -> dict[str, Any]:
+    with pipeline(job) as epoch:
+        check(job, *next(iter(epoch())))
+    return {}
+
+
+def measure(pipeline: Callable, job: Job) -> dict[str, Any]:
+    forget_memory()
+    epochs: list[dict[str, float]] = []
+    first_batch = None
+    began = time.perf_counter()
+    with pipeline(job) as epoch:
+        deadline = time.perf_counter() + job.seconds
+        while len(epochs) < job.epochs or time.perf_counter() < deadline:
+            samples, cpu, start = 0, cpu_seconds(), time.perf_counter()
+            for _, labels in epoch():
+                samples += len(labels)
+                now = time.perf_counter()
+                first_batch = first_batch or now - began
+                if job.epochs == 1 and now - start > 2 * job.seconds:
+                    break
+            else:
+                if not job.samples <= samples <= job.steps * job.batch:
+                    raise ValueError(f"an epoch had {samples} samples, not {job.samples}")
+            seconds = time.perf_counter() - start
+            epochs.append({"samples": samples, "seconds": seconds, "cpu": cpu_seconds() - cpu})
+        return {"epochs": epochs, "first_batch": first_batch, "memory": peak_bytes()}
+
+
+def main() -> None:
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # Whatever the library prints goes to the log.
+    pipeline = importlib.import_module(f".contenders.{sys.argv[1]}", __package__).pipeline
+    for line in sys.stdin:
+        job = Job(**json.loads(line))
+        result = measure(pipeline, job) if job.epochs else warm_up(pipeline, job)
+        gc.collect()  # Stops what a dropped pipeline left running before the next one's turn.
+        print(json.dumps(result), file=replies, flush=True)
+
+
+if __name__ == "__main__":
+    main()
