@@ -1,3 +1,55 @@
-"""Files on disk to training batches: list, shuffle, read, decode, transform and batch."""
+"""Files on disk to training batches: list, shuffle, read, decode, transform and batch.
+
+The names in `__all__`, `feedline.tf1` and the command line are public. All else is internal.
+"""
+
+from feedline.api.memory import from_arrays, from_iterable
+from feedline.dataset import Dataset
+from feedline.errors import FeedlineError, SampleError
+from feedline.loader import Loader
+from feedline.ops.decode import Decode, DecodeMask
+from feedline.ops.geometry import (
+    CropOrPad,
+    RandomCrop,
+    RandomFlip,
+    RandomResizedCrop,
+    RandomScale,
+    Resize,
+)
+from feedline.ops.labels import OneHot
+from feedline.ops.pixels import (
+    Cast,
+    ChannelsFirst,
+    ChannelsLast,
+    Normalize,
+    Rescale,
+    Standardize,
+    ToBGR,
+)
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "Cast",
+    "ChannelsFirst",
+    "ChannelsLast",
+    "CropOrPad",
+    "Dataset",
+    "Decode",
+    "DecodeMask",
+    "FeedlineError",
+    "Loader",
+    "Normalize",
+    "OneHot",
+    "RandomCrop",
+    "RandomFlip",
+    "RandomResizedCrop",
+    "RandomScale",
+    "Rescale",
+    "Resize",
+    "SampleError",
+    "Standardize",
+    "ToBGR",
+    "from_arrays",
+    "from_iterable",
+]

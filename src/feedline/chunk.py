@@ -1,6 +1,6 @@
 """The unit of work: a run of samples held as columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -52,6 +52,14 @@ class Chunk:
             if part.keys() != parts[0].keys():
                 raise _other_fields(parts[0]["key"][0], parts[0], part["key"][0], part)
         return cls({name: columns.concat([p[name] for p in parts]) for name in parts[0]}, failures)
+
+    @classmethod
+    def grouped(cls, groups: np.ndarray, make: Callable[[int, np.ndarray], "Chunk"]) -> "Chunk":
+        """Puts together, in slot order, what `make(group, its slots)` gives for each group."""
+        slots = np.argsort(groups, kind="stable")
+        numbers, starts = np.unique(groups[slots], return_index=True)
+        parts = list(map(make, numbers.tolist(), np.split(slots, starts[1:])))
+        return parts[0] if len(parts) == 1 else cls.concat(parts).take(np.argsort(slots))
 
     def __len__(self) -> int:
         return len(self.columns["key"]) + len(self.failures)

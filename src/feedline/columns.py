@@ -7,6 +7,8 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from feedline import buffers
+
 T = TypeVar("T")
 Rows = slice | np.ndarray
 
@@ -113,6 +115,14 @@ def take(column: Column, rows: Rows) -> Column:
     """The given rows, in the given order."""
     if isinstance(column, list) and isinstance(rows, np.ndarray):
         return [column[row] for row in rows.tolist()]
+    if (
+        isinstance(column, np.ndarray)
+        and isinstance(rows, np.ndarray)
+        and column.flags.c_contiguous
+    ):
+        # NumPy writes straight to `out` only in a mode that cannot fail halfway.
+        out = buffers.empty((len(rows), *column.shape[1:]), column.dtype)
+        return column.take(rows, axis=0, out=out, mode="wrap")
     return column[rows]
 
 
@@ -126,7 +136,8 @@ def concat(parts: Sequence[Any]) -> Column:
         and (part.dtype, part.shape[1:]) == (first.dtype, first.shape[1:])
         for part in parts
     ):
-        return np.concatenate(parts)
+        shape = (sum(map(len, parts)), *first.shape[1:])
+        return np.concatenate(parts, out=buffers.empty(shape, first.dtype))
     if all(isinstance(part, Keys) and part.prefixes is first.prefixes for part in parts):
         files = np.concatenate([part.files for part in parts])
         return Keys(first.prefixes, files, np.concatenate([part.numbers for part in parts]))

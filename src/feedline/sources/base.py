@@ -51,6 +51,10 @@ class Indexed(Source):
         """Every sample's `label`, where that is known without reading the samples."""
         return None
 
+    def origin(self, index: int) -> str | None:
+        """Where a sample is listed, such as `train.txt:12`, if its key does not say. For errors."""
+        return None
+
 
 class Stream(Source):
     """A source that can only be read from start to end."""

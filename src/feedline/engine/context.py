@@ -1,0 +1,57 @@
+"""What the stages of one chunk share with the run that they are part of."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from feedline import buffers
+from feedline.chunk import Chunk
+from feedline.formats.images import SeekCache
+
+
+class Cancelled(BaseException):
+    """Unwinds a worker whose run has stopped. It passes through handlers for bad samples."""
+
+
+Destination = Callable[[str, tuple[int, ...], np.dtype], np.ndarray]
+"""Gives the array of this shape and dtype that a field of the chunk is written to."""
+
+
+def anywhere(name: str, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    return buffers.empty(shape, dtype)
+
+
+@dataclass(slots=True)
+class Context:
+    draws: np.ndarray
+    """The random key of each slot."""
+    stop: threading.Event = field(default_factory=threading.Event)
+    seek: SeekCache | None = None
+    destination: Destination = anywhere
+    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    """Time by stage."""
+    counts: dict[str, int] = field(default_factory=lambda: defaultdict(int))
+    """Images by decoder, and `bytes` that stages held."""
+
+    def row_draws(self, chunk: Chunk) -> np.ndarray:
+        return self.draws[chunk.good_slots()] if chunk.failures else self.draws
+
+    def part(self, draws: np.ndarray) -> "Context":
+        """The context for other samples, whose result is not the chunk's final one."""
+        return replace(self, draws=draws, destination=anywhere)
+
+    @contextmanager
+    def timing(self, name: str) -> Iterator[None]:
+        """Counts the time in the block for this stage, less what is counted inside it."""
+        start = time.perf_counter() - sum(self.seconds.values())
+        yield
+        self.seconds[name] += time.perf_counter() - sum(self.seconds.values()) - start
+
+    def check(self) -> None:
+        if self.stop.is_set():
+            raise Cancelled

@@ -1,0 +1,78 @@
+"""The start of a fused step that decodes: fetch each image's bytes and read its header."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from feedline.chunk import Chunk, blame
+from feedline.columns import Blobs, Column
+from feedline.engine.context import Context
+from feedline.errors import DataError, UsageError
+from feedline.formats import images, storage
+from feedline.ops.decode import Decode, DecodeMask
+
+
+@dataclass(slots=True)
+class Encoded:
+    opened: images.Opened
+    errors: dict[int, Exception]
+    origins: list[Any]
+    """By row, the path of the image, or else the sample's key."""
+
+    def identities(self, salt: str) -> np.ndarray:
+        """What the seek index knows each image by. A clash costs time, never a wrong pixel."""
+        ids = np.fromiter(map(hash, self.origins), np.int64, len(self.origins))
+        return ids ^ hash(salt)
+
+    def named(self, errors: dict[int, Exception], chunk: Chunk) -> dict[int, Exception]:
+        """The errors, each naming its file where the sample's key does not."""
+        for row, error in errors.items():
+            origin = self.origins[row]
+            if origin != chunk.columns["key"][row]:
+                errors[row] = DataError(f"{origin}: {blame(origin, error).reason}")
+                errors[row].__cause__ = error
+        return errors
+
+
+def open_column(op: Decode | DecodeMask, values: Column, chunk: Chunk, context: Context) -> Encoded:
+    errors: dict[int, Exception] = {}
+    with context.timing("read"):
+        if isinstance(values, Blobs):
+            blobs, origins = values, list(chunk.columns["key"])
+        elif set(map(type, origins := list(values))) == {str}:
+            blobs, errors = storage.read_files(origins)
+            context.counts["bytes"] += len(blobs.data)
+        else:
+            blobs, origins, errors = _gather(op, origins, list(chunk.columns["key"]))
+    opened = images.open_images(blobs, op.decoding())
+    return Encoded(opened, opened.errors | errors, origins)
+
+
+def _gather(
+    op: Decode | DecodeMask, values: list[Any], origins: list[Any]
+) -> tuple[Blobs, list[Any], dict[int, Exception]]:
+    """Any mix of paths and bytes."""
+    errors: dict[int, Exception] = {}
+    paths: list[int] = []
+    for row, value in enumerate(values):
+        if isinstance(value, str | os.PathLike):
+            origins[row] = str(os.fspath(value))
+            paths.append(row)
+        elif isinstance(value, np.ndarray) and value.ndim > 1:
+            raise UsageError(
+                f'{origins[row]}: "{op.field}" already holds pixels, {value.dtype} {value.shape}. '
+                f"Remove {op}."
+            )
+        elif isinstance(value, bytes | bytearray | memoryview | np.ndarray):
+            values[row] = bytes(value)
+        else:
+            errors[row] = DataError(f'"{op.field}" is {value!r:.60}, not a path or encoded bytes.')
+            values[row] = b""
+    if paths:
+        contents, failed = storage.read_files([origins[row] for row in paths])
+        errors.update((paths[i], error) for i, error in failed.items())
+        for row, content in zip(paths, contents, strict=True):
+            values[row] = content
+    return Blobs.of(values), origins, errors

@@ -1,0 +1,310 @@
+"""The fused step: decode, geometry and value ops on one field, as one call of the kernel."""
+
+import warnings
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from feedline.chunk import Chunk
+from feedline.columns import Column
+from feedline.engine import annotations, stages
+from feedline.engine.context import Context, Destination, anywhere
+from feedline.engine.decoding import open_column
+from feedline.errors import UsageError
+from feedline.formats import images as kernel
+from feedline.formats.layout import Style
+from feedline.formats.pixels import cast
+from feedline.ops.base import GeometryOp, Op
+from feedline.ops.decode import Decode, DecodeMask
+from feedline.ops.values import Layout, Values
+from feedline.ops.views import Pass, Views
+from feedline.randomness import ChunkRandom
+
+_MOST_CHANNELS = 4
+
+
+@dataclass(slots=True)
+class _Pixels:
+    """A column as the kernel takes it, `[height, width, channels]` for every row."""
+
+    images: Any
+    sizes: np.ndarray
+    channels: int
+    dtype: np.dtype
+    flat: bool = False
+    """The rows are `[height, width]`."""
+    planar: bool = False
+    """The rows are `[channels, height, width]`."""
+
+    @classmethod
+    def of(cls, column: Any, planar: bool = False) -> "_Pixels":
+        def interleaved(array: np.ndarray) -> np.ndarray:
+            return array[..., None] if flat else np.moveaxis(array, -3, -1) if planar else array
+
+        flat = np.ndim(column[0]) == 2
+        if isinstance(column, np.ndarray):
+            images: Any = interleaved(column)
+            sizes = np.repeat(np.array(images.shape[1:3], np.int32)[:, None], len(images), axis=1)
+        else:
+            images = [interleaved(np.asarray(image)) for image in column]
+            sizes = np.array([image.shape[:2] for image in images], np.int32).T
+        return cls(images, sizes, images[0].shape[2], images[0].dtype, flat, planar)
+
+
+@dataclass
+class FusedStage(stages.Stage):
+    """The planner fills this in, op by op."""
+
+    name: str
+    target: str
+    """The field."""
+    layout: Layout | None = None
+    """The input's layout as far as the steps tell. It decides where the shape does not."""
+    ops: list[Op] = field(default_factory=list)
+    decode: Decode | DecodeMask | None = None
+    geometry: list[tuple[GeometryOp, int]] = field(default_factory=list)
+    """With each op's rank among the random ones."""
+    values: Values = field(default_factory=Values)
+    expects_unit_range: bool = False
+    final: bool = False
+    """No later stage changes the field, so it can be written straight into the batch."""
+
+    def explain(self) -> str:
+        return "fused native step: " + " -> ".join(map(str, self.ops))
+
+    def __call__(self, chunk: Chunk, context: Context) -> Chunk:
+        column = stages.column(chunk, self.target, self.ops[0])
+        inputs = [] if self.decode else [(column, self.layout)]
+        if self.geometry and self.target == "image" and "mask" in chunk.columns:
+            inputs.append((chunk.columns["mask"], None))
+        kinds = [[_kind(v, hint) for v in c] for c, hint in inputs if isinstance(c, list)]
+        if kinds and len(set(rows := list(zip(*kinds, strict=True)))) > 1:
+            return self._by_kind(chunk, context, rows)
+        return self._run(chunk, context)
+
+    def _by_kind(self, chunk: Chunk, context: Context, kinds: Sequence[Hashable]) -> Chunk:
+        """One kernel call takes one dtype and channel count, so unlike rows go separately."""
+        numbers: dict[Hashable, int] = {}
+        groups = np.full(len(chunk), -1)
+        groups[chunk.good_slots()] = [numbers.setdefault(kind, len(numbers)) for kind in kinds]
+
+        def run(group: int, slots: np.ndarray) -> Chunk:
+            part = chunk.take(slots)
+            return part if group < 0 else self._run(part, context.part(context.draws[slots]))
+
+        return Chunk.grouped(groups, run)
+
+    def _run(self, chunk: Chunk, context: Context) -> Chunk:
+        columns = dict(chunk.columns)
+        annotated = self.target == "image" and ("mask" in columns or "boxes" in columns)
+        errors: dict[int, Exception] = {}
+        seek = None
+        if self.decode:
+            encoded = open_column(self.decode, columns[self.target], chunk, context)
+            opened, errors = encoded.opened, encoded.named(encoded.errors, chunk)
+            flat = isinstance(self.decode, DecodeMask)
+            pixels = _Pixels(opened, opened.sizes.T, opened.channels, np.dtype(opened.dtype), flat)
+            if context.seek is not None:
+                seek = context.seek, encoded.identities(self.target)
+            if annotated and isinstance(self.decode, Decode) and self.decode.orient is None:
+                errors = annotations.rotated_errors(opened.rotated) | errors
+        elif self._is_image(columns[self.target][0], chunk):
+            planar = _is_planar(np.shape(columns[self.target][0]), self.layout)
+            pixels = _Pixels.of(columns[self.target], planar)
+        else:
+            columns[self.target] = self._in_numpy(columns[self.target], chunk)
+            return Chunk(columns, chunk.failures)
+        self._check_values(pixels.channels, pixels.dtype, chunk)
+
+        views = Views([Pass.whole(pixels.sizes)])
+        if annotated and "mask" in columns and (self.decode or self.geometry):
+            errors = annotations.check_masks(columns["mask"], pixels.sizes) | errors
+        if annotated and "boxes" in columns and self.geometry:
+            views.boxes, failed = annotations.gather_boxes(columns["boxes"], pixels.sizes)
+            errors = failed | errors
+        draws = context.row_draws(chunk)
+        for op, rank in self.geometry:
+            op.apply(views, ChunkRandom(draws, rank))
+
+        destination = context.destination if self.final and not chunk.failures else anywhere
+        columns[self.target], failed = self._render(pixels, views, context, destination, seek)
+        errors = (encoded.named(failed, chunk) if self.decode else failed) | errors
+        if isinstance(self.decode, DecodeMask) and not self.values.sums and not self.values.cast:
+            columns[self.target] = _narrowed(columns[self.target], opened.dtypes)
+        if views.boxes:
+            columns["boxes"] = annotations.scatter_boxes(views.boxes, chunk.rows)
+        if annotated and "mask" in columns and self.geometry:
+            annotations.require_decoded_masks(chunk, self.geometry[0][0])
+            columns["mask"] = self._follow(chunk, views, errors, context)
+        return Chunk(columns, chunk.failures).fail(errors)
+
+    def _render(
+        self, pixels: _Pixels, views: Views, context: Context, destination: Destination, seek: Any
+    ) -> tuple[Column, dict[int, Exception]]:
+        values, images = self.values, pixels.images
+        errors: dict[int, Exception] = {}
+        for step in views.passes:
+            if len(step.fill) not in (1, pixels.channels):
+                raise UsageError(f"fill={step.fill} does not fit {pixels.channels} channel(s).")
+            style = Style(step.method or "nearest", step.antialias, step.fill)
+            if step is views.passes[-1]:
+                style = Style(
+                    style.method,
+                    style.antialias,
+                    style.fill,
+                    values.standardize,
+                    values.reverse_channels and pixels.channels >= 3,
+                    values.scale,
+                    values.offset,
+                )
+                planar = values.layout == "first" if values.layout else pixels.planar
+                flat = pixels.flat and not planar
+                result = replace(pixels, dtype=values.dtype(pixels.dtype), flat=flat, planar=planar)
+                column, out = _allocate(step.sizes, result, self.target, destination, context)
+            else:
+                column, out = _allocate(step.sizes, pixels, self.target, anywhere, context)
+            rendered = kernel.render(images, step.table.T.copy(), style, out, seek)
+            errors = rendered.errors | errors
+            if images is pixels.images and self.decode:
+                context.counts["native"] += rendered.native
+                context.counts["pillow"] += rendered.pillow
+            images, seek = out, None
+        return column, errors
+
+    def _follow(self, chunk: Chunk, views: Views, errors: dict, context: Context) -> Column:
+        """The masks, through the same passes as their images."""
+        masks: Any = chunk.columns["mask"]
+        self._is_image(masks[0], chunk, "mask")
+        pixels = _Pixels.of(masks)
+        if errors:
+            pixels.images = list(pixels.images)
+            for row in errors:  # A failed row's view may not fit its mask.
+                shape = (*_extent(views.passes[0].table[:, row]), pixels.channels)
+                pixels.images[row] = np.zeros(shape, pixels.dtype)
+        images = pixels.images
+        for step in views.passes:
+            masks, out = _allocate(step.sizes, pixels, "mask", anywhere, context)
+            kernel.render(
+                images, step.table.T.copy(), Style("nearest", fill=(step.mask_fill,)), out
+            )
+            images = out
+        return masks
+
+    def _is_image(self, value: Any, chunk: Chunk, name: str | None = None) -> bool:
+        """Whether the kernel can take rows like this one. Geometry ops need that it can."""
+        where = f'{chunk.columns["key"][0]}: "{name or self.target}"'
+        array = None if annotations.is_encoded(value) else np.asarray(value)
+        if array is None or array.dtype.kind not in "biuf":
+            raise UsageError(
+                f"{where} holds {type(value).__name__}, but {self.ops[0]} needs numbers. "
+                "If it is an image, put Decode() first."
+            )
+        shape, planar = array.shape, _is_planar(array.shape, None if name else self.layout)
+        fits = array.size > 0 and (
+            array.ndim == 2 or (array.ndim == 3 and shape[0 if planar else 2] <= _MOST_CHANNELS)
+        )
+        if not self.geometry:
+            return fits and (array.ndim == 3 or len(self.values.scale + self.values.offset) == 2)
+        moved_last = not name and self.ops[0] is not self.geometry[0][0]
+        if not fits or (planar and not moved_last):
+            raise UsageError(
+                f"{where} has the shape {shape}, but {self.geometry[0][0]} takes [height, width] "
+                "or [height, width, 1 to 4]. If its channels come first, put ChannelsLast() "
+                "before that op."
+            )
+        return True
+
+    def _check_values(self, channels: int, dtype: np.dtype, chunk: Chunk) -> None:
+        count = max(len(self.values.scale), len(self.values.offset))
+        if count not in (1, channels):
+            raise UsageError(
+                f'{chunk.columns["key"][0]}: "{self.target}" has {channels} channel(s), but '
+                f"{' -> '.join(map(str, self.ops))} gives values for {count}."
+            )
+        if self.expects_unit_range and dtype == np.uint8:
+            self.expects_unit_range = False
+            warnings.warn(
+                "Normalize has a mean and std for values in 0..1, but the pixels are uint8, "
+                "0..255. Put Rescale(1 / 255) before it.",
+                stacklevel=1,
+            )
+
+    def _in_numpy(self, column: Column, chunk: Chunk) -> Column:
+        """Value ops on what is no image: numbers, vectors, or more than four channels."""
+        if isinstance(column, list):
+            return [self._in_numpy(np.asarray(value)[None], chunk)[0] for value in column]
+        values, array = self.values, np.asarray(column)
+        if values.layout and array.ndim < 4:
+            raise UsageError(
+                f'{chunk.columns["key"][0]}: "{self.target}" has the shape {array.shape[1:]}, '
+                "so it has no channels to move."
+            )
+        planar = _is_planar(array.shape[1:], self.layout)
+        array = np.moveaxis(array, 1, -1) if planar else array
+        channels = array.shape[-1] if array.ndim > 1 else 1
+        self._check_values(channels, array.dtype, chunk)
+        if values.standardize and array.size:
+            axes, floor = tuple(range(1, array.ndim)), array[0].size ** -0.5
+            array = array - array.mean(axes, np.float64, keepdims=True)
+            array = array / np.maximum(array.std(axes, keepdims=True), floor)
+        if values.reverse_channels and channels >= 3:
+            array = array[..., [2, 1, 0, *range(3, channels)]]
+        if values.sums:
+            array = (array * np.array(values.scale) + np.array(values.offset)).astype(np.float32)
+        if values.layout == "first" or (planar and not values.layout):
+            array = np.moveaxis(array, -1, 1)
+        return np.ascontiguousarray(cast(array, values.dtype(array.dtype)))
+
+
+def _is_planar(shape: tuple[int, ...], hint: Layout | None) -> bool:
+    if len(shape) != 3:
+        return False
+    few_first, few_last = shape[0] <= _MOST_CHANNELS, shape[2] <= _MOST_CHANNELS
+    return few_first if few_first != few_last else hint == "first"
+
+
+def _kind(value: Any, hint: Layout | None) -> Hashable:
+    if annotations.is_encoded(value):
+        return None
+    array = np.asarray(value)
+    planar = _is_planar(array.shape, hint)
+    channels = array.shape[0 if planar else 2] if array.ndim == 3 else 0
+    return array.dtype, array.ndim, planar, channels, array.size > 0
+
+
+def _extent(view: np.ndarray) -> tuple[int, int]:
+    top, left, height, width = view[:4].tolist()
+    return top + height, left + width
+
+
+def _allocate(
+    sizes: np.ndarray, like: _Pixels, name: str, destination: Destination, context: Context
+) -> tuple[Column, Any]:
+    """A column for images of these sizes, and the kernel's view of it."""
+
+    def shape(height: int, width: int) -> tuple[int, ...]:
+        if like.flat:
+            return height, width
+        return (like.channels, height, width) if like.planar else (height, width, like.channels)
+
+    def view(array: np.ndarray) -> np.ndarray:
+        if like.flat:
+            return array[..., None]
+        return array.swapaxes(-3, -1).swapaxes(-3, -2) if like.planar else array
+
+    if (sizes == sizes[:, :1]).all():
+        array = destination(name, (sizes.shape[1], *shape(*sizes[:, 0].tolist())), like.dtype)
+        context.counts["bytes"] += array.nbytes
+        return array, view(array)
+    arrays = [np.empty(shape(*size), like.dtype) for size in sizes.T.tolist()]
+    context.counts["bytes"] += sum(array.nbytes for array in arrays)
+    return arrays, [view(array) for array in arrays]
+
+
+def _narrowed(masks: Column, dtypes: Sequence[Any]) -> Column:
+    """Each mask in its own dtype, so that it does not depend on the others in its chunk."""
+    if len(set(dtypes)) == 1:
+        return masks
+    return [mask.astype(dtype, copy=False) for mask, dtype in zip(masks, dtypes, strict=True)]

@@ -1,0 +1,123 @@
+"""Which steps may follow which, and the checks of their arguments.
+
+An order that has no single obvious meaning is refused: a refusal can be lifted later, and a
+meaning cannot be changed.
+"""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from feedline.engine.plan import Recipe
+from feedline.engine.steps import (
+    Batch,
+    CacheStream,
+    Draw,
+    Function,
+    Repeat,
+    Shuffle,
+    Step,
+    Take,
+    Transform,
+    is_map,
+    is_random,
+)
+from feedline.engine.tables import Mapped, Subset, Table
+from feedline.errors import NotIndexedError, UsageError
+from feedline.ops.base import Op
+
+
+def require_allowed(recipe: Recipe, step: Step) -> None:
+    if is_map(step) or isinstance(step, Take):
+        return
+    _refuse_after(recipe, str(step), Batch)
+    if isinstance(step, Shuffle | CacheStream):
+        _refuse_after(recipe, str(step), Shuffle | Draw | Repeat)
+    if isinstance(step, Repeat):
+        _refuse_after(recipe, str(step), Repeat)
+    if isinstance(step, Shuffle) and step.window is None and (reason := recipe.stream_reason()):
+        raise NotIndexedError(
+            f"shuffle() of all samples needs random access, but {reason}. "
+            "Pass the number of samples to mix in memory, as in shuffle(window=10_000)."
+        )
+    if isinstance(step, CacheStream) and recipe.is_random():
+        random = next(filter(is_random, recipe.steps), "a random step")
+        raise UsageError(
+            f"cache() after {random} would give every epoch the same draws. Move it before that."
+        )
+
+
+def _refuse_after(recipe: Recipe, method: str, kinds: Any) -> None:
+    for step in recipe.steps:
+        if isinstance(step, kinds):
+            twice = method.partition("(")[0] == str(step).partition("(")[0]
+            fix = "Keep one of them." if twice else f"Move it before {step}."
+            if isinstance(step, Shuffle | Draw) and method.startswith(("shuffle", "sample")):
+                fix = "Keep one of them: each gives a new order every epoch."
+            raise UsageError(f"{method} cannot follow {step}. {fix}")
+
+
+def unordered(recipe: Recipe, method: str) -> tuple[Table, tuple[Transform, ...]]:
+    """A recipe that has no order yet, as a table and the transforms on top of it."""
+    _refuse_after(recipe, f"{method}()", Shuffle | Draw | Repeat | Batch)
+    table = recipe.base
+    if (reason := recipe.stream_reason()) or not isinstance(table, Table):
+        raise NotIndexedError(f"{method}() needs random access, but {reason}.")
+    if counts := [step.count for step in recipe.steps if isinstance(step, Take)]:
+        table = Subset(table, np.arange(min(len(table), *counts)))
+    return table, tuple(step for step in recipe.steps if isinstance(step, Transform))
+
+
+def labels(table: Table, steps: Sequence[Transform], purpose: str) -> np.ndarray:
+    """Every sample's label: the source's if it has them, or else as the transforms leave it."""
+    try:
+        values = table.column("label", purpose)
+    except UsageError:
+        values = Mapped(table, steps).column("label", purpose)
+    if values.ndim != 1:
+        raise UsageError(f"{purpose} needs one label a sample, not {values.shape[1:]} of them.")
+    return values
+
+
+def as_transform(step: Any) -> Transform:
+    if isinstance(step, Op):
+        return step
+    if isinstance(step, type) and issubclass(step, Op):
+        raise UsageError(f"map() got the class {step.__name__}. Call it: {step.__name__}(...).")
+    if isinstance(step, list | tuple):
+        raise UsageError("map() takes its steps one by one: map(a, b), or map(*steps).")
+    if not callable(step):
+        raise UsageError(f"map() takes ops and functions, not {step!r:.80}.")
+    function = Function(step)
+    try:
+        inspect.signature(step).bind(None, **({"rng": None} if function.random else {}))
+    except TypeError:
+        raise UsageError(
+            f"{function} must take one argument, a dict of fields, and may take `rng` as well."
+        ) from None
+    except ValueError:  # Some built-ins have no signature.
+        pass
+    return function
+
+
+def as_indices(indices: Any, length: int) -> np.ndarray:
+    chosen = np.arange(length)[indices] if isinstance(indices, slice) else np.asarray(indices)
+    if chosen.dtype == bool:
+        if chosen.shape != (length,):
+            raise UsageError(f"The mask has the shape {chosen.shape}, for {length:,} samples.")
+        return np.flatnonzero(chosen)
+    if chosen.ndim != 1 or (chosen.size and chosen.dtype.kind not in "iu"):
+        raise UsageError(f"select() takes whole numbers or a boolean mask, not {indices!r:.80}.")
+    if (outside := (chosen < -length) | (chosen >= length)).any():
+        raise UsageError(f"Index {chosen[outside][0]} is out of range for {length:,} samples.")
+    return chosen.astype(np.int64) % max(1, length)
+
+
+def as_padding(value: Any) -> float | dict[str, float] | None:
+    numbers = value.values() if isinstance(value, Mapping) else [value]
+    if value is not None and not all(isinstance(number, Real) for number in numbers):
+        raise UsageError(f"pad_value must be a number, or a dict of them by field, not {value!r}.")
+    return dict(value) if isinstance(value, Mapping) else value

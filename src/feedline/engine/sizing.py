@@ -1,0 +1,30 @@
+"""How many samples go in a chunk. This affects speed and memory, and never a result."""
+
+_FIRST = 4  # Small, for a quick first batch, and because nothing is known of the samples yet.
+_LANES = 4  # The JPEG decoder advances this many images side by side.
+_MOST = 8192
+# Long enough that the Python around a chunk is about 1% of it, short enough to stop promptly.
+_SECONDS = 0.03
+_LONGEST_SECONDS = 0.4
+# Up to `_LARGE` samples, a chunk may hold `_MOST_BYTES`. More are only worth having while they stay
+# in the processor's cache.
+_LARGE = 64
+_MOST_BYTES = 64 << 20
+_CACHED_BYTES = 8 << 20
+
+
+class Sizer:
+    def __init__(self) -> None:
+        self.size = _FIRST
+        self._samples = self._seconds = self._bytes = 0.0
+
+    def observe(self, samples: int, seconds: float, held: int) -> None:
+        """Takes in a finished chunk. Threads may race here: that only blurs an estimate."""
+        self._samples = self._samples * 0.7 + samples
+        self._seconds = self._seconds * 0.7 + seconds
+        self._bytes = self._bytes * 0.7 + held
+        rate = self._samples / max(self._seconds, 1e-9)
+        density = self._samples / max(self._bytes, 1)
+        by_time = max(rate * _SECONDS, min(_LANES, rate * _LONGEST_SECONDS))
+        by_bytes = max(min(_LARGE, density * _MOST_BYTES), density * _CACHED_BYTES)
+        self.size = max(1, int(min(by_time, by_bytes, _MOST)))

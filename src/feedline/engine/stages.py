@@ -1,0 +1,145 @@
+"""The stages that run Python or NumPy on a chunk. The native one is in `fused`."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from feedline.chunk import Chunk, Sample, blame
+from feedline.columns import Column
+from feedline.engine.context import Context
+from feedline.engine.steps import Function
+from feedline.errors import DataError, SampleError, StorageError, UsageError
+from feedline.ops.labels import OneHot
+from feedline.randomness import ChunkRandom
+
+
+class Stage(ABC):
+    name: str
+    """In `stats()`."""
+    target: str
+    """The field that an op works on."""
+
+    @abstractmethod
+    def __call__(self, chunk: Chunk, context: Context) -> Chunk:
+        """Transforms a chunk that has at least one row. Every sample keeps its slot."""
+
+    @abstractmethod
+    def explain(self) -> str: ...
+
+
+def run(stages: Iterable[Stage], chunk: Chunk, context: Context) -> Chunk:
+    for stage in stages:
+        if not chunk.rows:
+            break
+        context.check()
+        with context.timing(stage.name):
+            chunk = stage(chunk, context)
+    return chunk
+
+
+def column(chunk: Chunk, name: str, step: object) -> Column:
+    if name not in chunk.columns:
+        raise UsageError(
+            f'{chunk.columns["key"][0]}: {step} needs the field "{name}", but the sample has '
+            f"{list(chunk.columns)}. Pass field= to name another."
+        )
+    return chunk.columns[name]
+
+
+def frozen(value: Any) -> Any:
+    """A copy to keep. An array is made read-only, which tells `owned` that it is shared."""
+    if isinstance(value, np.ndarray):
+        value = value.copy()
+        value.flags.writeable = False
+    return value
+
+
+def owned(value: Any) -> Any:
+    """A value that its receiver may change without touching a source or a cache."""
+    if isinstance(value, np.ndarray):
+        return value if value.flags.writeable else value.copy()
+    return copy.deepcopy(value) if isinstance(value, list | dict) else value
+
+
+class FunctionStage(Stage):
+    def __init__(self, function: Function, rank: int) -> None:
+        self.name = str(function)
+        self._function = function
+        self._rank = rank
+
+    def explain(self) -> str:
+        return f"Python function: {self.name}"
+
+    def __call__(self, chunk: Chunk, context: Context) -> Chunk:
+        results = [
+            result if isinstance(result, SampleError) else {"key": key} | self._checked(key, result)
+            for key, result in self.results(chunk, context)
+        ]
+        for slot in sorted(chunk.failures):
+            results.insert(slot, chunk.failures[slot])
+        return Chunk.of(results)
+
+    def results(self, chunk: Chunk, context: Context) -> Iterable[tuple[str, Any]]:
+        """For each row, its key and what the function returned, or the error."""
+        rng = ChunkRandom(context.row_draws(chunk), self._rank)
+        for row, sample in enumerate(chunk.samples()):
+            context.check()
+            key = sample["key"]
+            yield key, self._call(key, {name: owned(v) for name, v in sample.items()}, rng, row)
+
+    def on_batch(self, key: str, batch: Sample, context: Context) -> Sample:
+        result = self._call(key, batch, ChunkRandom(context.draws, self._rank), 0)
+        if isinstance(result, SampleError):
+            raise SampleError(
+                key, f"in the batch that starts here, {result.reason}", result.__cause__
+            )
+        return self._checked(key, result)
+
+    def _call(self, key: str, value: Sample, rng: ChunkRandom, row: int) -> Any:
+        try:
+            if self._function.random:
+                return self._function.call(value, rng=rng.generator(row))
+            return self._function.call(value)
+        except (StorageError, MemoryError):
+            raise
+        except Exception as error:
+            return SampleError(key, f"{self.name} raised {blame(key, error).reason}", error)
+
+    def _checked(self, key: str, result: Any) -> Sample:
+        if not isinstance(result, Mapping):
+            raise UsageError(
+                f"{key}: {self.name} returned {type(result).__name__}, but a function in map() "
+                "takes a dict of fields and must return one. End it with `return sample`."
+            )
+        return dict(result)
+
+
+class OneHotStage(Stage):
+    def __init__(self, op: OneHot) -> None:
+        self.name = "OneHot"
+        self.target = op.field
+        self._op = op
+
+    def explain(self) -> str:
+        return f"NumPy: {self._op}"
+
+    def __call__(self, chunk: Chunk, context: Context) -> Chunk:
+        labels = column(chunk, self._op.field, self._op)
+        if isinstance(labels, np.ndarray) and labels.dtype.kind in "biuf":
+            hot, errors = self._op.encode(labels)
+            return Chunk(chunk.columns | {self._op.field: hot}, chunk.failures).fail(errors)
+        # Labels that came one by one may differ in shape and in type.
+        vectors, errors = [], {}
+        for row, label in enumerate(labels):
+            array = np.asarray(label)[None]
+            if array.dtype.kind in "biuf":
+                hot, failed = self._op.encode(array)
+            else:
+                hot, failed = array, {0: DataError(f"{self._op} needs a number, not {label!r}.")}
+            vectors.append(hot[0])
+            if failed:
+                errors[row] = failed[0]
+        return Chunk(chunk.columns | {self._op.field: vectors}, chunk.failures).fail(errors)

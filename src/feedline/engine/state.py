@@ -1,0 +1,43 @@
+"""The saved place of a loader. This is a stored format: every version must stay readable."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from feedline.errors import UsageError
+
+VERSION = 1
+
+_OTHER = {
+    "data": "it was saved for other data (samples were added, removed, renamed or relabelled)",
+    "order": "it was saved with other shuffle, sample, repeat, take or filter steps",
+    "seed": "it was saved with seed={saved}, but this loader has seed={own}",
+    "global_batch": (
+        "it was saved with a global batch (batch size times ranks) of {saved}, "
+        "but this loader's is {own}"
+    ),
+}
+
+
+def save(identity: Mapping[str, Any], epoch: int, step: int) -> dict[str, Any]:
+    """`epoch` and `step` are those of the next batch that the caller would get."""
+    return {"version": VERSION, **identity, "epoch": epoch, "step": step}
+
+
+def load(identity: Mapping[str, Any], state: Mapping[str, Any]) -> tuple[int, int]:
+    if not isinstance(state, Mapping) or "version" not in state:
+        raise UsageError(f"This is not a loader's state_dict(): {state!r:.200}")
+    if state["version"] != VERSION:
+        raise UsageError(
+            f"The state has format version {state['version']!r}, but this Feedline reads up to "
+            f"version {VERSION}. Upgrade Feedline."
+        )
+    if missing := [name for name in [*_OTHER, "epoch", "step"] if name not in state]:
+        raise UsageError(f"The state is incomplete: it lacks {missing}.")
+    for name, message in _OTHER.items():
+        if state[name] != identity[name]:
+            why = message.format(saved=state[name], own=identity[name])
+            raise UsageError(f"Cannot resume from this state: {why}.")
+    epoch, step = int(state["epoch"]), int(state["step"])
+    if epoch < 0 or step < 0:
+        raise UsageError(f"The state is damaged: it names epoch {epoch}, step {step}.")
+    return epoch, step

@@ -1,0 +1,115 @@
+"""The steps of a dataset other than ops. They are plain data, which the planner reads."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from feedline.chunk import Chunk
+from feedline.ops.base import Op
+
+
+@dataclass(frozen=True)
+class Function:
+    """The user's own function of a sample, or of a batch."""
+
+    call: Callable[..., Any]
+
+    @functools.cached_property
+    def random(self) -> bool:
+        try:
+            return "rng" in inspect.signature(self.call).parameters
+        except ValueError:  # Some built-ins have no signature.
+            return False
+
+    def __str__(self) -> str:
+        call = getattr(self.call, "func", self.call)
+        return getattr(call, "__name__", type(call).__name__)
+
+
+class Filter(Function):
+    def __str__(self) -> str:
+        return f"filter({super().__str__()})"
+
+
+@dataclass(frozen=True)
+class Shuffle:
+    window: int | None
+
+    def __str__(self) -> str:
+        return "shuffle()" if self.window is None else f"shuffle(window={self.window})"
+
+
+@dataclass(frozen=True, eq=False)
+class Draw:
+    """`Dataset.sample`."""
+
+    cumulative: np.ndarray
+    """The running sum of the weights."""
+    count: int
+
+    def __str__(self) -> str:
+        return f"sample(n={self.count})"
+
+
+@dataclass(frozen=True)
+class Repeat:
+    times: int | None
+
+    def epoch(self, outer: int, lap: Any) -> Any:
+        """The epoch that a lap of pass `outer` stands for."""
+        return outer * (1 << 32 if self.times is None else self.times) + lap
+
+    def __str__(self) -> str:
+        return "repeat()" if self.times is None else f"repeat({self.times})"
+
+
+@dataclass(frozen=True)
+class Take:
+    count: int
+
+    def __str__(self) -> str:
+        return f"take({self.count})"
+
+
+@dataclass(eq=False)
+class CacheStream:
+    """`Dataset.cache` on a stream. On an indexed dataset it is a table."""
+
+    chunks: list[Chunk] | None = field(default=None, repr=False)
+    """Set by the first pass that reaches the end."""
+
+    def __str__(self) -> str:
+        return "cache()"
+
+
+@dataclass(frozen=True)
+class Batch:
+    size: int
+    last: str = "keep"
+    pad_value: float | Mapping[str, float] | None = None
+
+    def __str__(self) -> str:
+        last = "" if self.last == "keep" else f', last="{self.last}"'
+        padding = "" if self.pad_value is None else f", pad_value={self.pad_value}"
+        return f"batch({self.size}{last}{padding})"
+
+
+Transform = Op | Function
+Step = Transform | Shuffle | Draw | Repeat | Take | CacheStream | Batch
+
+
+def is_map(step: Step) -> bool:
+    return isinstance(step, Transform) and not isinstance(step, Filter)
+
+
+def is_random(step: Step) -> bool:
+    return step.random if isinstance(step, Transform) else isinstance(step, Shuffle | Draw)
+
+
+def spell(step: Step) -> str:
+    """The step as the user wrote it."""
+    return f"map({step})" if is_map(step) else str(step)

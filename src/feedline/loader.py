@@ -1,0 +1,367 @@
+"""The loader: runs a dataset on threads, epoch after epoch."""
+
+import importlib
+import os
+import time
+import warnings
+import weakref
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from feedline import arguments
+from feedline.buffers import BufferPool
+from feedline.engine import machine, pool, state
+from feedline.engine.context import Cancelled
+from feedline.engine.convert import Converter
+from feedline.engine.executor import Run
+from feedline.engine.failures import Failures, drop_frames
+from feedline.engine.job import Job, Outcome
+from feedline.engine.plan import Plan, Recipe
+from feedline.engine.schedule import Schedule, count_steps, require_equal_steps
+from feedline.engine.sizing import Sizer
+from feedline.engine.stats import Recorder, Stats
+from feedline.errors import FeedlineError, NotIndexedError, SampleError, UsageError
+from feedline.formats.images import SeekCache
+
+Shard = tuple[int, int] | Literal["auto"] | None
+
+
+@dataclass(frozen=True)
+class Options:
+    """The arguments of `Dataset.loader`, which describes them."""
+
+    seed: int
+    threads: int | None
+    prefetch: int
+    on_error: str
+    max_errors: float
+    shard: Shard
+    fields: Sequence[str] | None
+    framework: str
+    device: Any
+    seek_cache: int | Literal["auto"]
+    progress: bool
+
+    def check(self, plan: Plan) -> None:
+        arguments.whole("seed", self.seed, least=None)
+        arguments.whole("threads", 1 if self.threads is None else self.threads)
+        arguments.whole("prefetch", self.prefetch, least=0)
+        arguments.choice("on_error", self.on_error, ("raise", "skip", "replace"))
+        arguments.choice("framework", self.framework, ("numpy", "torch", "jax"))
+        if self.seek_cache != "auto" and arguments.number("seek_cache", self.seek_cache) < 0:
+            raise UsageError(f'seek_cache must be "auto" or bytes, but is {self.seek_cache}.')
+        if self.device is not None and self.framework == "numpy":
+            raise UsageError('device= needs framework="torch" or framework="jax".')
+        if self.shard not in (None, "auto"):
+            rank, world = arguments.pair("shard", self.shard, least=0)
+            if rank >= world:
+                raise UsageError(
+                    f'shard must be "auto", or (rank, world_size) with ranks from 0, '
+                    f"but is {self.shard!r}."
+                )
+        if isinstance(self.fields, str):
+            raise UsageError(f'fields must be a tuple of names, such as ("{self.fields}",).')
+        padded = plan.batch is not None and plan.batch.last == "pad"
+        if padded and self.fields is not None and "valid" not in self.fields:
+            raise UsageError('With last="pad", fields= must include "valid": it marks the padding.')
+        if self.on_error == "replace" and plan.is_stream and not padded:
+            raise UsageError(
+                'on_error="replace" draws from an indexed dataset, but '
+                f'{plan.recipe.stream_reason()}. Use on_error="skip".'
+            )
+
+
+class _Threads:
+    """What `close` stops. It does not refer to its loader, so that a loader can be dropped."""
+
+    def __init__(self, count: int, converter: Converter, prefetch: int) -> None:
+        self.pid = os.getpid()
+        self.pool = pool.Pool(count, BufferPool(3 * count + prefetch + 4, converter.allocate))
+        self.run: Run | None = None
+
+    def stop_epoch(self) -> None:
+        if self.run and self.pid == os.getpid():
+            self.run.cancel()
+            pool.join([self.run.feeder])
+        self.run = None
+
+    def close(self) -> None:
+        if self.pid == os.getpid():  # A forked child has the locks, but not the threads.
+            if self.run:
+                self.run.cancel()
+            self.pool.shut_down()
+            pool.join([*self.pool.threads, *([self.run.feeder] if self.run else [])])
+        self.run = None
+
+
+class Loader:
+    """Delivers a dataset's batches. Each `iter` starts the next epoch. See `Dataset.loader`.
+
+    Threads start on first use, and stop on `close()`, on leaving a `with` block, or when the
+    loader is dropped. Use a loader from one thread at a time.
+
+    Example:
+        >>> with dataset.loader(seed=0) as loader:
+        ...     for epoch in range(10):
+        ...         for batch in loader:
+        ...             step(batch["image"], batch["label"])
+    """
+
+    def __init__(self, recipe: Recipe, options: Options) -> None:
+        self._plan = Plan(recipe)
+        options.check(self._plan)
+        self._options = options
+        self._failures = Failures(options.max_errors)
+        self._converter = Converter()
+        if options.framework != "numpy":
+            integrations = importlib.import_module("feedline.integrations")
+            self._converter = integrations.converter(options.framework, options.device)
+        self._upcoming = (0, 0)
+        """The epoch and step at which the next `iter` starts."""
+        self._received = (0, 0)
+        """The epoch and step after the last one that the caller got."""
+        self._fingerprints: dict[str, str] = {}
+        self._sizer = Sizer()
+        self._reset()
+        self._schedule()
+        if options.shard is None and (world := machine.launcher_shard()[1]) > 1:
+            warnings.warn(
+                f"This process is one of {world} ranks, and each will get the same batches. Pass "
+                'shard="auto" to divide the data, or shard=(0, 1) if that is what you want.',
+                stacklevel=3,
+            )
+
+    def _reset(self) -> None:
+        """Sets up what belongs to one process."""
+        self._pid = os.getpid()
+        self._threads: _Threads | None = None
+        self._current: weakref.ref[Epoch] | None = None
+        self._recorder = Recorder()
+        budget = self._options.seek_cache
+        budget = machine.default_seek_budget() if budget == "auto" else int(budget)
+        self._seek = SeekCache(budget) if budget else None
+
+    def __reduce__(self) -> tuple:
+        place = {"_upcoming": self._upcoming, "_received": self._received}
+        return type(self), (self._plan.recipe, self._options), place
+
+    def __iter__(self) -> "Epoch":
+        if self._pid != os.getpid():
+            self._reset()
+        options, plan, schedule = self._options, self._plan, self._schedule()
+        self._interrupt("a later iter(loader) has started the next epoch")
+        if self._threads is None:
+            count = self._thread_count()
+            # Threads that wait for a network use no core.
+            count = 2 * count + 2 if plan.base.remote else count
+            self._threads = _Threads(count, self._converter, options.prefetch)
+            self._close = weakref.finalize(self, self._threads.close)
+        epoch, step = self._received = self._upcoming
+        self._upcoming = (epoch + 1, 0)
+        steps = count_steps(plan, schedule)
+        if steps == 0 and plan.order and plan.order.length and plan.most_steps != 0:
+            warnings.warn(
+                f'The epoch is empty: last="drop" leaves out all {plan.order.length:,} samples, '
+                f"as they do not fill a batch of {schedule.stride:,}.",
+                stacklevel=2,
+            )
+        fields = None if options.fields is None else tuple(options.fields)
+        job = Job(plan, schedule, int(options.seed), epoch, options.on_error, fields)
+        job.converter, job.seek, job.recorder = self._converter, self._seek, self._recorder
+        self._threads.run = run = Run(
+            job, self._threads.pool, self._sizer, options.prefetch, (step, plan.most_steps)
+        )
+        current = Epoch(self, job, run, step, steps)
+        self._current = weakref.ref(current)
+        return current
+
+    def __len__(self) -> int:
+        """The steps in an epoch on this rank."""
+        return require_length(self._plan, self._schedule())
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<feedline.Loader at epoch {self.epoch} of {self._plan.recipe}>"
+
+    def close(self) -> None:
+        """Stops the threads and frees the buffers. Iterating again starts new ones."""
+        if current := self._running():
+            current.end(UsageError("The loader was closed in the middle of this epoch."))
+        if self._threads:
+            self._close()
+            self._threads = None
+
+    @property
+    def epoch(self) -> int:
+        """The epoch that is running, or else the one that the next `iter` starts. From 0."""
+        current = self._running()
+        return current.number if current else self._upcoming[0]
+
+    def set_epoch(self, epoch: int) -> None:
+        """Makes the next `iter` run this epoch. A place in it that was just loaded is kept."""
+        epoch = arguments.whole("epoch", epoch, least=0)
+        if epoch != self._upcoming[0]:
+            self._upcoming = (epoch, 0)
+        if not self._running():
+            self._received = self._upcoming
+
+    @property
+    def errors(self) -> list[SampleError]:
+        """The distinct failures so far, in the order that they were met."""
+        return list(self._failures.distinct.values())
+
+    def stats(self) -> Stats:
+        """The rate, the time per stage, the time that the caller waited, and the bottleneck."""
+        errors = len(self._failures.distinct)
+        return self._recorder.stats(self._thread_count(), self._seek, errors)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The place after the last batch that the caller received, as a small JSON-safe dict.
+
+        It is the same on every rank.
+        """
+        return state.save(self._identity(), *self._received)
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Makes the next `iter` go on from a saved place. One from other data is refused."""
+        epoch, step = state.load(self._identity(), state_dict)
+        steps = count_steps(self._plan, self._schedule())
+        self._interrupt("load_state_dict() has moved the loader")
+        finished = step > 0 and steps is not None and step >= steps
+        self._received = self._upcoming = (epoch + 1, 0) if finished else (epoch, step)
+
+    def _identity(self) -> dict[str, Any]:
+        if not self._fingerprints:
+            plan = self._plan
+            self._fingerprints = {
+                "data": plan.base.fingerprint(),
+                "order": plan.order_fingerprint(),
+            }
+        stride = self._schedule().stride
+        return self._fingerprints | {"seed": int(self._options.seed), "global_batch": stride}
+
+    def _schedule(self) -> Schedule:
+        """Not kept, since some trainers start their ranks after the loader is made."""
+        shard = self._options.shard or (0, 1)
+        rank, world = machine.launcher_shard() if isinstance(shard, str) else shard
+        schedule = Schedule.of(self._plan, (int(rank), int(world)))
+        require_equal_steps(self._plan, schedule, self._options.on_error)
+        return schedule
+
+    def _thread_count(self) -> int:
+        return int(self._options.threads or machine.default_threads())
+
+    def _running(self) -> "Epoch | None":
+        current = self._current() if self._current else None
+        return current if current is not None and current.running else None
+
+    def _interrupt(self, why: str) -> None:
+        if current := self._running():
+            current.end(UsageError(f"This iterator is over: {why}. A loader has one at a time."))
+        if self._threads:
+            self._threads.stop_epoch()
+
+
+class Epoch:
+    """The iterator of one epoch. Once it has raised an error, it raises that error again."""
+
+    def __init__(self, loader: Loader, job: Job, run: Run, step: int, steps: int | None) -> None:
+        self._loader, self._job, self._run = loader, job, run
+        self.number = job.epoch
+        self.running = True
+        self._step = step
+        self._failed = 0
+        self._error: BaseException | None = None
+        self._pid = os.getpid()
+        self._clock = time.perf_counter()
+        self._bar: Any = None
+        if loader._options.progress:
+            from feedline.progress import Bar
+
+            self._bar = Bar(f"Epoch {self.number}", step, steps)
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        if self._pid != os.getpid():
+            raise UsageError(
+                "This epoch was started before the process forked, and its threads stayed in the "
+                "parent. Call iter(loader) again in the child."
+            )
+        recorder, asked = self._job.recorder, time.perf_counter()
+        while self.running:
+            outcome = self._run.next()
+            if outcome is None:
+                self._loader._received = (self.number + 1, 0)
+                self.end(None)
+                break
+            if outcome.failures:
+                self._count(outcome)
+            if outcome.error:
+                cancelled = isinstance(outcome.error, Cancelled)
+                self.end(FeedlineError("The loader was closed.") if cancelled else outcome.error)
+                break
+            self._step += 1
+            place = (self.number + 1, 0) if outcome.last else (self.number, self._step)
+            if outcome.value is not None:
+                value = self._job.converter.deliver(outcome.value)
+                self._loader._received = place
+                now = time.perf_counter()
+                recorder.samples += outcome.samples
+                recorder.batches += 1
+                recorder.waited += now - asked
+                recorder.seconds += now - self._clock
+                self._clock = now
+                if self._bar:
+                    self._bar.update(self._step, outcome.samples)
+                fields = self._job.fields
+                return value if fields is None else tuple(value[name] for name in fields)
+        raise self._error or StopIteration
+
+    def end(self, error: BaseException | None) -> None:
+        self.running, self._error = False, error
+        if self._pid == os.getpid():
+            self._run.cancel()
+            if self._bar:
+                self._bar.close()
+
+    def __del__(self) -> None:
+        if self.running:
+            self.end(None)
+
+    def _count(self, outcome: Outcome) -> None:
+        job, failures = self._job, self._loader._failures
+        failures.remember(outcome.failures + outcome.rejected)
+        if job.on_error == "raise":
+            return
+        self._failed += len(outcome.failures)
+        seen = (self._step + 1) * job.schedule.stride
+        order = None if job.plan.is_stream else job.plan.order
+        if order and order.length is not None:
+            seen = min(seen, order.length)
+        excess = failures.excess(
+            outcome.failures[-1], self._failed, seen, order.lap if order else None
+        )
+        outcome.error = excess or outcome.error
+        if not outcome.error:
+            for error in outcome.failures + outcome.rejected:
+                drop_frames(error)
+
+
+def require_length(plan: Plan, schedule: Schedule) -> int:
+    steps = count_steps(plan, schedule)
+    if steps is not None:
+        return steps
+    if reason := plan.recipe.stream_reason():
+        raise NotIndexedError(f"This dataset has no length or index: {reason}.")
+    raise NotIndexedError("This dataset has no length: repeat() never ends. Add take(n).")

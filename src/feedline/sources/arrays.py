@@ -1,0 +1,85 @@
+"""Columns that are already in memory, or mapped into it."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from feedline import columns
+from feedline.chunk import Chunk
+from feedline.columns import Column, Keys
+from feedline.errors import UsageError
+from feedline.fingerprint import digest
+from feedline.sources.base import Indexed
+
+_PROBES = 256  # A fingerprint looks at this many rows, so that it is quick for any size.
+_PROBE_VALUES = 4096
+_NO_PREFIX = ("",)
+
+
+class Arrays(Indexed):
+    def __init__(self, given: Mapping[str, Any]) -> None:
+        if not given.keys() - {"key"}:
+            raise UsageError("from_arrays needs columns by name: from_arrays(image=x, label=y).")
+        self._columns = {name: _as_column(name, values) for name, values in given.items()}
+        lengths = {name: len(column) for name, column in self._columns.items()}
+        if len(set(lengths.values())) > 1:
+            raise UsageError(f"from_arrays needs columns of one length, but got {lengths}.")
+        if "key" in self._columns:
+            self._columns["key"] = [str(key) for key in self._columns["key"]]
+
+    def __len__(self) -> int:
+        return len(next(iter(self._columns.values())))
+
+    def read(self, indices: np.ndarray) -> Chunk:
+        keys: dict[str, Column] = {"key": Keys(_NO_PREFIX, np.zeros_like(indices), indices)}
+        return Chunk(keys | {n: columns.take(c, indices) for n, c in self._columns.items()})
+
+    def labels(self) -> np.ndarray | None:
+        labels = self._columns.get("label")
+        return labels if isinstance(labels, np.ndarray) else None
+
+    def describe(self) -> str:
+        return f"from_arrays({', '.join(self._columns)})"
+
+    def fingerprint(self) -> str:
+        count = min(len(self), _PROBES)
+        rows = [row * len(self) // count for row in range(count)]
+        parts: list[str | np.ndarray] = ["from_arrays", str(len(self))]
+        for name, column in sorted(self._columns.items()):
+            parts += [name, *(_identity(column[row]) for row in rows)]
+        return digest(*parts)
+
+
+def _as_column(name: str, values: Any) -> np.ndarray | list:
+    if isinstance(values, str | bytes | Mapping | set) or not hasattr(values, "__len__"):
+        raise UsageError(f'"{name}" must have a value for each sample, but is {values!r:.60}.')
+    if hasattr(values, "__array__"):  # For pandas, this also takes rows by position.
+        array = np.asarray(values)
+        if not array.ndim:
+            raise UsageError(f'"{name}" must have a value for each sample, but is one number.')
+        if array.dtype.kind in "biufcmM":
+            return array
+        values = array.tolist()
+    values = list(values)
+    if values and all(isinstance(value, int | float | np.number) for value in values):
+        return np.array(values)
+    return [_shared(value) for value in values]
+
+
+def _shared(value: Any) -> Any:
+    if isinstance(value, np.ndarray):  # Read-only tells the engine to copy before it hands over.
+        value = value.view()
+        value.flags.writeable = False
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _identity(value: Any) -> str | np.ndarray:
+    if isinstance(value, str):  # Text may be a path, whose folder changes when the data is moved.
+        return os.path.basename(value)
+    if isinstance(value, bytes):
+        return np.frombuffer(value[:_PROBE_VALUES], np.uint8)
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufc":
+        return np.asarray(value).flat[:_PROBE_VALUES]
+    return type(value).__name__

@@ -1,0 +1,90 @@
+"""Samples that Python code supplies."""
+
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from feedline.chunk import Chunk, Sample, blame
+from feedline.errors import UsageError
+from feedline.sources.base import Stream
+
+# Samples are passed on at whichever comes first, so that a slow generator still flows.
+_MOST_SAMPLES = 256
+_MOST_BYTES = 8 << 20
+_MOST_SECONDS = 0.02
+
+
+class Generated(Stream):
+    reason = "from_iterable reads from start to end"
+
+    def __init__(self, factory: Callable[[], Iterable[Mapping[str, Any]]]) -> None:
+        if not callable(factory):
+            raise UsageError(
+                "from_iterable takes a function that returns the samples, so that it can be "
+                "called once an epoch: from_iterable(generate), or from_iterable(lambda: samples)."
+            )
+        self._factory = factory
+        self._name = getattr(factory, "__name__", type(factory).__name__)
+        self._used: Iterator | None = None
+
+    def __reduce__(self) -> tuple:
+        return Generated, (self._factory,)
+
+    def describe(self) -> str:
+        return f"from_iterable({self._name})"
+
+    def fingerprint(self) -> str:
+        return "from_iterable"
+
+    def read(self, shuffle: Callable[[int], np.ndarray] | None) -> Generator[Chunk, None, None]:
+        held: list[Sample] = []
+        size, since = 0, time.monotonic()
+        try:
+            for sample in self._samples():
+                if held and sample.keys() != held[0].keys():
+                    Chunk.of([held[0], sample])  # Raises the error that names both.
+                held.append(sample)
+                size += sum(getattr(value, "nbytes", 0) for value in sample.values())
+                late = time.monotonic() - since > _MOST_SECONDS
+                if late or len(held) == _MOST_SAMPLES or size > _MOST_BYTES:
+                    yield Chunk.of(held)
+                    held, size, since = [], 0, time.monotonic()
+        except Exception:
+            yield Chunk.of(held)
+            raise
+        yield Chunk.of(held)
+
+    def _samples(self) -> Iterator[Sample]:
+        iterator = None
+        for number in count():
+            try:
+                if iterator is None:
+                    iterator = self._start()
+                sample = next(iterator)
+            except StopIteration:
+                return
+            except UsageError:
+                raise
+            except Exception as error:  # A generator cannot go on, so no policy can skip this.
+                raise blame(f"{self.describe()}:{number}", error) from error
+            if not isinstance(sample, Mapping):
+                raise UsageError(
+                    f"{self.describe()} yielded {type(sample).__name__}, but a sample is a dict "
+                    'of fields, such as {"image": x, "label": y}.'
+                )
+            # The code that yields them may fill the same array again for the next sample.
+            copies = {k: v.copy() if isinstance(v, np.ndarray) else v for k, v in sample.items()}
+            yield {"key": ""} | copies | {"key": str(sample.get("key", number))}
+
+    def _start(self) -> Iterator:
+        samples = self._factory()
+        if samples is self._used:
+            raise UsageError(
+                f"{self._name} returned the iterator of an earlier epoch, which is used up. "
+                "It has to make a new one each time that it is called."
+            )
+        self._used = samples if isinstance(samples, Iterator) else None
+        return iter(samples)
