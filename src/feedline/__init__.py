@@ -3,6 +3,7 @@
 The names in `__all__`, `feedline.tf1` and the command line are public. All else is internal.
 """
 
+from feedline.api.images import files, image_folder, image_list
 from feedline.api.memory import from_arrays, from_iterable
 from feedline.dataset import Dataset
 from feedline.errors import FeedlineError, SampleError
@@ -50,6 +51,9 @@ __all__ = [
     "SampleError",
     "Standardize",
     "ToBGR",
+    "files",
     "from_arrays",
     "from_iterable",
+    "image_folder",
+    "image_list",
 ]

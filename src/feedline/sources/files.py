@@ -1,10 +1,9 @@
 """One whole file a sample."""
 
-import hashlib
-
 import numpy as np
 
 from feedline.chunk import Chunk
+from feedline.fingerprint import digest
 from feedline.formats import storage
 from feedline.sources.base import Indexed
 from feedline.sources.path_table import PathTable
@@ -24,7 +23,7 @@ class Files(Indexed):
         return self._description
 
     def fingerprint(self) -> str:
-        return hashlib.sha256(b"files 1" + self._paths.digest()).hexdigest()[:32]
+        return digest("files", self._paths.fingerprint())
 
     def read(self, indices: np.ndarray) -> Chunk:
         paths = self._paths.take(indices)

@@ -1,6 +1,5 @@
 """The source behind `image_folder` and `image_list`: image paths, and what goes with each."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +8,7 @@ import numpy as np
 
 from feedline.chunk import Chunk
 from feedline.columns import Column
+from feedline.fingerprint import digest
 from feedline.formats.storage import is_remote
 from feedline.sources.base import Indexed
 from feedline.sources.path_table import PathTable
@@ -71,10 +71,5 @@ class ImageFiles(Indexed):
 
     @cached_property
     def _fingerprint(self) -> str:
-        digest = hashlib.sha256(b"images 1")
-        for name, table in sorted(self.paths.items()):
-            digest.update(name.encode() + table.digest())
-        for name, values in sorted(self.values.items()):
-            digest.update(name.encode())
-            digest.update(np.ascontiguousarray(values, values.dtype.newbyteorder("<")).data)
-        return digest.hexdigest()[:32]
+        parts = {name: table.fingerprint() for name, table in self.paths.items()} | self.values
+        return digest("images", *(x for name in sorted(parts) for x in (name, parts[name])))

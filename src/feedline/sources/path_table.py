@@ -44,7 +44,7 @@ class PathTable:
             return names.replace("\0", "\0" + prefix).split("\0")[1:]
         return [n if n[0] == "/" or is_remote(n) else prefix + n for n in names.split("\0")[1:]]
 
-    def digest(self) -> bytes:
+    def fingerprint(self) -> str:
         """A hash of the names below the folder that they all share, wherever that folder is."""
         data = self._data
         first = data[: self._starts[1]]
@@ -55,4 +55,4 @@ class PathTable:
         for row in range(0, len(self), _ROWS_AT_ONCE):
             start, end = self._starts[row], self._starts[min(row + _ROWS_AT_ONCE, len(self))]
             digest.update(data[start:end].replace(shared, b"\0"))
-        return digest.digest()
+        return digest.hexdigest()
