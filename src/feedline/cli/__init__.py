@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from feedline import __version__
-from feedline.cli import console
+from feedline.cli import bench, check, console, demo, preview
 from feedline.errors import FeedlineError
 
 FAILED = 2
@@ -40,6 +40,10 @@ def _options(
 
 
 # Commands, in the order of the help page: `app.command()(module.function)`.
+app.command()(demo.demo)
+app.command()(preview.preview)
+app.command()(check.check)
+app.command()(bench.bench)
 
 
 def _show_warning(message: Warning | str, *_: Any) -> None:
@@ -55,4 +59,6 @@ def main(args: Sequence[str] | None = None) -> None:
     except (FeedlineError, OSError) as error:
         file, cause = getattr(error, "filename", None), getattr(error, "strerror", None)
         console.note(f"Error: {file}: {cause}" if file and cause else f"Error: {error}", "red")
+        for remark in getattr(error, "__notes__", ()):
+            console.note(remark)
         sys.exit(FAILED)

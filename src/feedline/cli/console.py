@@ -43,6 +43,11 @@ def note(message: object, style: str = "dim") -> None:
     say(message, style, err)
 
 
+def count(number: int, one: str, many: str = "") -> str:
+    """Such as `1 sample` or `1,200 samples`."""
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
 def table(headers: Sequence[str], rows: Iterable[Sequence[Any]], right: Sequence[str] = ()) -> None:
     """Prints a table. The columns named in `right` are aligned that way."""
     grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)

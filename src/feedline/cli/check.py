@@ -1,0 +1,101 @@
+"""`feedline check`: what is wrong with a dataset."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from feedline.cli import console
+from feedline.cli import source as sources
+from feedline.cli.findings import Report, examine
+
+_FAULTS = {"unreadable": "Unreadable", "missing": "Missing"}
+_REMARKS = {
+    "conflicting_duplicates": "Exact duplicates under different labels",
+    "duplicates": "Exact duplicates",
+    "empty_classes": "Classes without a readable sample",
+    "misnamed": "Misnamed (they are decoded by content)",
+    "unusual_modes": "Unusual modes (they are converted to the channels you ask for)",
+    "rotated": "Rotated by EXIF (they are turned upright, unless you pass orient=False)",
+    "extreme_sizes": "Extreme sizes",
+}
+_BAR = 30
+
+
+def check(
+    source: sources.Source,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the full report as JSON.")] = False,
+    show: Annotated[int, typer.Option(min=1, help="How many findings of a kind to list.")] = 10,
+    labels: sources.Labels = "auto",
+    root: sources.Root = None,
+    field: sources.Field = None,
+    settings: sources.Settings = None,
+) -> None:
+    """Decode everything, and report what is broken or odd.
+
+    It finds unreadable and missing files, misnamed formats, unusual modes, rotated photos, extreme
+    sizes, exact duplicates, empty classes and the class balance. The data is never changed. The
+    exit status is 1 if anything is unreadable or missing.
+    """
+    dataset = sources.open_source(source, labels, root, settings, field)
+    with console.progress() as bar:
+        task = bar.add_task("Checking", total=sources.length(dataset))
+        report = examine(dataset, lambda: bar.advance(task))
+    if as_json:
+        print(json.dumps(report, indent=2))
+    else:
+        _print(report, show)
+    if any(report[kind] for kind in _FAULTS):
+        raise typer.Exit(1)
+
+
+def _print(report: Report, show: int) -> None:
+    for kind, title in (_FAULTS | _REMARKS).items():
+        if findings := report[kind]:
+            console.say(f"{title}: {len(findings):,}", "bold red" if kind in _FAULTS else "bold")
+            for finding in findings[:show]:
+                console.say("  " + console.plain(_describe(finding)))
+            if len(findings) > show:
+                console.say(
+                    f"  ... and {len(findings) - show:,} more (see --show and --json)", "dim"
+                )
+            console.say()
+    if report["classes"]:
+        _print_balance(report["classes"], show)
+    if report["formats"]:
+        console.say(
+            "Formats: " + ", ".join(f"{n:,} {name}" for name, n in report["formats"].items())
+        )
+    for side, sizes in report["sizes"].items():
+        console.say("{}: {min:,} to {max:,}, median {median:,}".format(side.title(), **sizes))
+    faults = [f"{len(report[kind]):,} {kind}" for kind in _FAULTS if report[kind]]
+    verdict = f"{console.count(report['readable'], 'sample')} readable"
+    console.say(
+        f"{verdict}, {', '.join(faults) or 'none unreadable'}.", "red" if faults else "green"
+    )
+
+
+def _describe(finding: Any) -> str:
+    if isinstance(finding, str):
+        return finding
+    if "keys" in finding:
+        pairs = list(zip(finding["keys"], finding["labels"], strict=True))
+        more = f" and {len(pairs) - 4:,} more" if len(pairs) > 4 else ""
+        return " = ".join(f"{key} ({label})" if label else key for key, label in pairs[:4]) + more
+    details = [
+        f"{name} {value}" if isinstance(value, int) else value
+        for name, value in finding.items()
+        if name != "key"
+    ]
+    return f"{finding['key']}: {', '.join(details)}"
+
+
+def _print_balance(classes: dict[str, int], show: int) -> None:
+    ranked = sorted(classes.items(), key=lambda item: -item[1])
+    total, most = max(sum(classes.values()), 1), max(ranked[0][1], 1)
+    mark = "#" if console.out.options.ascii_only else "\N{FULL BLOCK}"
+    rows = [(name, f"{n:,}", f"{n / total:.1%}", mark * -(-_BAR * n // most)) for name, n in ranked]
+    if len(rows) > 2 * show:
+        rows[show:-show] = [(f"... {len(rows) - 2 * show:,} more", "", "", "")]
+    console.table(("Class", "Samples", "Share", ""), rows, right=("Samples", "Share"))
+    console.say()

@@ -1,0 +1,167 @@
+"""What `feedline check` finds: every sample is read in full, and the facts are compared."""
+
+import hashlib
+import os
+import statistics
+import sys
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import feedline as fl
+from feedline.cli import recipes
+from feedline.cli.source import first_sample, has_encoded_images
+from feedline.errors import DataError
+from feedline.formats import storage
+from feedline.formats.images import ImageInfo, describe_image
+
+Report = dict[str, Any]
+
+_SMALLEST_SIDE = 16
+_MOST_PIXELS = 25_000_000
+_WIDEST_RATIO = 10
+_SAME_FORMAT = {"MPO": "JPEG"}
+
+
+class _Facts(NamedTuple):
+    key: str
+    labels: tuple[Any, ...]
+    digest: bytes
+    image: ImageInfo | None
+    """None for records without an encoded image."""
+    named: bool
+    """Whether the key is the name of the image's own file."""
+
+
+def examine(dataset: fl.Dataset, advance: Callable[[], None]) -> Report:
+    """The report that `--json` prints. docs/cli.md describes it."""
+    first = first_sample(dataset)
+    steps: list[Any] = [_note_record]
+    if has_encoded_images(first):
+        steps = [_note_image, *recipes.decoding(first), _drop_pixels]
+    facts: list[_Facts] = []
+    loader = dataset.map(*steps).loader(on_error="skip", max_errors=sys.maxsize)
+    with loader, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*uint16")  # The report lists deep images itself.
+        for sample in loader:
+            facts.append(sample["facts"][0])
+            advance()
+
+    failures: Report = {"unreadable": [], "missing": []}
+    for error in loader.errors:
+        kind = "missing" if isinstance(error.__cause__, FileNotFoundError) else "unreadable"
+        failures[kind].append({"key": error.key, "reason": error.reason})
+    return {
+        "version": 1,
+        "readable": len(facts),
+        **failures,
+        **_about_images(facts),
+        **_about_labels(facts, dataset.classes),
+    }
+
+
+def _note_record(sample: dict[str, Any]) -> dict[str, Any]:
+    digest = hashlib.sha256()
+    for name in sorted(sample.keys() - {"key"}):
+        value = sample[name]
+        numbers = isinstance(value, np.ndarray) and value.dtype != object
+        data = value.tobytes() if numbers else ascii(np.asarray(value, object).tolist()).encode()
+        digest.update(len(data).to_bytes(8) + data)
+    facts = _Facts(sample["key"], _labels(sample), digest.digest(), None, named=False)
+    return {"key": sample["key"], "facts": [facts]}
+
+
+def _note_image(sample: dict[str, Any]) -> dict[str, Any]:
+    """Reads the file here, so that it is read once for the hash, the header and the pixels."""
+    data = sample["image"]
+    if named := isinstance(data, str):
+        blobs, errors = storage.read_files([data])
+        if errors:
+            raise errors[0]
+        data = blobs[0]
+    digest = hashlib.sha256(data).digest()
+    facts = _Facts(sample["key"], _labels(sample), digest, describe_image(data), named)
+    return sample | {"image": data, "facts": [facts]}
+
+
+def _drop_pixels(sample: dict[str, Any]) -> dict[str, Any]:
+    image, mask = sample["image"].shape[:2], np.shape(sample.get("mask", 0))[:2]
+    if len(mask) == 2 and mask != image:
+        raise DataError(f"the image is {_size(*image)}, but its mask is {_size(*mask)}.")
+    return {"key": sample["key"], "facts": sample["facts"]}
+
+
+def _size(height: int, width: int) -> str:
+    return f"{height} high and {width} wide"
+
+
+def _labels(sample: dict[str, Any]) -> tuple[Any, ...]:
+    """The sample's classes: none for a measurement, and one a box for detection."""
+    label = np.ravel(sample.get("label", ()))
+    countable = label.dtype.kind in "iu" and (len(label) == 1 or "boxes" in sample)
+    return tuple(label.tolist()) if countable else ()
+
+
+def _about_images(facts: list[_Facts]) -> Report:
+    from PIL import Image
+
+    formats = Image.registered_extensions()
+    images = [(fact.key, fact.image) for fact in facts if fact.image]
+    modes = Counter(image.mode for _, image in images)
+    usual = "L" if 2 * modes["L"] > len(images) else "RGB"
+
+    def misnamed(key: str, format: str) -> bool:
+        claimed = formats.get(os.path.splitext(key)[1].lower(), format)
+        return _SAME_FORMAT.get(claimed, claimed) != _SAME_FORMAT.get(format, format)
+
+    def extreme(image: ImageInfo) -> bool:
+        short, long = sorted((image.height, image.width))
+        return short < _SMALLEST_SIDE or short * long > _MOST_PIXELS or long > _WIDEST_RATIO * short
+
+    sides = {"height": [i.height for _, i in images], "width": [i.width for _, i in images]}
+    return {
+        "misnamed": [
+            {"key": fact.key, "format": fact.image.format}
+            for fact in facts
+            if fact.image and fact.named and misnamed(fact.key, fact.image.format)
+        ],
+        "unusual_modes": [{"key": k, "mode": i.mode} for k, i in images if i.mode != usual],
+        "rotated": [
+            {"key": k, "orientation": i.orientation} for k, i in images if i.orientation > 1
+        ],
+        "extreme_sizes": [
+            {"key": k, "height": i.height, "width": i.width} for k, i in images if extreme(i)
+        ],
+        "formats": dict(Counter(image.format for _, image in images).most_common()),
+        "sizes": {
+            side: {"min": min(values), "median": statistics.median_low(values), "max": max(values)}
+            for side, values in sides.items()
+            if values
+        },
+    }
+
+
+def _about_labels(facts: list[_Facts], classes: Sequence[str] | None) -> Report:
+    def name(label: int) -> str:
+        return classes[label] if classes and 0 <= label < len(classes) else str(label)
+
+    copies = Counter(fact.digest for fact in facts)
+    groups = defaultdict(list)
+    for fact in facts:
+        if copies[fact.digest] > 1:
+            groups[fact.digest].append(fact)
+    report: Report = {"duplicates": [], "conflicting_duplicates": []}
+    for group in groups.values():
+        kind = "conflicting_duplicates" if len({f.labels for f in group}) > 1 else "duplicates"
+        labels = [", ".join(map(name, fact.labels)) or None for fact in group]
+        report[kind].append({"keys": [fact.key for fact in group], "labels": labels})
+
+    counts = Counter(label for fact in facts for label in fact.labels)
+    numbers = sorted({*counts, *range(len(classes or ()))})
+    return report | {
+        "empty_classes": [name(label) for label in numbers if not counts[label]],
+        "classes": {name(label): counts[label] for label in numbers},
+    }

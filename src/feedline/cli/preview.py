@@ -1,0 +1,98 @@
+"""`feedline preview`, and saving the contact sheets of other commands."""
+
+import os
+import tempfile
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+import typer
+
+import feedline as fl
+from feedline.cli import console, recipes
+from feedline.cli import source as sources
+from feedline.errors import DataError, UsageError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+Output = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", metavar="FILE", help="Where to save the contact sheet."),
+]
+
+_SHOWN_ERRORS = 5
+
+
+def preview(
+    source: sources.Source,
+    output: Output = None,
+    count: Annotated[
+        int, typer.Option("--count", "-n", min=1, max=1024, help="How many samples to show.")
+    ] = 16,
+    seed: Annotated[int, typer.Option(min=0, help="Another seed picks other samples.")] = 0,
+    labels: sources.Labels = "auto",
+    root: sources.Root = None,
+    field: sources.Field = None,
+    settings: sources.Settings = None,
+) -> None:
+    """Save a contact sheet of labelled samples.
+
+    The samples are picked at random, and shown with their masks and boxes. The sheet goes to
+    feedline-preview.png unless you pass --output.
+    """
+    from feedline.preview import contact_sheet
+
+    dataset = sources.open_source(source, labels, root, settings, field)
+    first = sources.first_sample(dataset)
+    dataset = sources.shuffled(dataset)
+    if sources.has_encoded_images(first):
+        dataset = dataset.map(*recipes.decoding(first))
+    elif not _is_picture(first.get("image")):
+        raise DataError(f"{source}: found no image to show. `feedline inspect` lists the features.")
+    # Unreadable samples are passed over, but not for long: the whole source may be missing.
+    with dataset.loader(seed=seed, on_error="skip", max_errors=10 * count) as loader:
+        samples = list(islice(loader, count))
+        report_skipped(loader)
+    if not samples:
+        raise DataError(f"{source}: no image could be read.")
+    saved = save_sheet(contact_sheet(samples, dataset.classes), output, "preview", source)
+    console.say(f"Saved {console.count(len(samples), 'sample')} to {saved}")
+
+
+def report_skipped(loader: fl.Loader) -> None:
+    errors = list(loader.errors)
+    for error in errors[:_SHOWN_ERRORS]:
+        console.note(console.plain(f"Skipped {error}"), "yellow")
+    if len(errors) > _SHOWN_ERRORS:
+        console.note(
+            f"... and {len(errors) - _SHOWN_ERRORS:,} more: see `feedline check`.", "yellow"
+        )
+
+
+def save_sheet(sheet: "Image", output: Path | None, command: str, source: str | None) -> Path:
+    """Saves to `output`, or else here, unless here is in the data, where it would be a sample."""
+    from PIL import Image
+
+    if output is None:
+        output = Path(f"feedline-{command}.png")
+        if source is not None and Path.cwd().is_relative_to(os.path.realpath(source)):
+            output = Path(tempfile.mkdtemp(prefix="feedline-")) / output
+    output = Path(os.path.expanduser(output))
+    format = Image.registered_extensions().get(output.suffix.lower())
+    if format not in ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "PDF"):
+        raise UsageError(f"{output}: give the sheet a name that ends in .png or .jpg.")
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".feedline-", dir=output.parent) as scratch:
+        sheet.save(whole := Path(scratch, output.name), format)
+        whole.replace(output)
+    return output
+
+
+def _is_picture(value: Any) -> bool:
+    return (
+        isinstance(value, np.ndarray)
+        and value.dtype == np.uint8
+        and (value.ndim == 2 or (value.ndim == 3 and 1 <= value.shape[2] <= 4))
+    )

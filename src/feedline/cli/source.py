@@ -1,0 +1,184 @@
+"""Turns the SOURCE of a command, and the options that go with it, into a dataset."""
+
+import ast
+import inspect
+import re
+import sys
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+import feedline as fl
+from feedline.cli import console
+from feedline.errors import DataError, UsageError
+from feedline.formats import paths, storage
+from feedline.formats.images import describe_image
+from feedline.formats.lists import is_image
+from feedline.sources.image_folder import prefix
+
+Source = Annotated[
+    str,
+    typer.Argument(
+        metavar="SOURCE",
+        help="A folder of images, a list file, or TFRecords (a file, a folder or a quoted glob).",
+    ),
+]
+Labels = Annotated[
+    str,
+    typer.Option(
+        metavar="RULE",
+        help="Where a folder's labels come from: folder, prefix (cat.0.jpg), none, or a regex "
+        "whose group 1 is the class.",
+    ),
+]
+Root = Annotated[
+    str | None, typer.Option(metavar="FOLDER", help="The folder that a list's paths start from.")
+]
+Field = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The feature of records that holds the image.")
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="NAME=VALUE",
+        help="Any other argument of image_folder, image_list or tfrecords, such as encoding=gbk. "
+        "May be repeated.",
+    ),
+]
+
+_LIST_ENDINGS = (".txt", ".csv", ".tsv", ".lst", ".list")
+_LABEL_FEATURES = ("label", "image/class/label", "image/label", "class", "target")
+
+
+def open_source(
+    text: str,
+    labels: str = "auto",
+    root: str | None = None,
+    settings: Sequence[str] | None = None,
+    field: str | None = None,
+) -> fl.Dataset:
+    """The dataset of a folder, a list or records. Encoded images are in the field `image`."""
+    arguments = _parse(settings or ()) | ({} if root is None else {"root": root})
+    files = paths.expand(text)
+    images = [file for file in files if is_image(file)]
+    folder = paths.normalize(text).rstrip("/") + "/"
+    if files[0].startswith(folder) and (images or "extensions" in arguments):
+        rule = _label_rule(labels, [file.removeprefix(folder) for file in images or files])
+        return _call(fl.image_folder, text, {"labels": rule} | arguments)
+    if labels != "auto":
+        raise UsageError(f"--labels is for a folder of images, which {text} is not.")
+    if images:
+        return fl.from_arrays(key=images, image=images)
+    if len(files) == 1 and _is_text(files[0]):
+        return _call(fl.image_list, files[0], arguments)
+    return _records(text, arguments, field)
+
+
+def first_sample(dataset: fl.Dataset) -> dict[str, Any]:
+    """The first sample that can be read, or an empty dict."""
+    with dataset.loader(threads=1, on_error="skip", max_errors=sys.maxsize) as loader:
+        return next(iter(loader), {})
+
+
+def has_encoded_images(sample: dict[str, Any]) -> bool:
+    image = sample.get("image")
+    return isinstance(image, str) or _is_encoded_image(image)
+
+
+def length(dataset: fl.Dataset) -> int | None:
+    """The number of samples, unless the dataset is a stream."""
+    try:
+        return len(dataset)
+    except TypeError:
+        return None
+
+
+def shuffled(dataset: fl.Dataset) -> fl.Dataset:
+    return dataset.shuffle(window=1024 if length(dataset) is None else None)
+
+
+def _parse(settings: Sequence[str]) -> dict[str, Any]:
+    arguments = {}
+    for setting in settings:
+        name, equals, value = setting.partition("=")
+        if not equals:
+            raise UsageError(f"--set takes NAME=VALUE, not {setting!r}.")
+        try:
+            arguments[name] = ast.literal_eval(value)
+        except (ValueError, TypeError, SyntaxError):
+            arguments[name] = "\t" if value == r"\t" else value
+    return arguments
+
+
+def _call(function: Callable[..., fl.Dataset], path: str, arguments: dict[str, Any]) -> fl.Dataset:
+    known = list(inspect.signature(function).parameters)[1:]
+    if unknown := [name for name in arguments if name not in known]:
+        raise UsageError(
+            f"{path} is read by {function.__name__}, which takes {', '.join(known)}, "
+            f"but not {unknown[0]}."
+        )
+    try:
+        return function(path, **arguments)
+    except (DataError, UsageError, FileNotFoundError) as error:
+        if any(f"{name}=" in str(error) for name in known):
+            error.add_note('On the command line, pass an argument as --set "NAME=VALUE".')
+        raise
+
+
+def _label_rule(labels: str, names: list[str]) -> str | re.Pattern[str] | None:
+    if labels == "auto":
+        if 2 * sum("/" in name for name in names) >= len(names):
+            return "folder"
+        prefixes = set(map(prefix, names))
+        # A class has several images, and its name is seldom a number or a date.
+        if 2 <= len(prefixes) <= len(names) / 2 and all(p[:1].isalpha() for p in prefixes):
+            console.note("Taking labels from the start of the file names (--labels prefix).")
+            return "prefix"
+        console.note("Found no class folders or name prefixes, so no labels (see --labels).")
+        return None
+    if labels in ("folder", "prefix", "none"):
+        return None if labels == "none" else labels
+    try:
+        if (pattern := re.compile(labels)).groups:
+            return pattern
+    except re.error as error:
+        raise UsageError(f"--labels {labels!r} is not a valid regex: {error}.") from None
+    raise UsageError(
+        f"--labels takes folder, prefix, none or a regex with a group, not {labels!r}."
+    )
+
+
+def _is_text(path: str) -> bool:
+    if path.lower().endswith(_LIST_ENDINGS):
+        return True
+    with storage.open_file(path) as file:
+        head = file.read(512)
+    # A record's length has zero bytes in it, and compressed data soon has control codes too.
+    return bool(head) and re.search(rb"[\x00-\x08]|^version https://git-lfs", head) is None
+
+
+def _records(text: str, arguments: dict[str, Any], field: str | None) -> fl.Dataset:
+    """Records with an encoded image give that and their label. Others give what they hold."""
+    dataset = _call(fl.tfrecords, text, arguments)
+    sample = first_sample(dataset)
+    encoded = [name for name, value in sample.items() if _is_encoded_image(value)]
+    if field is not None and field not in encoded:
+        found = ", ".join(encoded) or "none"
+        raise UsageError(f"{text}: {field!r} holds no encoded image. Features that do: {found}.")
+    if not encoded or (field is None and "image" in encoded):
+        return dataset
+    features = {"image": fl.Feature("bytes", name=field or encoded[0])}
+    for name in _LABEL_FEATURES:
+        if isinstance(sample.get(name), np.integer):
+            features.setdefault("label", fl.Feature("int64", name=name))
+    return fl.tfrecords(text, **arguments | {"features": features})
+
+
+def _is_encoded_image(value: object) -> bool:
+    try:
+        return isinstance(value, bytes) and bool(describe_image(value))
+    except DataError:
+        return False
