@@ -5,6 +5,7 @@ The names in `__all__`, `feedline.tf1` and the command line are public. All else
 
 from feedline.api.images import files, image_folder, image_list
 from feedline.api.memory import from_arrays, from_iterable
+from feedline.api.tables import csv, fixed_records, text_lines
 from feedline.dataset import Dataset
 from feedline.errors import FeedlineError, SampleError
 from feedline.loader import Loader
@@ -51,9 +52,12 @@ __all__ = [
     "SampleError",
     "Standardize",
     "ToBGR",
+    "csv",
     "files",
+    "fixed_records",
     "from_arrays",
     "from_iterable",
     "image_folder",
     "image_list",
+    "text_lines",
 ]
