@@ -39,6 +39,7 @@ def test_every_kind_of_finding(run, dirty):
     assert report["readable"] == 9
     assert keys(report["unreadable"]) == ["d/dog/cut.jpg", "d/dog/empty.jpg"]
     assert "truncated" in report["unreadable"][0]["reason"]
+    assert report["unreadable"][1]["reason"] == "the file is empty."
     assert keys(report["missing"]) == ["d/dog/lost.jpg"]
     assert report["misnamed"] == [{"key": "d/cat/png.jpg", "format": "PNG"}]
     assert report["unusual_modes"] == [{"key": "d/cat/cmyk.jpg", "mode": "CMYK"}]
@@ -69,7 +70,10 @@ def test_the_text_names_every_file_and_the_data_is_untouched(run, dirty):
 
 def test_remarks_alone_do_not_fail(run, photo):
     photo("d/cat/png.jpg", format="PNG")
-    assert run("check", "d").status == 0
+    Path("d/cat/phone.HEIC").touch()
+    result = run("check", "d")
+    assert result.status == 0
+    assert "1 .heic" in result.err
 
 
 def test_a_list_with_missing_files_and_a_mask_of_another_size(run, photo):

@@ -40,9 +40,10 @@ def bench(
     field: sources.Field = None,
     settings: sources.Settings = None,
 ) -> None:
-    """Measure the rate, the time per stage and the scaling over threads.
+    """Measure the rate on your data and machine.
 
-    Records without encoded images are only read, parsed and batched.
+    It shows the scaling over threads and the time per stage. Records without encoded images are
+    only read, parsed and batched.
     """
     dataset = sources.open_source(source, labels, root, settings, field)
     first, total = sources.first_sample(dataset), sources.length(dataset)

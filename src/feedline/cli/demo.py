@@ -36,7 +36,7 @@ def demo(
     if folder is not None:
         return _run(folder, labels, output)
     with tempfile.TemporaryDirectory(prefix="feedline-") as scratch:
-        console.say("No folder was given, so this draws some JPEGs of shapes, in a temporary one.")
+        console.say("No folder was given, so this draws some JPEGs of shapes to work on.")
         _draw_shapes(Path(scratch))
         _run(scratch, labels, output)
     console.say("Now try your own photos: feedline demo FOLDER")

@@ -47,12 +47,12 @@ def examine(dataset: fl.Dataset, advance: Callable[[], None]) -> Report:
     with loader, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*uint16")  # The report lists deep images itself.
         for sample in loader:
-            facts.append(sample["facts"][0])
+            facts += sample["facts"]
             advance()
 
     failures: Report = {"unreadable": [], "missing": []}
     for error in loader.errors:
-        kind = "missing" if isinstance(error.__cause__, FileNotFoundError) else "unreadable"
+        kind = "missing" if _is_missing(error) else "unreadable"
         failures[kind].append({"key": error.key, "reason": error.reason})
     return {
         "version": 1,
@@ -76,26 +76,24 @@ def _note_record(sample: dict[str, Any]) -> dict[str, Any]:
 
 def _note_image(sample: dict[str, Any]) -> dict[str, Any]:
     """Reads the file here, so that it is read once for the hash, the header and the pixels."""
-    data = sample["image"]
-    if named := isinstance(data, str):
-        blobs, errors = storage.read_files([data])
-        if errors:
-            raise errors[0]
-        data = blobs[0]
-    digest = hashlib.sha256(data).digest()
-    facts = _Facts(sample["key"], _labels(sample), digest, describe_image(data), named)
+    named = isinstance(sample["image"], str)
+    data = storage.read_files([sample["image"]])[0][0] if named else sample["image"]
+    try:
+        image = describe_image(data)
+    except DataError:
+        return sample | {"facts": []}  # `Decode` comes next, and says why as it would in training.
+    facts = _Facts(sample["key"], _labels(sample), hashlib.sha256(data).digest(), image, named)
     return sample | {"image": data, "facts": [facts]}
 
 
 def _drop_pixels(sample: dict[str, Any]) -> dict[str, Any]:
-    image, mask = sample["image"].shape[:2], np.shape(sample.get("mask", 0))[:2]
-    if len(mask) == 2 and mask != image:
-        raise DataError(f"the image is {_size(*image)}, but its mask is {_size(*mask)}.")
     return {"key": sample["key"], "facts": sample["facts"]}
 
 
-def _size(height: int, width: int) -> str:
-    return f"{height} high and {width} wide"
+def _is_missing(error: BaseException | None) -> bool:
+    return error is not None and (
+        isinstance(error, FileNotFoundError) or _is_missing(error.__cause__)
+    )
 
 
 def _labels(sample: dict[str, Any]) -> tuple[Any, ...]:

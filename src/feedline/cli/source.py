@@ -2,8 +2,10 @@
 
 import ast
 import inspect
+import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
@@ -66,6 +68,12 @@ def open_source(
     images = [file for file in files if is_image(file)]
     folder = paths.normalize(text).rstrip("/") + "/"
     if files[0].startswith(folder) and (images or "extensions" in arguments):
+        if len(images) < len(files) and "extensions" not in arguments:
+            endings = Counter(os.path.splitext(f)[1].lower() for f in files if not is_image(f))
+            kinds = ", ".join(
+                f"{count:,} {end or 'without'}" for end, count in endings.most_common(5)
+            )
+            console.note(f"Files left out for their extension: {kinds}.")
         rule = _label_rule(labels, [file.removeprefix(folder) for file in images or files])
         return _call(fl.image_folder, text, {"labels": rule} | arguments)
     if labels != "auto":

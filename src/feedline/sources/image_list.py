@@ -8,6 +8,7 @@ from array import array
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import chain, islice
+from operator import itemgetter
 
 import numpy as np
 
@@ -38,9 +39,9 @@ def read_list(
         raise DataError(f"{path}: this list is empty.")
     layout = find_layout(path, sample, columns, header)
     sample = sample[layout.header :]
-    first = _cells(path, layout, sample)
+    _, first = _cells(path, layout, sample)
     readers = {
-        field: _PathColumn(path, layout, names, root, extension if field == "image" else None)
+        field: _PathColumn(path, layout, names[0], root, extension if field == "image" else None)
         for field in ("image", "mask")
         if (names := first.get(field))
     }
@@ -49,12 +50,11 @@ def read_list(
     texts = _Codes()
     rows = chain(sample, rows)
     while block := list(islice(rows, _ROWS_AT_ONCE)):
-        cells = _cells(path, layout, block)
-        numbers = [number for number, _ in block]
-        lines.extend(numbers)
+        numbers, cells = _cells(path, layout, block)
+        lines.fromlist(numbers)
         for field, reader in readers.items():
             reader.extend(cells[field], numbers)
-        codes.extend(map(texts.__getitem__, cells.get("label", ())))
+        codes.fromlist(list(map(texts.__getitem__, cells.get("label", ()))))
         boxes.extend(_coordinates(path, cells.get("boxes", []), numbers))
 
     tables = {field: reader.table for field, reader in readers.items()}
@@ -77,37 +77,38 @@ class _Codes(dict[str, int]):
         return code
 
 
-def _cells(path: str, layout: Layout, block: list[Row]) -> dict[str, list[str]]:
-    """Each field's cells, row by row."""
-    for number, row in block:
-        if len(row) != layout.width:
-            if "".join(row[layout.width :]).strip():
-                raise DataError(
-                    f"{path}:{number}: {row!r:.200} has more cells than the columns, which are "
-                    f"{layout.shown}. Quote a cell that holds the separator, or pass delimiter=."
-                )
-            row += [""] * (layout.width - len(row))
+def _cells(path: str, layout: Layout, block: list[Row]) -> tuple[list[int], dict[str, list[str]]]:
+    """The rows' line numbers, and each field's cells, row by row."""
+    numbers, rows = map(list, zip(*block, strict=True))
+    for number, row in block if set(map(len, rows)) != {layout.width} else ():
+        if "".join(row[layout.width :]).strip():
+            raise DataError(
+                f"{path}:{number}: {row!r:.200} has more cells than the columns, which are "
+                f"{layout.shown}. Quote a cell that holds the separator, or pass delimiter=."
+            )
+        row += [""] * (layout.width - len(row))
     cells = {}
     for field, places in layout.fields.items():
-        cells[field] = [row[place].strip() for _, row in block for place in places]
+        picked = map(itemgetter(*places), rows)
+        cells[field] = list(map(str.strip, chain(*picked) if len(places) > 1 else picked))
         if not all(cells[field]):
             number, row = block[cells[field].index("") // len(places)]
             raise DataError(
                 f"{path}:{number}: {' '.join(row).strip()!r:.200} has no {field}. The columns are "
                 f"{layout.shown}; columns= chooses among them."
             )
-    return cells
+    return numbers, cells
 
 
 class _PathColumn:
-    """Turns the cells of one column into paths. The first cells show how the list writes them."""
+    """Turns the cells of one column into paths. The first cell shows how the list writes them."""
 
     def __init__(
-        self, path: str, layout: Layout, first: list[str], root: str | None, extension: str | None
+        self, path: str, layout: Layout, first: str, root: str | None, extension: str | None
     ) -> None:
         self._path = path
         folder = os.path.dirname(path) if root is None else root
-        name = first[0].replace("\\", "/")
+        name = first.replace("\\", "/")
         rebase = root is not None
         if name.startswith("/") and not os.path.exists(name):
             rebase |= os.path.exists(os.path.abspath(folder) + name)
