@@ -5,9 +5,11 @@ The names in `__all__`, `feedline.tf1` and the command line are public. All else
 
 from feedline.api.images import files, image_folder, image_list
 from feedline.api.memory import from_arrays, from_iterable
+from feedline.api.records import TFRecordWriter, tfrecords, write_tfrecords
 from feedline.api.tables import csv, fixed_records, text_lines
 from feedline.dataset import Dataset
 from feedline.errors import FeedlineError, SampleError
+from feedline.formats.features import Feature
 from feedline.loader import Loader
 from feedline.ops.decode import Decode, DecodeMask
 from feedline.ops.geometry import (
@@ -39,6 +41,7 @@ __all__ = [
     "Dataset",
     "Decode",
     "DecodeMask",
+    "Feature",
     "FeedlineError",
     "Loader",
     "Normalize",
@@ -51,6 +54,7 @@ __all__ = [
     "Resize",
     "SampleError",
     "Standardize",
+    "TFRecordWriter",
     "ToBGR",
     "csv",
     "files",
@@ -60,4 +64,6 @@ __all__ = [
     "image_folder",
     "image_list",
     "text_lines",
+    "tfrecords",
+    "write_tfrecords",
 ]

@@ -5,6 +5,7 @@ file's name to the caller.
 """
 
 import os
+import sys
 import zlib
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
@@ -107,6 +108,14 @@ def read_records(path: str, limits: Limits = Limits()) -> Generator[Records, Non
                 break
             needed = HEADER_BYTES if length is None else length + FRAME_BYTES
     yield Records(Blobs.of([b""]), number, np.array([offset]), {0: fault})
+
+
+def read_payloads(path: str) -> Iterator[bytes]:
+    """Every payload of a file that we have just written, which must be flawless."""
+    for block in read_records(path, Limits(max_record_bytes=sys.maxsize)):
+        for error in block.errors.values():
+            raise DataError(f"{path}: {error}")
+        yield from block.payloads
 
 
 def index_records(path: str) -> np.ndarray:

@@ -10,10 +10,10 @@ from feedline.chunk import Chunk
 from feedline.columns import Blobs, Column
 from feedline.errors import DataError, UsageError
 from feedline.formats.lines import Block
-from feedline.sources.record_files import Format, Index, Parser, Pieces
+from feedline.sources.record_files import ContentFormat, Index, Parser, Pieces
 
 
-class FixedFormat(Format):
+class FixedFormat(ContentFormat):
     name = "fixed_records"
 
     def __init__(self, layout: Mapping[str, Any], header: int, footer: int) -> None:

@@ -2,14 +2,14 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from feedline.chunk import Chunk
-from feedline.columns import Keys
+from feedline.columns import Blobs, Keys
 from feedline.errors import DataError
 from feedline.fingerprint import digest
 from feedline.formats import compression, storage
@@ -21,6 +21,9 @@ Parser = Callable[[Chunk], Chunk]
 """Turns the bytes in a chunk's `data` into its fields."""
 Pieces = Callable[[str], Generator[bytes, None, None]]
 """The content of the file at a path."""
+Errors = Mapping[int, Exception]
+Scanned = tuple[Blobs, np.ndarray, Errors]
+"""Some records, the number in each one's key, and the errors by row."""
 
 # What a format may learn from. Results depend on these, so they must not change.
 _SAMPLE_RUNS = 100
@@ -40,12 +43,27 @@ class Format(ABC):
     """The function that makes such a source."""
     identity: tuple
     """The options that decide which records there are. It is part of stored fingerprints."""
-    unseekable: str | None = None
-    """Why even a plain file can only be read from its start, such as `is utf-16 text`."""
+    classes: Sequence[str] | None = None
+    ragged: frozenset[str] = frozenset()
 
     @abstractmethod
-    def blocks(self, path: str, pieces: Iterable[bytes]) -> Iterator[Block]:
-        """The records in a file's content."""
+    def why_streamed(self, paths: Sequence[str]) -> str | None:
+        """Why these files allow no random access, if they do not."""
+
+    @abstractmethod
+    def scan(self, path: str, limit: int) -> Generator[Scanned, None, None]:
+        """A file's records from first to last. It may decompress to `limit` bytes."""
+
+    def fetch(
+        self,
+        paths: Sequence[str],
+        files: np.ndarray,
+        offsets: np.ndarray,
+        sizes: np.ndarray,
+        stamps: np.ndarray,
+    ) -> tuple[Blobs, Errors]:
+        """The records that the index has located."""
+        return storage.read_ranges(paths, files, offsets, sizes, stamps)
 
     @abstractmethod
     def index(self, paths: Sequence[str], sizes: Sequence[int], pieces: Pieces) -> Index:
@@ -56,12 +74,30 @@ class Format(ABC):
         """`sample` gives some thousand records to learn from, always the same ones."""
 
 
+class ContentFormat(Format):
+    """A format without checksums, whose files may be GZIP, BZIP2 or XZ."""
+
+    unseekable: str | None = None
+    """Why even a plain file can only be read from its start, such as `is utf-16 text`."""
+
+    @abstractmethod
+    def blocks(self, path: str, pieces: Iterable[bytes]) -> Iterator[Block]:
+        """The records in a file's content."""
+
+    def why_streamed(self, paths: Sequence[str]) -> str | None:
+        if compressed := compression.first_compressed(paths):
+            return f"{compressed} is compressed"
+        return self.unseekable and f"{paths[0]} {self.unseekable}"
+
+    def scan(self, path: str, limit: int) -> Generator[Scanned, None, None]:
+        with closing(compression.pieces(path, limit)) as pieces:
+            yield from ((rows, numbers, {}) for rows, numbers, _ in self.blocks(path, pieces))
+
+
 def open_records(paths: list[str], format: Format, limit: int) -> Indexed | Stream:
     """An indexed source where the files allow one. `limit` is on each file's decompressed size."""
-    if compressed := compression.first_compressed(paths):
-        return _StreamedFiles(paths, format, limit, f"{compressed} is compressed")
-    if format.unseekable:
-        return _StreamedFiles(paths, format, limit, f"{paths[0]} {format.unseekable}")
+    if reason := format.why_streamed(paths):
+        return _StreamedFiles(paths, format, limit, reason)
     return _IndexedFiles(paths, format, limit)
 
 
@@ -74,6 +110,7 @@ class _Files(Source):
         self._lock = threading.RLock()
         self._parser: Parser | None = None
         self._fingerprint: str | None = None
+        self.classes, self.ragged = format.classes, format.ragged
         self.remote = any(map(storage.is_remote, paths))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -146,7 +183,7 @@ class _IndexedFiles(_Files, Indexed):
 
     def _fetch_from(self, located: _Located, indices: np.ndarray) -> Chunk:
         files, offsets, sizes, numbers = located.records.locate(indices)
-        data, errors = storage.read_ranges(self._paths, files, offsets, sizes, located.stamps)
+        data, errors = self._format.fetch(self._paths, files, offsets, sizes, located.stamps)
         return Chunk({"key": Keys(self._prefixes, files, numbers), "data": data}).fail(errors)
 
     def _locate(self, stale: _Located | None = None) -> _Located:
@@ -175,10 +212,10 @@ class _StreamedFiles(_Files, Stream):
             yield from map(self._parse, chunks)
 
     def _fetch_file(self, file: int) -> Generator[Chunk, None, None]:
-        with closing(self._pieces(self._paths[file])) as pieces:
-            for rows, numbers, _ in self._format.blocks(self._paths[file], pieces):
+        with closing(self._format.scan(self._paths[file], self._limit)) as blocks:
+            for rows, numbers, errors in blocks:
                 keys = Keys(self._prefixes, np.full(len(rows), file), numbers)
-                yield Chunk({"key": keys, "data": rows})
+                yield Chunk({"key": keys, "data": rows}).fail(errors)
 
     def _sample(self) -> Chunk:
         parts, wanted = [Chunk({"key": []})], _SAMPLE_RUNS * _SAMPLE_RUN

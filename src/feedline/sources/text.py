@@ -11,12 +11,12 @@ from feedline.errors import DataError
 from feedline.formats import storage
 from feedline.formats.lines import Block, Dialect, RowIndex, index_rows
 from feedline.formats.offsets import cached_index
-from feedline.sources.record_files import Format, Index, Parser, Pieces
+from feedline.sources.record_files import ContentFormat, Index, Parser, Pieces
 
 _INDEX_VERSION = 1
 
 
-class TextFormat(Format):
+class TextFormat(ContentFormat):
     name = "text_lines"
 
     def __init__(self, dialect: Dialect) -> None:

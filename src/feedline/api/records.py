@@ -1,0 +1,225 @@
+"""Reading and writing TFRecord files."""
+
+import os
+import warnings
+import weakref
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
+from itertools import islice
+from types import TracebackType
+from typing import Any, Self
+
+from feedline import arguments
+from feedline.dataset import Dataset
+from feedline.engine.plan import Plan
+from feedline.errors import UsageError
+from feedline.formats import shards as sets
+from feedline.formats.encoder import Encoder
+from feedline.formats.features import Feature
+from feedline.formats.paths import PathLike, Paths
+from feedline.formats.shard_writer import ShardWriter, Written, side_file
+from feedline.formats.tfrecord import Limits, check_compression, read_payloads
+from feedline.sources.labels import given_classes
+from feedline.sources.record_files import open_records
+from feedline.sources.tfrecord_schema import infer_features, read_side_files
+from feedline.sources.tfrecords import TFRecordFormat
+
+
+def tfrecords(
+    paths: Paths,
+    features: Mapping[str, Feature] | None = None,
+    parse: bool = True,
+    *,
+    partial: bool = False,
+    max_record_bytes: int = Limits.max_record_bytes,
+    max_decompressed_bytes: int = Limits.max_decompressed_bytes,
+) -> Dataset:
+    """The records of TFRecord files, with a field for each feature. Every checksum is checked.
+
+    Plain local files have a length, random access and a global shuffle. Compressed or remote files
+    are a stream, which shuffles its files and a window of samples.
+
+    Args:
+        paths: A file, a folder, a glob, a URL or a list of these. `NAME` also finds the shards
+            `NAME-00000-of-00008` and so on.
+        features: A `Feature` for each field. By default they come from the side file that our
+            writers leave, or else are inferred from the first records.
+        parse: `False` gives each record's bytes as `data`.
+        partial: Accept a set of shards that lacks some.
+        max_record_bytes: A longer record is refused.
+        max_decompressed_bytes: A compressed file that grows past this is refused.
+
+    Example:
+        >>> photos = fl.tfrecords("train-*").shuffle().map(fl.Decode(field="image/encoded"))
+    """
+    limits = Limits(
+        arguments.whole("max_record_bytes", max_record_bytes),
+        arguments.whole("max_decompressed_bytes", max_decompressed_bytes),
+    )
+    if features is not None:
+        features = _checked(features, parse)
+    files, named = sets.find(paths)
+    stated = read_side_files(files, limits)
+    if not partial and not (len(files) == 1 and named):
+        # Naming files one by one is a choice, unless we wrote them and know that there are more.
+        sets.check_whole([file for file in files if file not in named or file in stated.records])
+    if parse and features is None:
+        features = stated.features or infer_features(files, limits)
+    format = TFRecordFormat(features, stated, limits)
+    return Dataset(open_records(files, format, limits.max_decompressed_bytes))
+
+
+def _checked(features: Any, parse: bool) -> dict[str, Feature]:
+    if not parse:
+        raise UsageError("parse=False gives whole payloads, so it takes no features. Drop one.")
+    form = 'such as {"label": fl.Feature("int64")}'
+    if not isinstance(features, Mapping) or not features:
+        raise UsageError(f"features must map each field's name to a Feature, {form}.")
+    for field, feature in features.items():
+        if not isinstance(field, str) or not isinstance(feature, Feature):
+            raise UsageError(f"features holds {field!r}: {feature!r}, but needs entries {form}.")
+    if "key" in features:
+        raise UsageError(
+            '"key" says where a sample came from. Read a feature of that name as another field: '
+            '{"id": fl.Feature("str", name="key")}.'
+        )
+    return dict(features)
+
+
+class TFRecordWriter:
+    """Writes one TFRecord file, which appears under its name only when it is closed.
+
+    If the `with` block ends in an exception, or the writer is never closed, nothing is written and
+    an earlier file of that name stays as it was.
+
+    Args:
+        path: The file to write. Its folder is made if need be.
+        compression: `None`, `"gzip"` or `"zlib"`.
+        classes: Class names by label, which `tfrecords` gives back as `classes`.
+
+    Example:
+        >>> with fl.TFRecordWriter("points.tfrecord") as writer:
+        ...     writer.write({"label": 3, "point": np.float32([0.5, 2])})
+    """
+
+    def __init__(
+        self,
+        path: PathLike,
+        compression: str | None = None,
+        *,
+        classes: Sequence[str] | None = None,
+    ) -> None:
+        self._path = sets.check_output(path)
+        self._classes = given_classes(classes)
+        check_compression(compression)
+        self._staging = sets.Staging(self._path)
+        self._shard = ShardWriter(self._staging.path(0), self._path, compression)
+        self._abandon = weakref.finalize(self, _abandon, self._shard, self._staging, os.getpid())
+
+    def write(self, record: Mapping[str, Any] | bytes | Any) -> None:
+        """Adds a sample as an Example, or a protobuf message or bytes as they are."""
+        if not self._abandon.alive:
+            raise UsageError(f"{self._path}: this writer is closed.")
+        try:
+            self._shard.write(record)
+        except OSError:  # Part of the record may be in the file.
+            self._discard()
+            raise
+
+    def close(self) -> None:
+        """Finishes the file and gives it its name."""
+        try:
+            if self._abandon.alive:
+                side = side_file([self._shard.close()], self._classes)
+                self._staging.publish([self._path], side)
+        finally:
+            self._discard()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        if error is None:
+            self.close()
+        self._discard()
+
+    def _discard(self) -> None:
+        if self._abandon.detach():
+            self._shard.abort()
+            self._staging.close()
+
+
+def _abandon(shard: ShardWriter, staging: sets.Staging, process: int) -> None:
+    if process == os.getpid():  # A forked child must not remove its parent's work.
+        shard.abort()
+        staging.close()
+        warnings.warn(f"{shard.output} was not written: its writer was never closed.", stacklevel=1)
+
+
+def write_tfrecords(
+    samples: Iterable[Mapping[str, Any] | bytes | Any],
+    path: PathLike,
+    shards: int = 1,
+    compression: str | None = None,
+    *,
+    classes: Sequence[str] | None = None,
+) -> list[str]:
+    """Writes samples as Examples that TensorFlow reads too, and returns the files' paths.
+
+    `tfrecords(path)` gives them back in order, with the same fields, dtypes, shapes and class
+    names. Images that are still paths are stored as their files' bytes. Earlier output of this name
+    is replaced, but not before the new one is complete.
+
+    Args:
+        samples: A `Dataset`, or any iterable of dicts, of protobuf messages or of bytes.
+        path: The file to write, or the NAME of the shards `NAME-00000-of-00008` and so on.
+        shards: How many files share the samples.
+        compression: `None`, `"gzip"` or `"zlib"`. Compressed files cannot be indexed.
+        classes: Class names by label. By default they are the dataset's.
+
+    Example:
+        >>> fl.write_tfrecords(fl.image_folder("photos").shuffle(), "records/train", shards=8)
+    """
+    output = sets.check_output(path)
+    shards = arguments.whole("shards", shards)
+    check_compression(compression)
+    if isinstance(samples, Mapping | str | bytes) or not isinstance(samples, Iterable):
+        raise UsageError(
+            f"write_tfrecords takes the samples first and then the path, but got {samples!r:.60}."
+        )
+    if isinstance(samples, Dataset):
+        classes = samples.classes if classes is None else classes
+        plan = Plan(samples._recipe)
+        if plan.is_endless() and plan.most_steps is None:
+            raise UsageError("This dataset never ends, and would fill the disk. Remove repeat().")
+    classes = given_classes(classes)
+    targets = [output] if shards == 1 else sets.shard_paths(output, shards)
+    with closing(sets.Staging(output)) as staging:
+        if shards > 1:
+            staging.clear_leftovers()
+        written = _write_shards(samples, staging, output, shards, compression)
+        staging.publish(targets, side_file(written, classes))
+    return targets
+
+
+def _write_shards(
+    samples: Iterable[Any], staging: sets.Staging, output: str, shards: int, compression: str | None
+) -> list[Written]:
+    """Shards hold equal runs of the samples. To know their number, they may be written twice."""
+    encoder = Encoder()  # One for all, so that a sample that does not fit is named at once.
+
+    def write(name: object, records: Iterable[Any], compression: str | None) -> Written:
+        return ShardWriter(staging.path(name), output, compression, encoder).write_all(records)
+
+    spool = None
+    try:
+        count = len(samples) if shards > 1 else 0  # type: ignore[arg-type]
+    except TypeError:
+        spool = write("spool", samples, None)
+        samples, count = read_payloads(staging.path("spool")), spool.records
+    rest = iter(samples)
+    runs = (islice(rest, len(sets.run_of(number, shards, count))) for number in range(shards - 1))
+    written = [write(number, run, compression) for number, run in enumerate([*runs, rest])]
+    return [shard._replace(features=spool.features) for shard in written] if spool else written
