@@ -1,4 +1,5 @@
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
@@ -7,6 +8,7 @@
 #include <stdexcept>
 
 #include "bindings/bindings.h"
+#include "jpeg/decoder.h"
 #include "pixels/painter.h"
 #include "simd/dispatch.h"
 
@@ -17,6 +19,9 @@ namespace {
 
 using ViewTable =
     nb::ndarray<const int32_t, nb::shape<-1, sizeof(pixels::View) / sizeof(int32_t)>, nb::c_contig>;
+
+template <typename T>
+using Vector = nb::ndarray<T, nb::ndim<1>, nb::c_contig>;
 
 void require(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);
@@ -103,6 +108,72 @@ void paint(nb::handle images, ViewTable table, const pixels::Style& style, nb::h
   }
 }
 
+// The headers of a chunk of encoded images.
+class Jpegs {
+ public:
+  // Fills in the size and orientation of each file that the decoder accepts.
+  Jpegs(Vector<const uint8_t> data, Vector<const int64_t> starts, Vector<const int64_t> lengths,
+        bool orient, int64_t max_pixels, nb::ndarray<int32_t, nb::shape<-1, 2>, nb::c_contig> sizes,
+        Vector<bool> rotated)
+      : data_(data), orient_(orient), headers_(starts.size()) {
+    const size_t count = starts.size();
+    require(lengths.size() == count && sizes.shape(0) == count && rotated.size() == count,
+            "the arrays differ in length");
+    // A header takes well under a microsecond: less than handing over the GIL would.
+    for (size_t i = 0; i < count; ++i) {
+      require(size_t(starts(i)) <= data.size() && size_t(lengths(i)) <= data.size() - starts(i),
+              "a file lies outside the data");
+      auto& header = headers_[i] = jpeg::read_header({data.data() + starts(i), size_t(lengths(i))});
+      if (!header || int64_t(header->height) * header->width > max_pixels) {
+        header.reset();
+        declined.push_back(i);
+        continue;
+      }
+      std::tie(sizes(i, 0), sizes(i, 1)) = size_of(*header);
+      rotated(i) = header->orientation > 1;
+    }
+  }
+
+  // Returns the rows that turned out to be irregular.
+  std::vector<size_t> decode(ViewTable table, const pixels::Style& style, nb::handle out,
+                             bool reduce, jpeg::SeekCache* seek,
+                             std::optional<Vector<const int64_t>> ids) const {
+    const Images outputs(out, true);
+    const auto to = outputs.all();
+    const auto views = rows_of(table);
+    require(views.size() == headers_.size() && to.size() == views.size(),
+            "give one view per image");
+    require(!seek || (ids && ids->size() == views.size()), "give one id per image");
+    nb::gil_scoped_release unlocked;
+    std::vector<jpeg::Task> tasks;
+    for (size_t i = 0; i < views.size(); ++i) {
+      if (!headers_[i]) continue;
+      const auto [height, width] = size_of(*headers_[i]);
+      require(fits(views[i], height, width, to[i]), "a view does not fit its image");
+      require(to[i].channels == to[0].channels, "images differ in channels");
+      tasks.push_back({&*headers_[i], views[i], to[i], seek ? (*ids)(i) : 0});
+    }
+    if (!tasks.empty()) jpeg::decode(tasks, {to[0].channels, orient_, reduce, seek}, style);
+    std::vector<size_t> irregular;
+    for (size_t i = 0, task = 0; i < views.size(); ++i) {
+      if (headers_[i] && !tasks[task++].done) irregular.push_back(i);
+    }
+    return irregular;
+  }
+
+  std::vector<size_t> declined;
+
+ private:
+  std::pair<int, int> size_of(const jpeg::Header& header) const {
+    const bool transposed = orient_ && header.orientation >= 5;
+    return {transposed ? header.width : header.height, transposed ? header.height : header.width};
+  }
+
+  Vector<const uint8_t> data_;  // The headers point into it.
+  bool orient_;
+  std::vector<std::optional<jpeg::Header>> headers_;
+};
+
 }  // namespace
 
 void feedline::bindings::images(nb::module_ m) {
@@ -116,4 +187,19 @@ void feedline::bindings::images(nb::module_ m) {
 
   nb::class_<pixels::Style>(m, "Style").def("__init__", &init_style);
   m.def("paint", &paint);
+
+  using jpeg::SeekCache;
+  nb::class_<SeekCache>(m, "SeekCache")
+      .def(nb::init<size_t>())
+      .def_prop_ro("hits", [](const SeekCache& cache) { return cache.hits.load(); })
+      .def_prop_ro("misses", [](const SeekCache& cache) { return cache.misses.load(); })
+      .def_prop_ro("nbytes", [](const SeekCache& cache) { return cache.bytes.load(); })
+      .def_prop_ro("entries", [](const SeekCache& cache) { return cache.entries.load(); });
+
+  nb::class_<Jpegs>(m, "Jpegs")
+      .def(nb::init<Vector<const uint8_t>, Vector<const int64_t>, Vector<const int64_t>, bool,
+                    int64_t, nb::ndarray<int32_t, nb::shape<-1, 2>, nb::c_contig>, Vector<bool>>())
+      .def_ro("declined", &Jpegs::declined)
+      .def("decode", &Jpegs::decode, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+           nb::arg().none());
 }

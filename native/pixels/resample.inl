@@ -63,18 +63,6 @@ void filter_far(const pixels::FilterRows& rows, const pixels::FarTaps& taps) {
   }
 }
 
-// Writes two vectors of sums as one vector of bytes, in order.
-FEEDLINE_INLINE void store_bytes(uint8_t* to, I16 first, I16 second) {
-  const I64 mixed = I64(pack(first, second));
-  if constexpr (kLanes == 1) {
-    store(to, mixed);
-  } else {
-    I64 ordered;
-    for (int i = 0; i < 2 * kLanes; ++i) ordered[i] = mixed[i % kLanes * 2 + i / kLanes];
-    store(to, ordered);
-  }
-}
-
 void filter_down(const int16_t* const* rows, const int16_t* weights, int taps, uint8_t* to,
                  size_t count) {
   for (size_t x = 0; x < count; x += kBytes) {
@@ -89,7 +77,7 @@ void filter_down(const int16_t* const* rows, const int16_t* weights, int taps, u
         sums[2 * half + 1] += madd(zip_high(a, b), weight);
       }
     }
-    store_bytes(to + x, pack(sums[0] >> kDownShift, sums[1] >> kDownShift),
-                pack(sums[2] >> kDownShift, sums[3] >> kDownShift));
+    store(to + x, halves_in_order(pack(pack(sums[0] >> kDownShift, sums[1] >> kDownShift),
+                                       pack(sums[2] >> kDownShift, sums[3] >> kDownShift))));
   }
 }

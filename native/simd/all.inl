@@ -1,5 +1,8 @@
 // The kernels of one instruction set. The including file has defined the vector operations.
 
+#include "jpeg/colour.inl"
+#include "jpeg/idct.inl"
+#include "jpeg/lanes.inl"
 #include "pixels/convert.inl"
 #include "pixels/resample.inl"
 
@@ -12,5 +15,10 @@ constexpr Kernels kernels_named(const char* name) {
            .lanes = kLanes,
            .filter_near = filter_near,
            .filter_far = filter_far,
-           .filter_down = filter_down}};
+           .filter_down = filter_down},
+          {.unstuff = unstuff,
+           .run_lanes = run_lanes_all,
+           .inverse_dct = {inverse_dct, reduced_dct<4>, reduced_dct<2>, reduced_dct<1>},
+           .to_rgb = {nullptr, full_to_rgb, halved_to_rgb<false>, halved_to_rgb<true>},
+           .to_grey = to_grey}};
 }

@@ -22,6 +22,19 @@ FEEDLINE_INLINE I32 madd(I16 a, I16 b) { return I32(_mm256_madd_epi16(__m256i(a)
 FEEDLINE_INLINE I16 pack(I32 a, I32 b) { return I16(_mm256_packs_epi32(__m256i(a), __m256i(b))); }
 FEEDLINE_INLINE U8 pack(I16 a, I16 b) { return U8(_mm256_packus_epi16(__m256i(a), __m256i(b))); }
 
+FEEDLINE_INLINE U8 pack_signed(I16 a, I16 b) {
+  return U8(_mm256_packs_epi16(__m256i(a), __m256i(b)));
+}
+
+FEEDLINE_INLINE I16 scale_rounded(I16 a, int16_t factor) {
+  return I16(_mm256_mulhrs_epi16(__m256i(a), _mm256_set1_epi16(factor)));
+}
+
+FEEDLINE_INLINE int first_set(U8 a, U8 b) {
+  const uint32_t low = _mm256_movemask_epi8(__m256i(a)), high = _mm256_movemask_epi8(__m256i(b));
+  return _tzcnt_u64(low | uint64_t(high) << 32);
+}
+
 FEEDLINE_INLINE U8 shuffle(U8 bytes, U8 index) {
   return U8(_mm256_shuffle_epi8(__m256i(bytes), __m256i(index)));
 }

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "jpeg/kernels.h"
 #include "pixels/kernels.h"
 
 namespace feedline::simd {
@@ -12,6 +13,7 @@ namespace feedline::simd {
 struct Kernels {
   const char* name;
   pixels::Kernels pixels;
+  jpeg::Kernels jpeg;
 };
 
 // The sets that this processor can run, fastest first.

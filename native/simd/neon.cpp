@@ -24,6 +24,20 @@ FEEDLINE_INLINE U8 pack(I16 a, I16 b) {
   return U8(vqmovun_high_s16(vqmovun_s16(int16x8_t(a)), int16x8_t(b)));
 }
 
+FEEDLINE_INLINE U8 pack_signed(I16 a, I16 b) {
+  return U8(vqmovn_high_s16(vqmovn_s16(int16x8_t(a)), int16x8_t(b)));
+}
+
+FEEDLINE_INLINE I16 scale_rounded(I16 a, int16_t factor) {
+  return I16(vqrdmulhq_n_s16(int16x8_t(a), factor));
+}
+
+FEEDLINE_INLINE int first_set(U8 a, U8 b) {
+  // Narrowing by four bits leaves four bits of each byte.
+  const auto nibbles = [](U8 bytes) { return uint64_t(vshrn_n_u16(uint16x8_t(bytes), 4)); };
+  return nibbles(a) ? std::countr_zero(nibbles(a)) / 4 : kBytes + std::countr_zero(nibbles(b)) / 4;
+}
+
 FEEDLINE_INLINE U8 shuffle(U8 bytes, U8 index) {
   return U8(vqtbl1q_u8(uint8x16_t(bytes), uint8x16_t(index)));
 }

@@ -34,6 +34,24 @@ FEEDLINE_INLINE U8 pack(I16 a, I16 b) {
 }
 #endif
 
+FEEDLINE_INLINE U8 pack_signed(I16 a, I16 b) {
+  const I16 low = I16{} + INT8_MIN, high = I16{} + INT8_MAX;
+  return pack(clamp(a, low, high) - low, clamp(b, low, high) - low) ^ 0x80;
+}
+
+FEEDLINE_INLINE I16 scale_rounded(I16 a, int16_t factor) {
+  const I16 ones = I16{} + 1, factors = pair(factor, 1 << 14);
+  return pack(madd(zip_low(a, ones), factors) >> 15, madd(zip_high(a, ones), factors) >> 15);
+}
+
+FEEDLINE_INLINE int first_set(U8 a, U8 b) {
+  if (!any(a | b)) return 2 * kBytes;
+  const int64_t words[] = {I64(a)[0], I64(a)[1], I64(b)[0], I64(b)[1]};
+  int i = 0;
+  while (!words[i]) ++i;
+  return 8 * i + std::countr_zero(uint64_t(words[i])) / 8;
+}
+
 FEEDLINE_INLINE U8 shuffle(U8 bytes, U8 index) {
   U8 picked;
   for (int i = 0; i < kBytes; ++i) picked[i] = index[i] < kBytes ? bytes[index[i]] : 0;

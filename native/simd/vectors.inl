@@ -4,10 +4,14 @@
 //   madd(a, b)                  a[2i] * b[2i] + a[2i+1] * b[2i+1], in 32 bits
 //   shuffle(bytes, index)       bytes[index[i]], or 0 where the index is 0x80
 //   pack(a, b)                  both narrowed with saturation: I32 to I16, I16 to U8
+//   pack_signed(a, b)           I16 narrowed to signed bytes, with saturation
+//   scale_rounded(a, factor)    a * factor / 2^15, rounded half up
+//   first_set(a, b)             the first byte of two comparisons that is true, or 2 * kBytes
 //   load_lanes(base, offsets)   lane i from base + offsets[i]
 //   widen16(p), widen32(p)      a vector's worth of unsigned numbers, extended
 //   store_halves(p, v)          floats as float16
 
+// GCC does not widen the instruction set inside lambdas, so none may handle vectors.
 #define FEEDLINE_INLINE [[gnu::always_inline]] inline
 
 constexpr int kBytes = 16 * kLanes;
@@ -50,6 +54,22 @@ FEEDLINE_INLINE V zip_low(V a, V b) {
 template <typename V>
 FEEDLINE_INLINE V zip_high(V a, V b) {
   return zip<1>(a, b, std::make_index_sequence<kBytes / sizeof a[0]>());
+}
+
+template <size_t... kIndex>
+FEEDLINE_INLINE U8 halves_in_order(I64 halves, std::index_sequence<kIndex...>) {
+  return U8(__builtin_shufflevector(halves, halves, (kIndex % kLanes * 2 + kIndex / kLanes)...));
+}
+
+// The low half of each lane, and then the high half of each.
+FEEDLINE_INLINE U8 halves_in_order(U8 bytes) {
+  return halves_in_order(I64(bytes), std::make_index_sequence<2 * kLanes>());
+}
+
+FEEDLINE_INLINE bool any(U8 bytes) {
+  int64_t all = 0;
+  for (int i = 0; i < 2 * kLanes; ++i) all |= I64(bytes)[i];
+  return all;
 }
 
 // NaN gives `low`.

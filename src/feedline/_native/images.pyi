@@ -26,3 +26,39 @@ def paint(
     out: np.ndarray | list[np.ndarray],
     /,
 ) -> None: ...
+
+class SeekCache:
+    def __init__(self, budget_bytes: int, /) -> None: ...
+    @property
+    def hits(self) -> int: ...
+    @property
+    def misses(self) -> int: ...
+    @property
+    def nbytes(self) -> int: ...
+    @property
+    def entries(self) -> int: ...
+
+class Jpegs:
+    def __init__(
+        self,
+        data: np.ndarray,
+        starts: np.ndarray,
+        lengths: np.ndarray,
+        orient: bool,
+        max_pixels: int,
+        sizes: np.ndarray,
+        rotated: np.ndarray,
+        /,
+    ) -> None: ...
+    @property
+    def declined(self) -> list[int]: ...
+    def decode(
+        self,
+        views: np.ndarray,
+        style: Style,
+        out: np.ndarray | list[np.ndarray],
+        reduce: bool,
+        seek: SeekCache | None,
+        ids: np.ndarray | None,
+        /,
+    ) -> list[int]: ...

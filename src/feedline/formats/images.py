@@ -2,25 +2,22 @@
 
 import time
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from feedline._native import images as native
 from feedline.columns import Blobs
 from feedline.errors import DataError
 from feedline.formats.layout import Decoding, Style
-from feedline.formats.pixels import Images, paint
+from feedline.formats.pixels import WRITABLE, Images, cast, dtype_of, native_style, paint
 
 if TYPE_CHECKING:
     from feedline.formats.pillow import Picture
 
-
-class SeekCache:
-    """Where each part of a JPEG starts, for the samples seen so far."""
-
-    def __init__(self, budget_bytes: int) -> None:
-        self.hits = self.misses = self.nbytes = self.entries = 0
+SeekCache = native.SeekCache
 
 
 class ImageInfo(NamedTuple):
@@ -46,6 +43,7 @@ class Opened:
     dtypes: list[np.dtype]
     dtype: np.dtype
     channels: int
+    jpegs: native.Jpegs | None = None
     errors: dict[int, Exception] = field(default_factory=dict)
     pictures: dict[int, "Picture"] = field(default_factory=dict)
     """The rows that go to Pillow."""
@@ -79,7 +77,13 @@ def open_images(encoded: Blobs, decoding: Decoding) -> Opened:
     channels = 1 if decoding.mask else decoding.channels
     sizes, rotated = np.ones((count, 2), np.int32), np.zeros(count, bool)
     opened = Opened(encoded, decoding, sizes, rotated, [dtype] * count, dtype, channels)
-    for row in range(count):
+    declined: Sequence[int] = range(count)
+    if dtype == np.uint8 and not decoding.mask:
+        limit = min(int(decoding.max_pixels), 1 << 32)
+        blobs = (encoded.data, encoded.starts, encoded.sizes)
+        opened.jpegs = native.Jpegs(*blobs, bool(decoding.orient), limit, sizes, rotated)
+        declined = opened.jpegs.declined
+    for row in declined:
         try:
             picture = opened.pictures[row] = _picture(encoded.item(row), decoding.max_pixels)
         except DataError as error:
@@ -114,17 +118,48 @@ def render(
         paint(images, views, style, out)
         return Rendered()
     done = Rendered(dict(images.errors))
+    rows = list(images.pictures)
+    if images.jpegs and len(rows) + len(images.errors) < len(images):
+        start = time.perf_counter()
+        irregular = _decode_jpegs(images.jpegs, views, style, out, images.decoding.reduce, seek)
+        rows += irregular
+        done.native = len(images) - len(images.errors) - len(rows)
+        done.seconds["native"] = time.perf_counter() - start
     start = time.perf_counter()
-    for row, picture in images.pictures.items():
+    for row in rows:
         try:
-            pixels = picture.decode(images.decoding)
+            paint([_pixels(images, row)], views[row : row + 1], style, [out[row]])
+            done.pillow += 1
         except DataError as error:
             done.errors[row] = error
-            continue
-        paint([pixels.astype(images.dtype, copy=False)], views[row : row + 1], style, [out[row]])
-        done.pillow += 1
-    done.seconds["pillow"] = time.perf_counter() - start
+        done.seconds["pillow"] = time.perf_counter() - start
     return done
+
+
+def _decode_jpegs(
+    jpegs: native.Jpegs,
+    views: np.ndarray,
+    style: Style,
+    out: Images,
+    reduce: bool,
+    seek: tuple[SeekCache, np.ndarray] | None,
+) -> list[int]:
+    cache, ids = seek or (None, None)
+    if dtype_of(out) in WRITABLE:
+        return jpegs.decode(views, native_style(style), out, bool(reduce), cache, ids)
+    floats = [np.zeros(target.shape, np.float32) for target in out]
+    irregular = _decode_jpegs(jpegs, views, style, floats, reduce, seek)
+    for values, target in zip(floats, out, strict=True):
+        target[...] = cast(values, target.dtype)
+    return irregular
+
+
+def _pixels(images: Opened, row: int) -> np.ndarray:
+    picture = images.pictures.get(row) or _picture(images.encoded.item(row), None)
+    pixels = picture.decode(images.decoding)
+    if pixels.shape[:2] != tuple(images.sizes[row]):
+        raise DataError(f"the {picture.format} file is damaged: it gives two different sizes.")
+    return pixels.astype(images.dtype, copy=False)
 
 
 def _picture(data: bytes, max_pixels: int | None) -> "Picture":

@@ -1,0 +1,165 @@
+#include "jpeg/decoder.h"
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+
+#include "jpeg/job.h"
+
+namespace feedline::jpeg {
+namespace {
+
+// No further image is begun while this much is held for photos that have to be turned.
+constexpr size_t kMostHeld = 48 << 20;
+// A thread keeps up to this much scratch memory between calls.
+constexpr size_t kMostKept = 4 << 20;
+
+// Keeps the lanes supplied with runs. Each open job has a lane, so `kStreams` jobs are enough.
+class Decoder {
+ public:
+  void decode(std::span<Task> tasks, const Options& options, const pixels::Style& style) {
+    const simd::Kernels& kernels = simd::active();
+    for (Slot& slot : slots_) slot.job.configure(kernels, options, style);
+    for (int lane = 0; lane < kStreams; ++lane) lanes_.park(lane);
+    // The longest go first, so that the lanes run dry at about the same time.
+    waiting_.clear();
+    for (Task& task : tasks) waiting_.push_back(&task);
+    std::ranges::sort(waiting_, {}, [](const Task* task) {
+      return task->header->scan.size() * task->view.window.bottom() / task->header->height;
+    });
+    for (supply(); std::ranges::any_of(slots_, &Slot::open); supply()) {
+      while (advance(kernels.jpeg.run_lanes(lanes_))) {
+      }
+    }
+  }
+
+  size_t scratch_bytes() const {
+    size_t total = 0;
+    for (const Slot& slot : slots_) total += slot.job.scratch_bytes() + slot.job.held_bytes();
+    return total;
+  }
+
+ private:
+  struct Slot {
+    bool open = false;
+    Job job;
+    const Tables* tables = nullptr;
+  };
+
+  struct Stream {
+    Slot* slot = nullptr;
+    Run run;
+    bool dirty = false;
+  };
+
+  // Gives idle lanes a run: from an open job if possible, since its tables are in the cache.
+  void supply() {
+    for (int lane = 0; lane < kStreams; ++lane) {
+      while (!streams_[lane].slot) {
+        const bool started =
+            std::ranges::any_of(slots_, [&](Slot& slot) { return start_run(lane, slot); });
+        if (!started && !open_job()) return;
+      }
+    }
+  }
+
+  bool start_run(int lane, Slot& slot) {
+    const auto run = slot.open ? slot.job.next_run() : std::nullopt;
+    if (!run) return false;
+    streams_[lane].slot = &slot, streams_[lane].run = *run;
+    if (!start_batch(lane)) close(slot);
+    return true;
+  }
+
+  bool open_job() {
+    size_t held = 0;
+    for (const Slot& slot : slots_) held += slot.open ? slot.job.held_bytes() : 0;
+    if (waiting_.empty() || held > kMostHeld) return false;
+    Task& task = *waiting_.back();
+    waiting_.pop_back();
+    Slot& slot = *std::ranges::find(slots_, false, &Slot::open);
+    slot.tables = tables_for(*task.header);
+    if (!slot.tables || !slot.job.begin(task)) return true;
+    slot.open = !slot.job.complete();
+    if (!slot.open) slot.job.finish();
+    return true;
+  }
+
+  // Most encoders use the standard's tables, so images often share them.
+  const Tables* tables_for(const Header& header) {
+    for (const Tables& tables : tables_) {
+      if (tables.matches(header)) return &tables;
+    }
+    Tables& spare = *std::ranges::find_if(tables_, [&](const Tables& tables) {
+      return std::ranges::none_of(slots_,
+                                  [&](Slot& slot) { return slot.open && slot.tables == &tables; });
+    });
+    return spare.build(header) ? &spare : nullptr;
+  }
+
+  bool start_batch(int lane) {
+    auto& [slot, run, dirty] = streams_[lane];
+    if (!slot->job.begin_batch(run)) return false;
+    // Skipped batches need only their DC slots clear, which `end_batch` sees to.
+    if (run.wanted || dirty)
+      std::memset(lanes_.coefficients[lane], 0, sizeof lanes_.coefficients[lane]);
+    dirty = true;
+    lanes_.start(lane, *slot->tables, slot->job.data(), run.state.bit, slot->job.header().sampling,
+                 run.count);
+    return true;
+  }
+
+  // Deals with a lane that has stopped. Returns true if it goes on with the same run.
+  bool advance(int lane) {
+    auto& [slot, run, dirty] = streams_[lane];
+    Job& job = slot->job;
+    run.state.bit = lanes_.bit[lane];
+    if (lanes_.position[lane] != Lanes::last_position(job.header().sampling) ||
+        !job.end_batch(run, lanes_.coefficients[lane])) {
+      close(*slot);
+      return false;
+    }
+    dirty = run.wanted;
+    if (!job.end_run(run)) {
+      if (start_batch(lane)) return true;
+      close(*slot);
+    } else if (job.complete()) {
+      job.finish();
+      close(*slot);
+    } else {
+      release(lane);
+    }
+    return false;
+  }
+
+  void close(Slot& slot) {
+    slot.open = false;
+    for (int lane = 0; lane < kStreams; ++lane) {
+      if (streams_[lane].slot == &slot) release(lane);
+    }
+  }
+
+  void release(int lane) {
+    streams_[lane].slot = nullptr;
+    lanes_.park(lane);
+  }
+
+  Lanes lanes_;
+  Stream streams_[kStreams];
+  Slot slots_[kStreams];
+  Tables tables_[kStreams];
+  std::vector<Task*> waiting_;
+};
+
+}  // namespace
+
+void decode(std::span<Task> tasks, const Options& options, const pixels::Style& style) {
+  if (tasks.empty()) return;
+  // Fresh memory would cost more in page faults than a small chunk costs to decode.
+  thread_local std::unique_ptr<Decoder> kept;
+  auto decoder = kept ? std::move(kept) : std::make_unique<Decoder>();
+  decoder->decode(tasks, options, style);
+  if (decoder->scratch_bytes() <= kMostKept) kept = std::move(decoder);
+}
+
+}  // namespace feedline::jpeg
