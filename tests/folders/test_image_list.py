@@ -173,6 +173,25 @@ def test_ids_get_the_extension_of_the_first_image(rows, touch, tmp_path, top):
     assert rows(text, root=tmp_path / "train") == [("train/7.Bmp", 1), ("train/8.Bmp", 0)]
 
 
+def test_ids_followed_by_several_numbers(rows):
+    text = "Abyssinian_100 5 1 2\nbeagle_7 6 2 3\n"
+    with pytest.raises(DataError, match="columns="):
+        rows(text, extension="jpg")
+    found = rows(text, extension="jpg", columns={"image": 0, "label": 1})
+    assert found == [("Abyssinian_100.jpg", 5), ("beagle_7.jpg", 6)]
+
+
+@given(st.lists(st.sampled_from(["a.jpg", "7", "id", "0.5", *' \t\n\n,;"#/\\.']), max_size=12))
+def test_any_text_loads_or_gets_our_error(tmp_path_factory, pieces):
+    (path := tmp_path_factory.getbasetemp() / "any.txt").write_text("".join(pieces))
+    try:
+        dataset = fl.image_list(path, extension=".jpg")
+    except DataError as error:
+        assert "any.txt" in str(error)
+    else:
+        assert 0 < len(list(dataset)) <= pieces.count("\n") + 1
+
+
 def test_columns_by_name_or_number(rows):
     text = "file,age,sex\n1.jpg,30,f\n2.jpg,40,m\n"
     with pytest.raises(DataError, match=r"'age' \(such as '30'\).*columns=\{'image': 'file'"):
@@ -243,7 +262,7 @@ def test_arguments_settle_the_layout(rows):
 
 
 def test_a_line_past_the_limit_is_refused(load):
-    with pytest.raises(DataError, match=r"list\.txt:2: .*max_line_length=1,048,576"):
+    with pytest.raises(DataError, match=r"list\.txt:2: .*max_line_bytes=1,048,576"):
         load("1.jpg 0\n" + "x" * 5_000_000)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from feedline.arguments import whole
 from feedline.dataset import Dataset
+from feedline.errors import UsageError
 from feedline.formats.lists import open_rows
 from feedline.formats.paths import PathLike, Paths, expand, normalize
 from feedline.sources.files import Files
@@ -49,7 +50,7 @@ def image_list(
     delimiter: str | None = None,
     skip: int = 0,
     encoding: str = "utf-8-sig",
-    max_line_length: int = 1 << 20,
+    max_line_bytes: int = 1 << 20,
 ) -> Dataset:
     """The images that a text file names, in its order: fields `image`, and `label` or `mask`.
 
@@ -70,16 +71,23 @@ def image_list(
         delimiter: The character between cells; `" "` is any white space. By default, worked out.
         skip: How many lines to ignore at the top.
         encoding: The list's text encoding.
-        max_line_length: Longer lines, in characters, are refused.
+        max_line_bytes: A list with a longer line is refused.
 
     Example:
         >>> fl.image_list("train.txt", root="images")
         >>> fl.image_list("labels.csv", columns={"image": "file", "label": "breed"})
     """
     path, root = normalize(path), None if root is None else normalize(root)
-    skip, max_line_length = whole("skip", skip, 0), whole("max_line_length", max_line_length)
+    skip, max_line_bytes = whole("skip", skip, 0), whole("max_line_bytes", max_line_bytes)
+    for name, text in {
+        "extension": extension,
+        "delimiter": delimiter,
+        "encoding": encoding,
+    }.items():
+        if not isinstance(text, str | None):
+            raise UsageError(f"{name} must be a str, but is {text!r}.")
     folder = os.path.dirname(path) if root is None else root
-    with open_rows(path, folder, encoding, delimiter, skip, max_line_length) as rows:
+    with open_rows(path, folder, encoding, delimiter, skip, max_line_bytes) as rows:
         source = read_list(path, rows, root, given_classes(classes), columns, header, extension)
     return Dataset(source)
 

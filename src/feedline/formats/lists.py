@@ -34,7 +34,7 @@ def is_image(cell: str) -> bool:
 
 @contextmanager
 def open_rows(
-    path: str, root: str, encoding: str, delimiter: str | None, skip: int, max_line_length: int
+    path: str, root: str, encoding: str, delimiter: str | None, skip: int, max_line_bytes: int
 ) -> Generator[Iterator[Row], None, None]:
     """The rows of a list, without blank lines and `# comments`. A `delimiter` of `" "` is any
     run of white space, and `None` is worked out from the first lines."""
@@ -51,7 +51,7 @@ def open_rows(
             text = io.TextIOWrapper(file, encoding)
         except LookupError:
             raise UsageError(f"encoding={encoding!r} is not a known text encoding.") from None
-        lines = islice(chain.from_iterable(_blocks(text, path, max_line_length)), skip, None)
+        lines = islice(chain.from_iterable(_blocks(text, path, max_line_bytes)), skip, None)
         head = list(islice(lines, SAMPLE_LINES))
         sample = [line for line in head if line.strip()]
         # A header or a title says nothing about how paths are separated.
@@ -74,11 +74,11 @@ def _blocks(text: io.TextIOWrapper, path: str, limit: int) -> Iterator[list[str]
                 raise UnicodeError
             # Lists that were joined with `cat` have byte-order marks inside.
             lines = block.replace("\ufeff", "").removesuffix("\n").split("\n")
-            if max(map(len, lines)) > limit:
+            if max(map(len, lines)) > limit:  # A character is at least a byte.
                 number = done + next(n for n, line in enumerate(lines, 1) if len(line) > limit)
                 raise DataError(
-                    f"{path}:{number}: this line has more than max_line_length={limit:,} "
-                    "characters. Is this a list of images?"
+                    f"{path}:{number}: this line is longer than max_line_bytes={limit:,}. "
+                    "Is this a list of images?"
                 )
             if "#" in block:
                 lines = ["" if line[:2].rstrip() in ("#", "##") else line for line in lines]
@@ -122,12 +122,15 @@ def _spaced_rows(lines: Iterable[str], skip: int, sample: list[str], root: str) 
     counts = {len(words) for words in tails}
     several = len(counts) == 1 and all(any(map(NUMBER.fullmatch, words)) for words in tails)
     after = counts.pop() if several else 1
+    if not any(map(_MENTIONS_IMAGE.search, sample)):  # IDs, which seldom hold spaces.
+        counts = {len(line.split()) for line in sample}
+        after = counts.pop() - 1 if len(counts) == 1 else 1
     width = max((len(_split(line, before, after)) for line in sample), default=0)
     for number, line in enumerate(lines, skip + 1):
         cells = line.split()
         if len(cells) != width or '"' in line:
             cells = _split(line, before, after)
-        if cells:
+        if any(cells):
             yield number, cells
 
 
@@ -148,6 +151,6 @@ def _split(line: str, before: int, after: int) -> list[str]:
     if not _PATH.match(rest):
         return cells + rest.rsplit(None, after)
     while match := _PATH.match(rest):
-        cells.append(match[1] or match[2] or "")
+        cells.append((match[1] or match[2] or "").strip())
         rest = rest[match.end() :]
     return cells + (rest.split() if after > 1 else [rest] if rest else [])

@@ -129,7 +129,8 @@ def _guess(path: str, names: list[str], cells: list[tuple[str, ...]], shown: str
     if labels:
         fields["label"] = labels[0]
     # A number before the path that never repeats is likelier to count rows than to be a class.
-    counts = not any(names) and labels == [0] and len(set(cells[0])) == len(cells[0]) - 1 > 2
+    unique = len(set(filter(str.isdigit, cells[0]))) == len(cells[0]) - 1 > 2
+    counts = not any(names) and labels == [0] and unique
     boxes = [name for side in _BOX for name in names if _letters(name) == side]
 
     if len(files) <= 2 and len(labels) <= 1 and not counts and len(boxes) != len(_BOX):

@@ -1,6 +1,7 @@
 """Millions of paths in one buffer. A list of strings would add 57 bytes to each."""
 
 import hashlib
+import io
 import os
 from array import array
 from collections.abc import Sequence
@@ -18,7 +19,9 @@ class PathTable:
 
     def __init__(self, root: str, names: Sequence[str] = ()) -> None:
         self._prefix = os.path.join(root, "")
-        self._data = bytearray()  # Each name follows a NUL, which no path can hold.
+        # Each name follows a NUL, which no path can hold. `getvalue` makes no copy, and slices of
+        # its `bytes` are cheaper than those of a `bytearray`.
+        self._data = io.BytesIO()
         self._starts = array("q", [0])  # Of each row's NUL, and then the end.
         self._all_relative = True
         self.extend(names)
@@ -32,21 +35,22 @@ class PathTable:
             return
         block = ("\0" + "\0".join(names)).encode(*_CODEC)
         ends = np.append(np.flatnonzero(np.frombuffer(block, np.uint8) == 0)[1:], len(block))
-        self._starts.frombytes((ends + len(self._data)).astype(np.int64).tobytes())
-        self._data += block
+        self._starts.frombytes((ends + self._data.tell()).astype(np.int64).tobytes())
+        self._data.write(block)
         self._all_relative &= b"\0/" not in block and b"://" not in block
 
     def take(self, rows: np.ndarray) -> list[str]:
-        data, prefix, starts = self._data, self._prefix, np.frombuffer(self._starts, np.int64)
-        spans = zip(starts[rows].tolist(), starts[rows + 1].tolist(), strict=True)
+        data, prefix = self._data.getvalue(), self._prefix
+        starts = np.frombuffer(self._starts, np.int64)
+        spans = zip(starts[rows].tolist(), starts[1:][rows].tolist(), strict=True)
         names = b"".join([data[start:end] for start, end in spans]).decode(*_CODEC)
         if self._all_relative:
             return names.replace("\0", "\0" + prefix).split("\0")[1:]
-        return [n if n[0] == "/" or is_remote(n) else prefix + n for n in names.split("\0")[1:]]
+        return [n if n[:1] == "/" or is_remote(n) else prefix + n for n in names.split("\0")[1:]]
 
     def fingerprint(self) -> str:
         """A hash of the names below the folder that they all share, wherever that folder is."""
-        data = self._data
+        data = self._data.getvalue()
         first = data[: self._starts[1]]
         shared = first[: max(first.rfind(b"/"), 0) + 1]
         while len(shared) > 1 and data.count(shared) < len(self):
