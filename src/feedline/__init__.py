@@ -10,6 +10,7 @@ from feedline.api.tables import csv, fixed_records, text_lines
 from feedline.dataset import Dataset
 from feedline.errors import FeedlineError, SampleError
 from feedline.formats.features import Feature
+from feedline.integrations.trainers import for_keras, for_lightning
 from feedline.loader import Loader
 from feedline.ops.decode import Decode, DecodeMask
 from feedline.ops.geometry import (
@@ -59,6 +60,8 @@ __all__ = [
     "csv",
     "files",
     "fixed_records",
+    "for_keras",
+    "for_lightning",
     "from_arrays",
     "from_iterable",
     "image_folder",

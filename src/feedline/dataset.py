@@ -325,9 +325,28 @@ class Dataset:
         samples, field = viewable(self._recipe, arguments.whole("n", n))
         return contact_sheet(samples, self.classes, field)
 
-    def to_ray(self, seed: int = 0, **options: Any) -> Any:
-        """A Ray Dataset whose read tasks run this engine on slices of the order."""
-        return importlib.import_module("feedline.integrations.ray").to_ray(self, seed, **options)
+    def to_ray(
+        self,
+        seed: int = 0,
+        *,
+        epoch: int = 0,
+        tasks: int | None = None,
+        threads: int = 1,
+        on_error: Literal["raise", "skip", "replace"] = "raise",
+        max_errors: float = 0.01,
+    ) -> Any:
+        """One epoch as a Ray Dataset, with a row for each sample, in the loader's order.
+
+        Each of the `tasks` read tasks runs this engine on a slice of the order, on `threads` CPUs,
+        and counts `max_errors` by itself. A stream is one task. Every node must see the files
+        under the same paths.
+
+        Example:
+            >>> dataset.to_ray().map_batches(embed).write_parquet("s3://bucket/embeddings")
+        """
+        ray = importlib.import_module("feedline.integrations").load("ray")
+        errors = {"on_error": on_error, "max_errors": max_errors}
+        return ray.to_ray(self, seed, epoch, tasks, threads, **errors)
 
     def __len__(self) -> int:
         plan = Plan(self._recipe)

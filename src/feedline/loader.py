@@ -7,6 +7,7 @@ import warnings
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any, Literal, Self
 
 from feedline import arguments
@@ -122,6 +123,7 @@ class Loader:
         self._received = (0, 0)
         """The epoch and step after the last one that the caller got."""
         self._fingerprints: dict[str, str] = {}
+        self._announced = self._loaded = False
         self._sizer = Sizer()
         self._reset()
         self._schedule()
@@ -150,6 +152,9 @@ class Loader:
         if self._pid != os.getpid():
             self._reset()
         options, plan, schedule = self._options, self._plan, self._schedule()
+        unused = self._running()
+        if self._announced and unused and unused.untouched and self._received[1] == 0:
+            self._upcoming = self._received  # Lightning may `iter` twice for one epoch.
         self._interrupt("a later iter(loader) has started the next epoch")
         if self._threads is None:
             count = self._thread_count()
@@ -215,6 +220,22 @@ class Loader:
             self._received = self._upcoming
 
     @property
+    def batch_sampler(self) -> Any:
+        """Only for Lightning, which names each epoch by `batch_sampler.sampler.set_epoch`."""
+        return SimpleNamespace(sampler=SimpleNamespace(set_epoch=self._announce))
+
+    def _announce(self, epoch: int) -> None:
+        """Lightning names its epoch only after its `iter`. A loaded state outranks that, unless
+        Lightning has left the state's epoch early."""
+        self._announced = True
+        current, (number, step) = self._running(), self._received
+        wrong = epoch > number and step > 0 if self._loaded else epoch != number
+        if wrong and current and current.untouched:
+            current.end(None)
+            self.set_epoch(epoch)
+            current.successor = iter(self)
+
+    @property
     def errors(self) -> list[SampleError]:
         """The distinct failures so far, in the order that they were met."""
         return list(self._failures.distinct.values())
@@ -229,6 +250,12 @@ class Loader:
 
         It is the same on every rank.
         """
+        if self._announced and count_steps(self._plan, self._schedule()) is None:
+            warnings.warn(
+                "Lightning reads ahead in a loader that has no length, so this checkpoint may "
+                "resume a batch late. Pass it fl.for_lightning(loader, trainer).",
+                stacklevel=2,
+            )
         return state.save(self._identity(), *self._received)
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
@@ -236,6 +263,7 @@ class Loader:
         epoch, step = state.load(self._identity(), state_dict)
         steps = count_steps(self._plan, self._schedule())
         self._interrupt("load_state_dict() has moved the loader")
+        self._loaded = True
         finished = step > 0 and steps is not None and step >= steps
         self._received = self._upcoming = (epoch + 1, 0) if finished else (epoch, step)
 
@@ -277,7 +305,9 @@ class Epoch:
     def __init__(self, loader: Loader, job: Job, run: Run, step: int, steps: int | None) -> None:
         self._loader, self._job, self._run = loader, job, run
         self.number = job.epoch
-        self.running = True
+        self.running = self.untouched = True
+        self.successor: Epoch | None = None
+        """Stands in for this iterator, which was started at the wrong epoch."""
         self._step = step
         self._failed = 0
         self._error: BaseException | None = None
@@ -293,6 +323,9 @@ class Epoch:
         return self
 
     def __next__(self) -> Any:
+        if self.successor:
+            return next(self.successor)
+        self.untouched = False
         if self._pid != os.getpid():
             raise UsageError(
                 "This epoch was started before the process forked, and its threads stayed in the "

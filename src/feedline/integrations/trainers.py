@@ -1,0 +1,81 @@
+"""The public adapters for trainers that own the loop. Importing this imports no trainer."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from feedline import integrations
+from feedline.errors import NotIndexedError, UsageError
+from feedline.loader import Loader
+
+
+def for_keras(loader: Loader) -> Any:
+    """The loader as a `keras.utils.PyDataset`, for `fit`, `evaluate` and `predict`.
+
+    The loader's `fields` are the inputs, then the targets, then any sample weights. A loader with
+    no length never ends here, so tell Keras `steps_per_epoch`.
+
+    Example:
+        >>> loader = dataset.loader(fields=("image", "label"))
+        >>> model.fit(fl.for_keras(loader), epochs=10)
+    """
+    _require_loader("for_keras", loader)
+    if loader._options.fields is None:
+        raise UsageError('Keras takes tuples. Pass fields=("image", "label") to loader().')
+    return integrations.load("keras").Batches(loader)
+
+
+def for_lightning(loader: Loader, trainer: Any) -> Any:
+    """Makes Lightning's checkpoints exact for a training loader that has no length.
+
+    Lightning reads such a loader one batch ahead, so a plain state would skip that batch. A loader
+    with a length needs no adapter, and is returned as it is.
+
+    Example:
+        >>> trainer.fit(model, fl.for_lightning(stream.loader(framework="torch"), trainer))
+    """
+    _require_loader("for_lightning", loader)
+    try:
+        len(loader)
+    except NotIndexedError:
+        return _LightningStream(loader, trainer)
+    return loader
+
+
+def _require_loader(name: str, loader: Any) -> None:
+    if not isinstance(loader, Loader):
+        raise UsageError(f"{name} takes dataset.loader(...), not a {type(loader).__name__}.")
+
+
+class _LightningStream:
+    def __init__(self, loader: Loader, trainer: Any) -> None:
+        self._loader, self._trainer = loader, trainer
+        self._placed = self._started = False
+        self._before_latest: dict[str, Any] | None = None
+
+    @property
+    def _reads_ahead(self) -> bool:
+        """Not under `limit_train_batches`, which gives the epoch a length."""
+        return self._trainer.num_training_batches == math.inf
+
+    def __iter__(self) -> Iterator[Any]:
+        if not self._placed:
+            # Lightning loads no state from a checkpoint between epochs, and `current_epoch` lags.
+            self._loader.set_epoch(self._trainer.fit_loop.epoch_progress.current.processed)
+        elif self._started or not self._reads_ahead:
+            self._loader.set_epoch(self._trainer.current_epoch)
+        self._placed = self._started = True
+        before = self._loader.state_dict()
+        for batch in self._loader:
+            self._before_latest, before = before, self._loader.state_dict()
+            yield batch
+        self._before_latest = None
+
+    def state_dict(self) -> dict[str, Any]:
+        if self._before_latest and self._reads_ahead:
+            return self._before_latest
+        return self._loader.state_dict()
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        self._loader.load_state_dict(state_dict)
+        self._placed, self._started, self._before_latest = True, False, None
