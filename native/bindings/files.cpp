@@ -1,6 +1,8 @@
 #include "files/files.h"
 
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
 
 #include <algorithm>
 #include <stdexcept>
@@ -8,6 +10,7 @@
 
 #include "bindings/bindings.h"
 #include "files/lines.h"
+#include "files/numbers.h"
 
 namespace nb = nanobind;
 namespace io = feedline::files;
@@ -126,6 +129,42 @@ nb::tuple scan_lines(nb::bytes text, bool last, int64_t line, int64_t skip, int 
   return nb::make_tuple(rows, scan.used, scan.line, scan.stray_quote);
 }
 
+// An array with a row for each row of the table, and the table's column for each of its columns.
+using Field = std::pair<nb::ndarray<nb::ndim<2>, nb::c_contig>, std::vector<size_t>>;
+
+template <typename T>
+void aim(const Field& field, std::span<io::Target> targets) {
+  const auto& [array, columns] = field;
+  if (array.dtype() != nb::dtype<T>()) return;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    require(columns[i] < targets.size(), "a column lies outside the table");
+    targets[columns[i]] = {static_cast<T*>(array.data()) + i, columns.size()};
+  }
+}
+
+bool read_numbers(Vector<const uint8_t> data, Vector<const int64_t> starts,
+                  Vector<const int64_t> sizes, uint8_t delimiter, size_t width,
+                  const std::vector<Field>& fields) {
+  require(sizes.size() == starts.size(), "lengths differ");
+  std::vector<io::Target> targets(width);
+  for (const Field& field : fields) {
+    require(field.first.shape(0) == starts.size() && field.first.shape(1) == field.second.size(),
+            "a field's array has the wrong shape");
+    aim<float>(field, targets);
+    aim<double>(field, targets);
+    aim<int64_t>(field, targets);
+  }
+  const std::string_view text(reinterpret_cast<const char*>(data.data()), data.size());
+  nb::gil_scoped_release released;
+  for (size_t row = 0; row < starts.size(); ++row) {
+    // `substr` checks the start and clamps the size.
+    const auto cells =
+        text.substr(static_cast<size_t>(starts(row)), static_cast<size_t>(sizes(row)));
+    if (!io::read_numbers(cells, static_cast<char>(delimiter), targets, row)) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 void feedline::bindings::files(nb::module_ m) {
@@ -135,6 +174,7 @@ void feedline::bindings::files(nb::module_ m) {
   m.attr("NO_DELIMITER") = io::kNoDelimiter;
   m.def("describe", &describe);
   m.def("scan_lines", &scan_lines);
+  m.def("read_numbers", &read_numbers);
   m.def("read_files", &read_files);
   m.def("read_ranges", &read_ranges);
 }

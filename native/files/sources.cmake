@@ -1,1 +1,1 @@
-target_sources(kernels PRIVATE native/files/files.cpp native/files/lines.cpp)
+target_sources(kernels PRIVATE native/files/files.cpp native/files/lines.cpp native/files/numbers.cpp)

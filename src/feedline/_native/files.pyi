@@ -11,6 +11,14 @@ def describe(path: str) -> tuple[int, int, int]: ...
 def scan_lines(
     text: bytes, last: bool, line: int, skip: int, delimiter: int, quoting: bool
 ) -> tuple[bytes, int, int, bool]: ...
+def read_numbers(
+    data: np.ndarray,
+    starts: np.ndarray,
+    sizes: np.ndarray,
+    delimiter: int,
+    width: int,
+    fields: Sequence[tuple[np.ndarray, Sequence[int]]],
+) -> bool: ...
 def read_files(
     paths: Sequence[str],
     allocate: Callable[[int], np.ndarray],

@@ -1,10 +1,6 @@
-"""Rows of a table to typed columns, through pyarrow.
+"""Any rows of a table to typed columns, through pyarrow, with an error for each bad row."""
 
-Every column's type is fixed beforehand, so a row's result never depends on the rows beside it.
-"""
-
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,51 +10,31 @@ import pyarrow.csv
 from feedline.chunk import Chunk
 from feedline.columns import Blobs, Column
 from feedline.errors import DataError
-from feedline.formats.lines import Dialect
-
-TEXT = np.dtype(str)
-MISSING = ("", " ", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "\\N")
-"""Cells that hold no number."""
+from feedline.formats.schema import MISSING, TEXT, Field, Schema
 
 _LINE_ENDS = b"\n\r"
 
 
-@dataclass(frozen=True)
-class Field:
-    name: str
-    columns: tuple[int, ...]
-    vector: bool
-    dtype: np.dtype
-    default: Any
-    """For a missing cell. With None, a missing number is an error."""
-
-
 class Cells:
-    """Reads `fields` from rows whose columns have these `names`."""
-
-    def __init__(
-        self, dialect: Dialect, decimal: str, names: Sequence[str], fields: Sequence[Field]
-    ) -> None:
-        self._dialect = dialect
-        self._decimal = decimal
-        self._names = names
-        self._fields = fields
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        dialect = schema.dialect
         self._codec = dialect.codec
         self._splitting = pyarrow.csv.ParseOptions(
             delimiter=dialect.delimiter,
             quote_char='"' if dialect.quoting else False,
             newlines_in_values=dialect.quoting,
         )
-        self._converting = self._convert({c: f.dtype for f in fields for c in f.columns})
-        self._ids = [str(column) for column in range(len(names))]
+        self._converting = self._convert({c: f.dtype for f in schema.fields for c in f.columns})
+        self._ids = [str(column) for column in range(len(schema.names))]
 
-    def __call__(self, chunk: Chunk) -> Chunk:
+    def parse(self, chunk: Chunk) -> Chunk:
         """Parses the rows in a chunk's `data`."""
         if (table := self._read(chunk.columns["data"], self._converting)) is None:
             chunk = chunk.fail(dict(self._sift(chunk.columns["data"], 0)))
             table = self._read(chunk.columns["data"], self._converting)
         holes: dict[int, DataError] = {}
-        columns = {field.name: self._column(table, field, holes) for field in self._fields}
+        columns = {field.name: self._column(table, field, holes) for field in self._schema.fields}
         return Chunk({"key": chunk.columns["key"], **columns}, chunk.failures).fail(holes)
 
     def _convert(self, dtypes: dict[int, np.dtype]) -> Any:
@@ -69,7 +45,7 @@ class Cells:
             include_columns=[str(column) for column in dtypes],
             column_types={str(column): arrow_type(dtype) for column, dtype in dtypes.items()},
             null_values=MISSING,
-            decimal_point=self._decimal,
+            decimal_point=self._schema.decimal,
         )
 
     def _read(self, rows: Any, converting: Any) -> Any:
@@ -103,29 +79,16 @@ class Cells:
 
     def _diagnose(self, row: Blobs) -> str:
         try:
-            cells = self._dialect.cells(row[0].decode(self._codec))
+            cells = self._schema.dialect.cells(row[0].decode(self._codec))
         except UnicodeError as error:
-            return self._dialect.undecodable(error)
-        if len(cells) != len(self._names):
-            return f"this row has {len(cells)} cells, but the table has {len(self._names)} columns."
-        for field in self._fields:
+            return self._schema.dialect.undecodable(error)
+        if len(cells) != (width := len(self._schema.names)):
+            return f"this row has {len(cells)} cells, but the table has {width} columns."
+        for field in self._schema.fields:
             for column in field.columns:
                 if self._read(row, self._convert({column: field.dtype})) is None:
-                    return self.complaint(field, column, cells[column])
+                    return self._schema.complaint(field, column, cells[column])
         return "this row cannot be read as CSV."
-
-    def complaint(self, field: Field, column: int, cell: str) -> str:
-        """Why a cell is not of its field's type, and the argument that may help."""
-        other = "," if self._decimal == "." else "."
-        try:
-            float(cell.replace(self._decimal, "."))
-            advice = f'For fractions or large numbers, pass dtypes={{"{field.name}": "float64"}}.'
-        except ValueError:
-            advice = f'To read it as text, pass dtypes={{"{field.name}": str}}.'
-            if other in cell and self._decimal not in cell:
-                advice = f'If "{other}" is the decimal mark, pass decimal="{other}". {advice}'
-        name = self._names[column]
-        return f'column "{name}" holds {cell[:60]!r}, which is not {field.dtype}. {advice}'
 
     def _column(self, table: Any, field: Field, holes: dict[int, DataError]) -> Column:
         if field.dtype == TEXT:
@@ -144,7 +107,7 @@ class Cells:
             out[missing] = field.default or 0
             if field.default is None:
                 reason = (
-                    f'column "{self._names[column]}" has no value. To fill such cells, pass '
+                    f'column "{self._schema.names[column]}" has no value. To fill such cells, pass '
                     f'defaults={{"{field.name}": 0}} or another value.'
                 )
                 for row in np.flatnonzero(missing).tolist():

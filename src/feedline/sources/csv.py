@@ -3,13 +3,17 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeGuard
 
 from feedline.chunk import Chunk
+from feedline.columns import Blobs
 from feedline.errors import DataError, UsageError
 from feedline.formats import compression
 from feedline.formats.lines import Block, Dialect
+from feedline.formats.schema import Schema
+from feedline.sources.csv_types import Typing
 from feedline.sources.record_files import Parser
 from feedline.sources.text import TextFormat
 
@@ -35,8 +39,6 @@ class CsvFormat(TextFormat):
         dtypes: Any,
         decimal: str,
     ) -> None:
-        from feedline.sources.csv_types import Typing  # It imports pyarrow.
-
         super().__init__(dialect)
         if columns is not None and not isinstance(columns, Mapping):
             columns = list(columns) if _is_several(columns) else [columns]
@@ -65,7 +67,7 @@ class CsvFormat(TextFormat):
         yield from blocks
 
     def parser(self, sample: Callable[[], Chunk]) -> Parser:
-        return self._typing.parser(self.dialect, sample())
+        return partial(_parse, self._typing.schema(self.dialect, sample()))
 
     def _cells(self, where: str, row: bytes) -> list[str]:
         try:
@@ -154,6 +156,16 @@ class CsvFormat(TextFormat):
         if not fields or [] in fields.values():
             raise UsageError("`columns` must give at least one column for each field.")
         return fields
+
+
+def _parse(schema: Schema, chunk: Chunk) -> Chunk:
+    rows = chunk.columns["data"]
+    assert isinstance(rows, Blobs)
+    if fields := schema.read_plain(rows):
+        return Chunk({"key": chunk.columns["key"], **fields}, chunk.failures)
+    from feedline.formats.cells import Cells  # It imports pyarrow.
+
+    return Cells(schema).parse(chunk)
 
 
 def _is_several(columns: Any) -> TypeGuard[Iterable]:

@@ -10,11 +10,12 @@ import numpy as np
 
 from feedline.chunk import Chunk
 from feedline.errors import DataError, UsageError
-from feedline.formats.cells import MISSING, TEXT, Cells, Field
 from feedline.formats.lines import Dialect
+from feedline.formats.schema import MISSING, TEXT, Field, Schema
 
 _BOOL, _INTEGER, _FLOAT = map(np.dtype, (bool, np.int64, np.float32))
 _RARE = 10  # Up to one cell in this many may be a fault in a column of numbers, and not text.
+_GLANCE = 200
 _MOST_CELLS = 1 << 20  # A wider table has fewer of its rows looked at.
 
 _DIGITS = r"(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
@@ -64,16 +65,24 @@ class Typing:
         # One default for all suits either the numbers or the text, and the others go without.
         self._one_default = not isinstance(defaults, Mapping | list | tuple)
 
-    def parser(self, dialect: Dialect, sample: Chunk) -> Cells:
+    def schema(self, dialect: Dialect, sample: Chunk) -> Schema:
         rows = list(sample.columns.get("data", []))
         step = 1 + len(rows) * len(self._names) // _MOST_CELLS
         rows = [dialect.cells(row.decode(dialect.codec, "replace")) for row in rows[::-step]]
         table = list(zip(*(row for row in rows if len(row) == len(self._names)), strict=True))
-        evidence = [self._weigh(cells) for cells in table or [()] * len(self._names)]
+        # A column whose type is given, or that is not read, needs only a glance.
+        untyped = [chosen for name, chosen in self._fields.items() if name not in self._dtypes]
+        inferred = set(np.hstack([[], *untyped]).tolist()) | {
+            number for number, name in enumerate(self._names) if not name
+        }
+        evidence = [
+            self._weigh(cells if column in inferred else cells[:: 1 + len(cells) // _GLANCE])
+            for column, cells in enumerate(table or [()] * len(self._names))
+        ]
         if self._check_header:
             self._refuse_false_header(evidence)
         fields = [self._field(name, chosen, evidence) for name, chosen in self._fields.items()]
-        cells = Cells(dialect, self._decimal, self._names, fields)
+        schema = Schema(dialect, self._decimal, self._names, fields)
         dtypes: dict[int, np.dtype] = {}
         for field in fields:
             for column in field.columns:
@@ -83,8 +92,8 @@ class Typing:
                         f"{dtypes[column].name} and {field.dtype.name}. Give them one in `dtypes`."
                     )
                 if field.dtype != TEXT and (cell := evidence[column].unreadable):
-                    raise DataError(f"{self._where}: {cells.complaint(field, column, cell)}")
-        return cells
+                    raise DataError(f"{self._where}: {schema.complaint(field, column, cell)}")
+        return schema
 
     def _by_field(self, argument: str, values: Any) -> dict[str, Any]:
         if isinstance(values, list | tuple):

@@ -69,7 +69,8 @@ class FixedFormat(ContentFormat):
 def _column(values: np.ndarray) -> Column:
     if values.dtype.kind == "S":
         return values.tolist()
-    if values.flags.c_contiguous and values.dtype.isnative:
+    # A view saves a copy of the image, but one of the label would keep every image in memory.
+    if values.dtype.isnative and values.flags.aligned and 2 * values[:1].nbytes > values.strides[0]:
         return values
     column = buffers.empty(values.shape, values.dtype.newbyteorder("="))
     column[...] = values
