@@ -1,11 +1,13 @@
 """TFRecord files made without the code under test: bit-by-bit checksums, and protobuf."""
 
 import gzip
+import io
 import struct
 import sys
 import zlib
 
 import numpy as np
+from PIL import Image
 
 from feedline.formats.messages import Example, SequenceExample
 
@@ -80,3 +82,20 @@ def plain(value):
     if isinstance(value, dict):
         return {name: plain(item) for name, item in value.items() if name != "key"}
     return [plain(item) for item in value] if isinstance(value, list) else value
+
+
+def detection_example(box, size=(120, 80)):
+    """A black PNG with a white box, `x0, y0, x1, y1`, as the Object Detection API stores it."""
+    image = Image.new("RGB", size)
+    image.paste("white", box)
+    image.save(encoded := io.BytesIO(), "PNG")
+    corners = zip(("xmin", "ymin", "xmax", "ymax"), box, size * 2, strict=True)
+    return example(
+        {f"image/object/bbox/{name}": [at / side] for name, at, side in corners},
+        **{
+            "image/encoded": [encoded.getvalue()],
+            "image/width": size[:1],
+            "image/height": size[1:],
+        },
+        **{"image/object/class/label": [1], "image/object/class/text": [b"square"]},
+    )

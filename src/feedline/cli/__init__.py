@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from feedline import __version__
-from feedline.cli import bench, check, console, demo, preview
+from feedline.cli import bench, check, console, demo, inspect, pack, preview, unpack
 from feedline.errors import FeedlineError
 
 FAILED = 2
@@ -42,8 +42,11 @@ def _options(
 # Commands, in the order of the help page: `app.command()(module.function)`.
 app.command()(demo.demo)
 app.command()(preview.preview)
+app.command()(inspect.inspect)
 app.command()(check.check)
 app.command()(bench.bench)
+app.command()(pack.pack)
+app.command()(unpack.unpack)
 
 
 def _show_warning(message: Warning | str, *_: Any) -> None:

@@ -61,7 +61,7 @@ def bench(
 
     with _loader(dataset, max(threads) if threads else None) as loader:
         count, elapsed = _epoch(loader)
-        report_skipped(loader)
+        report_skipped(loader.errors)
         most = loader.stats().threads
     if not count:
         raise DataError(f"{source}: no sample could be read.")

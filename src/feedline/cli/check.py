@@ -61,7 +61,7 @@ def _print(report: Report, show: int) -> None:
                 )
             console.say()
     if report["classes"]:
-        _print_balance(report["classes"], show)
+        print_balance(report["classes"], show)
     if report["formats"]:
         console.say(
             "Formats: " + ", ".join(f"{n:,} {name}" for name, n in report["formats"].items())
@@ -90,7 +90,7 @@ def _describe(finding: Any) -> str:
     return f"{finding['key']}: {', '.join(details)}"
 
 
-def _print_balance(classes: dict[str, int], show: int) -> None:
+def print_balance(classes: dict[str, int], show: int) -> None:
     ranked = sorted(classes.items(), key=lambda item: -item[1])
     total, most = max(sum(classes.values()), 1), max(ranked[0][1], 1)
     mark = "#" if console.out.options.ascii_only else "\N{FULL BLOCK}"

@@ -43,6 +43,12 @@ def note(message: object, style: str = "dim") -> None:
     say(message, style, err)
 
 
+def literal(text: str) -> str:
+    """Python source for a string, in double quotes where that needs no further escapes."""
+    source = repr(text)
+    return source if '"' in source else f'"{source[1:-1]}"'
+
+
 def count(number: int, one: str, many: str = "") -> str:
     """Such as `1 sample` or `1,200 samples`."""
     return f"{number:,} {one if number == 1 else many or one + 's'}"

@@ -66,7 +66,7 @@ def _run(folder: str, labels: str, output: Path | None) -> None:
                 done += len(batch["image"])
                 bar.update(task, completed=done)
         seconds, stats = time.perf_counter() - start, loader.stats()
-        report_skipped(loader)
+        report_skipped(loader.errors)
     if not done:
         raise DataError(f"{folder}: no image could be read.")
     rate = f"{done / seconds:,.0f} images a second"

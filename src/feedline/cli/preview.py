@@ -2,15 +2,14 @@
 
 import os
 import tempfile
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-import numpy as np
 import typer
 
-import feedline as fl
-from feedline.cli import console, recipes
+from feedline.cli import console, pictures, recipes
 from feedline.cli import source as sources
 from feedline.errors import DataError, UsageError
 
@@ -44,31 +43,28 @@ def preview(
     """
     from feedline.preview import contact_sheet
 
-    dataset = sources.open_source(source, labels, root, settings, field)
+    dataset = sources.open_source(source, labels, root, settings, field, to_view=True)
     first = sources.first_sample(dataset)
     dataset = sources.shuffled(dataset)
     if sources.has_encoded_images(first):
         dataset = dataset.map(*recipes.decoding(first))
-    elif not _is_picture(first.get("image")):
+    elif not pictures.is_array(first.get("image")):
         raise DataError(f"{source}: found no image to show. `feedline inspect` lists the features.")
     # Unreadable samples are passed over, but not for long: the whole source may be missing.
     with dataset.loader(seed=seed, on_error="skip", max_errors=10 * count) as loader:
         samples = list(islice(loader, count))
-        report_skipped(loader)
+        report_skipped(loader.errors)
     if not samples:
         raise DataError(f"{source}: no image could be read.")
     saved = save_sheet(contact_sheet(samples, dataset.classes), output, "preview", source)
     console.say(f"Saved {console.count(len(samples), 'sample')} to {saved}")
 
 
-def report_skipped(loader: fl.Loader) -> None:
-    errors = list(loader.errors)
-    for error in errors[:_SHOWN_ERRORS]:
+def report_skipped(errors: Sequence[object], shown: int | None = _SHOWN_ERRORS) -> None:
+    for error in errors[:shown]:
         console.note(console.plain(f"Skipped {error}"), "yellow")
-    if len(errors) > _SHOWN_ERRORS:
-        console.note(
-            f"... and {len(errors) - _SHOWN_ERRORS:,} more: see `feedline check`.", "yellow"
-        )
+    if shown is not None and len(errors) > shown:
+        console.note(f"... and {len(errors) - shown:,} more: see `feedline check`.", "yellow")
 
 
 def save_sheet(sheet: "Image", output: Path | None, command: str, source: str | None) -> Path:
@@ -88,11 +84,3 @@ def save_sheet(sheet: "Image", output: Path | None, command: str, source: str | 
         sheet.save(whole := Path(scratch, output.name), format)
         whole.replace(output)
     return output
-
-
-def _is_picture(value: Any) -> bool:
-    return (
-        isinstance(value, np.ndarray)
-        and value.dtype == np.uint8
-        and (value.ndim == 2 or (value.ndim == 3 and 1 <= value.shape[2] <= 4))
-    )

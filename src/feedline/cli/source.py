@@ -7,16 +7,14 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
-import numpy as np
 import typer
 
 import feedline as fl
-from feedline.cli import console
+from feedline.cli import console, pictures
 from feedline.errors import DataError, UsageError
-from feedline.formats import paths, storage
-from feedline.formats.images import describe_image
+from feedline.formats import paths, shards, storage
 from feedline.formats.lists import is_image
 from feedline.sources.image_folder import prefix
 
@@ -52,7 +50,19 @@ Settings = Annotated[
 ]
 
 _LIST_ENDINGS = (".txt", ".csv", ".tsv", ".lst", ".list")
-_LABEL_FEATURES = ("label", "image/class/label", "image/label", "class", "target")
+
+
+class Call(NamedTuple):
+    """The source function that reads SOURCE, and its arguments."""
+
+    function: Callable[..., fl.Dataset]
+    path: str
+    arguments: dict[str, Any]
+
+    def open(self, **more: Any) -> fl.Dataset:
+        if self.function is fl.from_arrays:
+            return fl.from_arrays(**self.arguments)
+        return _call(self.function, self.path, self.arguments | more)
 
 
 def open_source(
@@ -61,10 +71,26 @@ def open_source(
     root: str | None = None,
     settings: Sequence[str] | None = None,
     field: str | None = None,
+    *,
+    to_view: bool = False,
 ) -> fl.Dataset:
-    """The dataset of a folder, a list or records. Encoded images are in the field `image`."""
+    """The dataset of a folder, a list or records. Encoded images are in the field `image`.
+
+    `to_view` also brings out records' raw pictures, masks and boxes, which takes some guessing.
+    """
+    return open_call(find_call(text, labels, root, settings), field, to_view)
+
+
+def open_call(call: Call, field: str | None, to_view: bool) -> fl.Dataset:
+    dataset = call.open()
+    if call.function is not fl.tfrecords:
+        return dataset
+    return pictures.find(call, dataset, first_sample(dataset), field, to_view)
+
+
+def find_call(text: str, labels: str, root: str | None, settings: Sequence[str] | None) -> Call:
     arguments = _parse(settings or ()) | ({} if root is None else {"root": root})
-    files = paths.expand(text)
+    files, _ = shards.find(text)
     images = [file for file in files if is_image(file)]
     folder = paths.normalize(text).rstrip("/") + "/"
     if files[0].startswith(folder) and (images or "extensions" in arguments):
@@ -75,14 +101,14 @@ def open_source(
             )
             console.note(f"Files left out for their extension: {kinds}.")
         rule = _label_rule(labels, [file.removeprefix(folder) for file in images or files])
-        return _call(fl.image_folder, text, {"labels": rule} | arguments)
+        return Call(fl.image_folder, text, {"labels": rule} | arguments)
     if labels != "auto":
         raise UsageError(f"--labels is for a folder of images, which {text} is not.")
     if images:
-        return fl.from_arrays(key=images, image=images)
+        return Call(fl.from_arrays, text, {"key": images, "image": images})
     if len(files) == 1 and _is_text(files[0]):
-        return _call(fl.image_list, files[0], arguments)
-    return _records(text, arguments, field)
+        return Call(fl.image_list, files[0], arguments)
+    return Call(fl.tfrecords, text, arguments)
 
 
 def first_sample(dataset: fl.Dataset) -> dict[str, Any]:
@@ -93,7 +119,7 @@ def first_sample(dataset: fl.Dataset) -> dict[str, Any]:
 
 def has_encoded_images(sample: dict[str, Any]) -> bool:
     image = sample.get("image")
-    return isinstance(image, str) or _is_encoded_image(image)
+    return isinstance(image, str) or pictures.is_encoded(image)
 
 
 def length(dataset: fl.Dataset) -> int | None:
@@ -166,27 +192,3 @@ def _is_text(path: str) -> bool:
         head = file.read(512)
     # A record's length has zero bytes in it, and compressed data soon has control codes too.
     return bool(head) and re.search(rb"[\x00-\x08]|^version https://git-lfs", head) is None
-
-
-def _records(text: str, arguments: dict[str, Any], field: str | None) -> fl.Dataset:
-    """Records with an encoded image give that and their label. Others give what they hold."""
-    dataset = _call(fl.tfrecords, text, arguments)
-    sample = first_sample(dataset)
-    encoded = [name for name, value in sample.items() if _is_encoded_image(value)]
-    if field is not None and field not in encoded:
-        found = ", ".join(encoded) or "none"
-        raise UsageError(f"{text}: {field!r} holds no encoded image. Features that do: {found}.")
-    if not encoded or (field is None and "image" in encoded):
-        return dataset
-    features = {"image": fl.Feature("bytes", name=field or encoded[0])}
-    for name in _LABEL_FEATURES:
-        if isinstance(sample.get(name), np.integer):
-            features.setdefault("label", fl.Feature("int64", name=name))
-    return fl.tfrecords(text, **arguments | {"features": features})
-
-
-def _is_encoded_image(value: object) -> bool:
-    try:
-        return isinstance(value, bytes) and bool(describe_image(value))
-    except DataError:
-        return False

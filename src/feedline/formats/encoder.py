@@ -87,7 +87,7 @@ def _store(stored: Any, name: str, sample: Mapping[str, Any]) -> Feature | None:
     """Puts a field into an Example's map. None stands for an empty list, which has no type."""
     value = sample[name]
     if isinstance(value, os.PathLike) or (name in PICTURE_FIELDS and isinstance(value, str)):
-        value = _read(os.fsdecode(value))
+        value = read_file(os.fsdecode(value))
     if isinstance(value, bytes | bytearray | memoryview):
         stored[name].bytes_list.value.append(bytes(value))
         return _feature("bytes")
@@ -137,7 +137,8 @@ def _as_array(name: str, value: Any) -> tuple[np.ndarray, str]:
     raise DataError(f'the field "{name}" holds {value!r:.60}, but only {_FORMS} can be stored.')
 
 
-def _read(path: str) -> bytes:
+def read_file(path: str) -> bytes:
+    """The bytes of a file that a sample names."""
     contents, errors = storage.read_files([path])
     for error in errors.values():
         raise DataError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}")

@@ -74,10 +74,11 @@ class Survey:
         }
 
 
-def infer(payloads: Blobs) -> dict[str, Feature]:
-    """A feature is of fixed length only if every one of these records agrees."""
-    survey = Survey()
-    survey.add(payloads)
+def infer(payloads: Blobs, survey: Survey | None = None) -> dict[str, Feature]:
+    """A feature is of fixed length only if every record agrees: of these, or of a wider survey."""
+    if survey is None:
+        survey = Survey()
+        survey.add(payloads)
     # Of one name's kinds, the commonest comes last and wins.
     usages = sorted(survey.usages().items(), key=lambda item: item[1].records)
     in_context = {stored.name for stored, _ in usages if not stored.sequence}

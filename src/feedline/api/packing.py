@@ -1,0 +1,109 @@
+"""The work behind `feedline pack`, as a task per shard that any process can run, and run again."""
+
+import io
+import os
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feedline import randomness
+from feedline.chunk import Sample
+from feedline.dataset import Dataset
+from feedline.errors import SampleError
+from feedline.formats.encoder import PICTURE_FIELDS, read_file
+from feedline.formats.images import describe_image
+from feedline.formats.shard_writer import ShardWriter, Written
+from feedline.formats.shards import run_of
+from feedline.randomness import Purpose
+
+
+class Packed(NamedTuple):
+    written: Written
+    skipped: list[str]
+    """The error of each sample that was left out."""
+
+
+@dataclass(frozen=True)
+class ShardTask:
+    """Writes one run of the dataset's shuffled order. The bytes depend on these fields alone."""
+
+    dataset: Dataset
+    """Indexed. A sample whose only field is `data` is a record that is serialised already."""
+    seed: int
+    number: int
+    total: int
+    path: str
+    """Where the shard appears once it is complete."""
+    output: str
+    """For messages."""
+    compression: str | None
+    skip_bad: bool
+
+    def __call__(self, advance: Callable[[], None] = lambda: None) -> Packed:
+        size = len(self.dataset)
+        run = run_of(self.number, self.total, size)
+        key = randomness.key(self.seed, Purpose.SHUFFLE, 0)
+        indices = randomness.permute(key, np.arange(run.start, run.stop), size)
+        # An attempt that was given up for dead may still be writing, so each has its own file.
+        attempt = f"{self.path}.{os.urandom(4).hex()}"
+        writer = ShardWriter(attempt, self.output, self.compression)
+        packed = write_dataset(self.dataset.select(indices), writer, self.skip_bad, advance)
+        os.replace(attempt, self.path)
+        return packed
+
+
+def write_dataset(
+    dataset: Dataset, writer: ShardWriter, skip_bad: bool, advance: Callable[[], None]
+) -> Packed:
+    with dataset.loader(
+        on_error="skip" if skip_bad else "raise",
+        max_errors=sys.maxsize,
+        shard=(0, 1),
+        seek_cache=0,
+    ) as loader:
+
+        def records() -> Iterator[Any]:
+            try:
+                for sample in loader:
+                    yield sample["data"] if sample.keys() == {"key", "data"} else sample
+                    advance()
+            except SampleError as error:
+                error.add_note("Nothing was written. --skip-bad leaves such samples out.")
+                raise
+
+        return Packed(writer.write_all(records()), [str(error) for error in loader.errors])
+
+
+def read_pictures(sample: Sample) -> Sample:
+    """Reads pictures that are still paths, and refuses a file that has no image's header."""
+    for field in PICTURE_FIELDS:
+        if isinstance(sample.get(field), str):
+            sample[field] = read_file(sample[field])
+            describe_image(sample[field])
+    return sample
+
+
+@dataclass(frozen=True)
+class Encode:
+    """Stores the image as a JPEG, and a mask as a PNG."""
+
+    quality: int
+
+    def __call__(self, sample: Sample) -> Sample:
+        sample["image"] = encode_image(sample["image"], "JPEG", quality=self.quality)
+        if isinstance(sample.get("mask"), np.ndarray):
+            sample["mask"] = encode_image(sample["mask"], "PNG")
+        return sample
+
+
+def encode_image(pixels: np.ndarray, format: str, **options: Any) -> bytes:
+    from PIL import Image
+
+    image = Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+    if format == "JPEG" and image.mode in ("LA", "RGBA"):
+        image = image.convert(image.mode[:-1])
+    image.save(encoded := io.BytesIO(), format, **options)
+    return encoded.getvalue()

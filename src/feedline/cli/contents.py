@@ -1,0 +1,198 @@
+"""What `inspect` finds out: a report, and any further arguments that loading the source takes."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from rich.progress import Progress
+
+from feedline.chunk import Sample, blame
+from feedline.cli import pictures
+from feedline.cli.source import Call
+from feedline.columns import Blobs, take
+from feedline.errors import DataError, SampleError, StorageError
+from feedline.formats import shards, storage, tfrecord
+from feedline.formats.encoder import PICTURE_FIELDS
+from feedline.formats.example import KIND_NAMES
+from feedline.formats.feature_parser import FeatureParser
+from feedline.formats.features import Feature, to_text
+from feedline.formats.survey import Span, Survey, Usage, infer
+from feedline.sources.tfrecord_schema import infer_features, read_side_files
+from feedline.sources.tfrecords import TFRecordFormat
+
+Report = dict[str, Any]
+
+_BATCH = 4096
+_LABELS = (*pictures.LABELS, *pictures.OBJECT_LABELS)
+_LONGEST_NAME = 256
+_MOST_CLASSES = 100_000  # Beyond this, labels are measurements or names of things.
+
+
+def of_images(call: Call, bar: Progress) -> tuple[Report, dict[str, Any]]:
+    dataset = call.open()
+    task = bar.add_task("Inspecting", total=len(dataset))
+    usages: defaultdict[str, Usage] = defaultdict(Usage)
+    labels: Counter = Counter()
+    last: Sample = {}
+    errors, files, size = [], 0, None
+    for batch in dataset.batch(_BATCH):
+        last = {name: column[-1] for name, column in batch.items() if name != "key"}
+        labels.update(_labels(batch.get("label", ())))
+        for name in last:
+            usages[name].records += len(batch[name])
+            usages[name].lengths.add(np.array([np.size(value) for value in batch[name]]))
+        for name in filter(last.__contains__, PICTURE_FIELDS):
+            files += len(batch[name])
+            sizes = []
+            for path in batch[name]:
+                try:
+                    sizes += [] if storage.is_remote(path) else [storage.stat(path).size]
+                except StorageError:
+                    raise
+                except (OSError, DataError) as error:
+                    errors.append(blame(path, error))
+            usages[name].sizes.add(np.array(sizes))
+            size = (size or 0) + sum(sizes) if sizes else size
+        bar.advance(task, len(batch["key"]))
+    features = {}
+    for name, value in last.items():
+        shape = (None, *np.shape(value)[1:]) if np.ndim(value) else ()
+        read_as = Feature("str" if isinstance(value, str) else value.dtype, shape)
+        features[name] = _feature("file" if name in PICTURE_FIELDS else "", read_as, usages[name])
+    report = _report(call, len(dataset), files, size, features, errors)
+    return report | {"classes": _balance(labels, dataset.classes)}, {}
+
+
+def of_records(call: Call, bar: Progress) -> tuple[Report, dict[str, Any]]:
+    call.open(parse=False, features=None)  # Refuses bad arguments and incomplete sets.
+    files, _ = shards.find(call.path)
+    limits = tfrecord.Limits(**{k: v for k, v in call.arguments.items() if k.startswith("max_")})
+    stated = read_side_files(files, limits)
+    try:
+        features = stated.features or infer_features(files, limits)
+    except DataError:
+        features = {}  # Not Examples.
+    label = next((name for name in _LABELS if name in features), None)
+    parse = FeatureParser(features)
+    sizes, compressions = zip(*storage.for_each(_size_and_compression, files), strict=True)
+    task = bar.add_task("Inspecting", total=len(files))
+
+    survey, payload_sizes, labels = Survey(), Span(), Counter[Any]()
+    errors: list[SampleError] = []
+    first, count, misfits = Blobs.of([]), 0, 0
+    scan = TFRecordFormat(None, stated, limits).scan
+    for path in files:
+        for payloads, numbers, faults in scan(path, limits.max_decompressed_bytes):
+            errors += [blame(f"{path}:{numbers[row]}", fault) for row, fault in faults.items()]
+            payloads = payloads.take(np.delete(np.arange(len(payloads)), list(faults)))
+            first, count = first or payloads, count + len(payloads)
+            survey.add(payloads)
+            payload_sizes.add(payloads.sizes)
+            misfits += len(parse(payloads)[1])
+            if label:
+                labels.update(_stored_labels(label, features[label], payloads))
+        bar.advance(task)
+
+    arguments: dict[str, Any] = {}
+    if count and not survey.usages():
+        arguments["parse"] = False
+    elif not stated.features and ((whole := infer(first, survey)).keys() - features or misfits):
+        # The first records, from which `tfrecords` infers, do not speak for all.
+        arguments["features"] = features = whole
+    by_name = {(f.name or field, f.sequence): f for field, f in features.items()}
+    described = {}
+    for stored, usage in survey.usages().items():
+        name, kind = to_text(stored.name), KIND_NAMES[stored.kind]
+        kind = f"feature list of {kind}" if stored.sequence else kind
+        read_as = by_name.get((name, stored.sequence)) or features.get(name)
+        described[f"{name} ({kind})" if name in described else name] = _feature(
+            kind, read_as, usage
+        )
+    if "parse" in arguments:
+        usage = Usage(count, sizes=payload_sizes)
+        described = {"data": _feature("not an Example", Feature("bytes"), usage)}
+    report = _report(call, count, len(files), sum(sizes), described, errors)
+    report["compression"] = sorted(set(compressions) - {None})
+    report["classes"] = _balance(labels, stated.classes)
+    report["notes"] = _raw_picture_notes(features, first, described)
+    if others := count - survey.examples if survey.usages() else 0:
+        report["notes"].append(f"Records that are not Examples: {others:,}.")
+    return report, arguments
+
+
+def _report(
+    call: Call, samples: int, files: int, size: int | None, features: Report, errors: list
+) -> Report:
+    return {
+        "kind": call.function.__name__,
+        "samples": samples,
+        "files": files,
+        "bytes": size,
+        "compression": [],
+        "features": features,
+        "classes": {},
+        "notes": [],
+        "errors": [{"key": error.key, "reason": error.reason} for error in errors],
+    }
+
+
+def _feature(stored: str, read_as: Feature | None, usage: Usage) -> Report:
+    spans = {"steps": usage.steps, "values": usage.lengths, "bytes": usage.sizes}
+    return {
+        "stored": stored,
+        "dtype": read_as and read_as.dtype,
+        "shape": read_as and list(read_as.shape),
+        "samples": usage.records,
+        **{name: None if s.low is None else [s.low, s.high] for name, s in spans.items()},
+    }
+
+
+def _size_and_compression(path: str) -> tuple[int, str | None]:
+    with storage.open_file(path) as file:
+        compression = tfrecord.compression_of(file.read(tfrecord.HEADER_BYTES))
+        return file.seek(0, os.SEEK_END), compression
+
+
+def _stored_labels(name: str, feature: Feature, payloads: Blobs) -> list[Any]:
+    """A scalar's values, or each object's. A vector, such as a one-hot label, has no classes."""
+    if feature.shape not in ((), (None,)):
+        return []
+    columns, errors = FeatureParser({name: feature})(payloads)
+    return _labels(take(columns[name], np.delete(np.arange(len(payloads)), list(errors))))
+
+
+def _labels(column: Any) -> list[Any]:
+    """The whole numbers and names in a column."""
+    if isinstance(column, np.ndarray):
+        values = column.tolist() if column.ndim == 1 else []
+    else:
+        values = [value for row in column for value in np.array(row, object).flat]
+    return [
+        value
+        for value in values
+        if isinstance(value, int) or (isinstance(value, str | bytes) and len(value) < _LONGEST_NAME)
+    ]
+
+
+def _balance(labels: Counter, classes: Sequence[str] | None) -> dict[str, int]:
+    if len(labels) > _MOST_CLASSES:
+        return {}
+    balance = {name: labels.pop(number, 0) for number, name in enumerate(classes or ())}
+    for label, count in sorted(labels.items()):
+        name = to_text(label) if isinstance(label, bytes) else str(label)
+        balance[f"label {name}" if classes else name] = count
+    return balance
+
+
+def _raw_picture_notes(features: dict[str, Feature], first: Blobs, described: Report) -> list[str]:
+    columns, errors = FeatureParser(features)(first[:1])
+    sample = {name: column[0] for name, column in columns.items() if first and not errors}
+    notes = []
+    for name, value in sample.items():
+        shape = None if pictures.is_encoded(value) else pictures.raw_shape(value, sample)
+        if shape and described.get(name, {}).get("bytes") == [len(value)] * 2:
+            raw = Feature("uint8", shape, raw=True, name=features[name].name or name)
+            notes.append(f"{name!r} may be raw pixels, which fl.{raw!r} reads.")
+    return notes

@@ -1,0 +1,104 @@
+"""`feedline unpack`."""
+
+import hashlib
+import os
+import re
+import sys
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+from feedline.api import packing
+from feedline.chunk import Sample
+from feedline.cli import console, pictures
+from feedline.cli import source as sources
+from feedline.cli.preview import report_skipped
+from feedline.errors import DataError, UsageError
+from feedline.formats.encoder import PICTURE_FIELDS
+from feedline.formats.features import to_bytes, to_text
+from feedline.formats.images import describe_image
+
+_EXTENSIONS = {"JPEG": "jpg", "MPO": "jpg"}
+# Separators, what some file systems refuse, a dot that would hide or climb, and the escape itself.
+_UNSAFE = re.compile(r'[\x00-\x1f\x7f-\x9f\ud800-\udfff/\\:*?"<>|%]|^\.')
+_LONGEST_NAME = 200  # Bytes. File systems allow 255.
+
+
+def unpack(
+    source: Annotated[
+        str, typer.Argument(metavar="RECORDS", help="A TFRecord file, a folder or a quoted glob.")
+    ],
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where the pictures go.")],
+    count: Annotated[
+        int | None, typer.Option("--count", "-n", min=1, help="Stop after this many.")
+    ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Write into a folder that is not empty.")
+    ] = False,
+    field: sources.Field = None,
+    settings: sources.Settings = None,
+) -> None:
+    """Save the pictures in records as files, in a folder per label.
+
+    Encoded images keep their bytes, and raw pixels become PNGs. Files are named by their position
+    among the records. The exit status is 1 if some records could not be read.
+    """
+    folder = folder.expanduser()
+    if not force and folder.exists() and any(folder.iterdir()):
+        raise UsageError(f"{folder} is not empty. Pass --force to write into it all the same.")
+    dataset = sources.open_source(source, settings=settings, field=field, to_view=True)
+    first = sources.first_sample(dataset)
+    if not sources.has_encoded_images(first) and not pictures.is_array(first.get("image")):
+        raise DataError(f"{source}: found no image to save. `feedline inspect` lists the features.")
+    classes, total, saved = dataset.classes, sources.length(dataset), 0
+    files = dataset.map(packing.read_pictures, _as_files)
+    with files.loader(on_error="skip", max_errors=sys.maxsize) as loader, console.progress() as bar:
+        task = bar.add_task("Unpacking", total=min(filter(None, [count, total]), default=None))
+        for sample in islice(loader, count):
+            place = folder / _folder_name(sample.get("label"), classes)
+            place.mkdir(parents=True, exist_ok=True)
+            for ending, content in sample["files"].items():
+                name = f"{saved + len(loader.errors):06d}{ending}"
+                (whole := place / f".{name}.partial").write_bytes(content)
+                os.replace(whole, place / name)
+            saved += 1
+            bar.advance(task)
+        errors = list(loader.errors)
+    report_skipped(errors)
+    console.say(f"Saved {console.count(saved, 'picture')} in {folder}")
+    if errors:
+        raise typer.Exit(1)
+
+
+def _as_files(sample: Sample) -> Sample:
+    """Adds `files`: each file's content by the ending of its name."""
+    files = {}
+    for field, infix in zip(PICTURE_FIELDS, ("", ".mask"), strict=True):
+        value = sample.get(field)
+        if isinstance(value, np.ndarray) and value.ndim > 1:
+            narrow = value.dtype in (np.uint8, np.bool_)
+            value = packing.encode_image(value if narrow else value.astype(np.uint16), "PNG")
+        if isinstance(value, bytes):
+            format = describe_image(value).format
+            files[f"{infix}.{_EXTENSIONS.get(format, format.lower())}"] = value
+    return sample | {"files": files}
+
+
+def _folder_name(label: Any, classes: Sequence[str] | None) -> str:
+    """One harmless name for each label. A picture with none, or with several, gets no folder."""
+    labels = set() if label is None else set(np.array(label, object).flat)
+    if len(labels) != 1:
+        return ""
+    [label] = labels
+    if classes and isinstance(label, int | np.integer) and 0 <= label < len(classes):
+        label = classes[int(label)]
+    text = to_text(label) if isinstance(label, bytes) else str(label)
+    name = _UNSAFE.sub(lambda match: "".join(f"%{b:02X}" for b in to_bytes(match[0])), text)
+    if len(data := to_bytes(name)) > _LONGEST_NAME:
+        start = data[: _LONGEST_NAME - 20].decode(errors="ignore")
+        return f"{start}%{hashlib.sha256(data).hexdigest()[:16]}"
+    return name
