@@ -10,5 +10,6 @@ void order(nanobind::module_ m);
 void images(nanobind::module_ m);
 void files(nanobind::module_ m);
 void records(nanobind::module_ m);
+void tf1(nanobind::module_ m);
 
 }  // namespace feedline::bindings

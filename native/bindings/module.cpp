@@ -6,4 +6,5 @@ NB_MODULE(_native, m) {
   bind::images(m.def_submodule("images"));
   bind::files(m.def_submodule("files"));
   bind::records(m.def_submodule("records"));
+  bind::tf1(m.def_submodule("tf1"));
 }

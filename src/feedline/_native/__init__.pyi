@@ -2,3 +2,4 @@ from . import files as files
 from . import images as images
 from . import order as order
 from . import records as records
+from . import tf1 as tf1

@@ -1,0 +1,3 @@
+import numpy as np
+
+def resize_bilinear(source: np.ndarray, target: np.ndarray, align_corners: bool, /) -> None: ...

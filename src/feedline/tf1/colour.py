@@ -1,0 +1,173 @@
+"""Image ops that change values. Those that adjust work on floats in 0..1, and convert back."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from feedline.formats import pixels
+from feedline.formats.layout import Style
+from feedline.tf1 import dtypes, shapes
+from feedline.tf1.geometry import per_image, windows
+from feedline.tf1.graph import Tensor, Trait, apply, convert_to_tensor
+from feedline.tf1.maths import cast
+from feedline.tf1.random import random_uniform
+
+_GREY = np.array([0.2989, 0.5870, 0.1140], np.float32)
+
+
+def _converted(values: np.ndarray, target: np.dtype, saturate: bool) -> np.ndarray:
+    source = values.dtype
+    if source == target or source.kind == target.kind == "f":
+        return values.astype(target, copy=False)
+    if target.kind == "f":
+        return values.astype(target) * target.type(1 / np.iinfo(source).max)
+    top = np.iinfo(target).max
+    if source.kind == "f":
+        values = values * source.type(top + 0.5)
+    elif (own := np.iinfo(source).max) > top:
+        values = values // ((own + 1) // (top + 1))
+    else:
+        return values.astype(target) * target.type((top + 1) // (own + 1))
+    return pixels.cast(values, target) if saturate else values.astype(target)
+
+
+def convert_image_dtype(
+    image: Any, dtype: Any, saturate: bool = False, name: str | None = None
+) -> Tensor:
+    """Converts and rescales, floats being in 0..1: `convert_image_dtype(image, tf.float32)`."""
+    x, kind = convert_to_tensor(image), dtypes.as_dtype(dtype)
+    if x.dtype is kind:
+        return x
+    return apply(
+        "ConvertImage", lambda c: _converted(c, kind.numpy, saturate), [x], kind, x.dims, name
+    )
+
+
+def per_image_standardization(image: Any) -> Tensor:
+    """Mean 0 and variance 1 over each image: `tf.image.per_image_standardization(image)`."""
+    x = convert_to_tensor(image)
+    if x.dims is not None and len(x.dims) < 3:
+        raise ValueError(f"'image' must be at least three-dimensional, but has shape {x.shape}.")
+
+    def write(images: Any, out: Any) -> None:
+        if len(images) and images[0].shape[2] > 4:  # The layout means nothing to this op.
+            images, out = (
+                [image.reshape(len(image), -1, 1) for image in part] for part in (images, out)
+            )
+        if len(images):
+            views = windows(images, images[0].shape[:2], np.zeros_like)
+            pixels.paint(images, views, Style(standardize=True), out)
+
+    def kernel(column: Any) -> Any:
+        return per_image(column, None, np.float32, write)
+
+    return apply("Standardize", kernel, [x], dtypes.float32, x.dims, traits=Trait.RAGGED)
+
+
+def rgb_to_grayscale(images: Any, name: str | None = None) -> Tensor:
+    """One channel from three, in the same dtype: `tf.image.rgb_to_grayscale(image)`."""
+    x = convert_to_tensor(images)
+    dims = shapes.splice(x.dims, -1, 1, 1)
+    shapes.merge(x.dims, shapes.splice(x.dims, -1, 1, 3))
+
+    def kernel(column: np.ndarray) -> np.ndarray:
+        red, green, blue = np.moveaxis(_converted(column, _GREY.dtype, False), -1, 0)
+        grey = red * _GREY[0] + green * _GREY[1] + blue * _GREY[2]
+        return _converted(grey[..., None], column.dtype, False)
+
+    return apply("RGBToGrayscale", kernel, [x], x.dtype, dims, name)
+
+
+def grayscale_to_rgb(images: Any, name: str | None = None) -> Tensor:
+    """Three equal channels from one: `tf.image.grayscale_to_rgb(grey)`."""
+    x = convert_to_tensor(images)
+    shapes.merge(x.dims, shapes.splice(x.dims, -1, 1, 1))
+    dims = shapes.splice(x.dims, -1, 1, 3)
+    return apply("GrayscaleToRGB", lambda column: column.repeat(3, -1), [x], x.dtype, dims, name)
+
+
+def _adjust(
+    type: str, function: Callable, image: Any, amount: Any, saturate: bool = True
+) -> Tensor:
+    x = convert_to_tensor(image)
+
+    def kernel(column: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+        floats = _converted(column, np.dtype(np.float32), False)
+        return _converted(function(*shapes.aligned([floats, amounts])), column.dtype, saturate)
+
+    return apply(type, kernel, [x, cast(amount, dtypes.float32)], x.dtype, x.dims)
+
+
+def adjust_brightness(image: Any, delta: Any) -> Tensor:
+    """Adds `delta`: `tf.image.adjust_brightness(image, 0.1)`."""
+    return _adjust("AdjustBrightness", np.add, image, delta)
+
+
+def adjust_contrast(images: Any, contrast_factor: Any) -> Tensor:
+    """Scales each channel around its mean: `tf.image.adjust_contrast(image, 1.5)`."""
+
+    def function(x: np.ndarray, factor: np.ndarray) -> np.ndarray:
+        mean = x.sum(-3, np.float64, keepdims=True).mean(-2, keepdims=True) / x.shape[-3]
+        return (x - mean.astype(x.dtype)) * factor + mean.astype(x.dtype)
+
+    return _adjust("AdjustContrast", function, images, contrast_factor)
+
+
+def _range_of(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel's largest channel, and how far the smallest lies below it."""
+    red, green, blue = np.split(x, [1, 2], -1)
+    if blue.shape[-1] != 1:
+        raise ValueError(f"input must have 3 channels but instead has {x.shape[-1]} channels.")
+    top = np.maximum(np.maximum(red, green), blue)
+    return top, top - np.minimum(np.minimum(red, green), blue)
+
+
+def adjust_saturation(image: Any, saturation_factor: Any, name: str | None = None) -> Tensor:
+    """Scales the saturation, up to full: `tf.image.adjust_saturation(image, 1.5)`."""
+
+    def function(x: np.ndarray, factor: np.ndarray) -> np.ndarray:
+        top, spread = _range_of(x)
+        wanted = np.clip(spread * factor, 0, top.clip(0))
+        return top - (top - x) * np.nan_to_num(wanted / spread)
+
+    return _adjust("AdjustSaturation", function, image, saturation_factor, saturate=False)
+
+
+def adjust_hue(image: Any, delta: Any, name: str | None = None) -> Tensor:
+    """Turns the hue by a share of the circle: `tf.image.adjust_hue(image, 0.2)`."""
+
+    def function(x: np.ndarray, turn: np.ndarray) -> np.ndarray:
+        top, spread = _range_of(x)
+        red, green, blue = np.split(np.nan_to_num((top - x) / spread), 3, -1)
+        sixths = np.select([red == 0, green == 0], [blue - green, 2 + red - blue], 4 + green - red)
+        phase = (sixths + 6 * turn + np.array([5, 3, 1], np.float32)) % 6
+        return top - spread * np.minimum(phase, 4 - phase).clip(0, 1)
+
+    return _adjust("AdjustHue", function, image, delta, saturate=False)
+
+
+def _between(lower: float, upper: float, seed: int | None, least: float = 0) -> Tensor:
+    if not least <= lower <= upper:
+        raise ValueError(f"The range from {lower} to {upper} is not valid here.")
+    return random_uniform([], lower, upper, seed=seed)
+
+
+def random_brightness(image: Any, max_delta: float, seed: int | None = None) -> Tensor:
+    """Adds up to `max_delta` either way: `tf.image.random_brightness(image, 0.2)`."""
+    return adjust_brightness(image, _between(-max_delta, max_delta, seed, -np.inf))
+
+
+def random_contrast(image: Any, lower: float, upper: float, seed: int | None = None) -> Tensor:
+    """A contrast factor from a range: `tf.image.random_contrast(image, 0.2, 1.8)`."""
+    return adjust_contrast(image, _between(lower, upper, seed))
+
+
+def random_saturation(image: Any, lower: float, upper: float, seed: int | None = None) -> Tensor:
+    """A saturation factor from a range: `tf.image.random_saturation(image, 0.5, 1.5)`."""
+    return adjust_saturation(image, _between(lower, upper, seed))
+
+
+def random_hue(image: Any, max_delta: float, seed: int | None = None) -> Tensor:
+    """Turns the hue by up to `max_delta` either way: `tf.image.random_hue(image, 0.2)`."""
+    return adjust_hue(image, _between(-max_delta, max_delta, seed, -0.5))

@@ -1,0 +1,40 @@
+"""`tf.image`."""
+
+from feedline.tf1.colour import (
+    adjust_brightness,
+    adjust_contrast,
+    adjust_hue,
+    adjust_saturation,
+    convert_image_dtype,
+    grayscale_to_rgb,
+    per_image_standardization,
+    random_brightness,
+    random_contrast,
+    random_hue,
+    random_saturation,
+    rgb_to_grayscale,
+)
+from feedline.tf1.decoding import decode_bmp, decode_image, decode_jpeg, decode_png
+from feedline.tf1.geometry import (
+    ResizeMethod,
+    central_crop,
+    crop_to_bounding_box,
+    flip_left_right,
+    flip_up_down,
+    pad_to_bounding_box,
+    random_flip_left_right,
+    random_flip_up_down,
+    resize_area,
+    resize_bicubic,
+    resize_bilinear,
+    resize_image_with_crop_or_pad,
+    resize_images,
+    resize_nearest_neighbor,
+)
+from feedline.tf1.random import random_crop
+from feedline.tf1.scope import missing
+
+resize, resize_with_crop_or_pad = resize_images, resize_image_with_crop_or_pad
+per_image_whitening = per_image_standardization
+
+__getattr__ = missing("tf.image")

@@ -1,0 +1,219 @@
+"""`tf.math`: casts, arithmetic, comparisons and reductions, with TensorFlow's dtypes."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from feedline.tf1 import dtypes, shapes, strings
+from feedline.tf1.arrays import axis_of, identity, known
+from feedline.tf1.dtypes import DType
+from feedline.tf1.graph import Tensor, alike, apply, convert_to_tensor, typed
+
+
+def cast(x: Any, dtype: Any, name: str | None = None) -> Tensor:
+    """Converts, truncating and wrapping as C does: `tf.cast(image, tf.float32)`."""
+    tensor, kind = convert_to_tensor(x), dtypes.as_dtype(dtype)
+    if tensor.dtype is kind:
+        return tensor if name is None else identity(tensor, name)
+    if tensor.dtype is dtypes.string:
+        return strings.string_to_number(tensor, kind, name)
+    if kind is dtypes.string:
+        return strings.as_string(tensor, name)
+    return apply(
+        "Cast", lambda column: column.astype(kind.numpy), [tensor], kind, tensor.dims, name
+    )
+
+
+def _caster(dtype: DType) -> Callable[..., Tensor]:
+    def op(x: Any, name: str | None = None) -> Tensor:
+        return cast(x, dtype, name)
+
+    op.__doc__ = f"Short for `tf.cast(x, {dtype!r})`."
+    return op
+
+
+to_int32, to_int64 = _caster(dtypes.int32), _caster(dtypes.int64)
+to_float, to_double = _caster(dtypes.float32), _caster(dtypes.float64)
+
+
+def elementwise(
+    type: str, function: Callable, inputs: list[Tensor], dtype: DType, name: str | None = None
+) -> Tensor:
+    """An op that broadcasts its inputs, each behind its axis of runs."""
+
+    def kernel(*columns: np.ndarray) -> np.ndarray:
+        return function(*shapes.aligned(columns))
+
+    dims = functools.reduce(shapes.broadcast, (tensor.dims for tensor in inputs))
+    return apply(type, kernel, inputs, dtype, dims, name)
+
+
+def _checked(type: str, tensor: Tensor, kinds: str) -> Tensor:
+    if tensor.dtype.numpy.kind not in kinds:
+        raise TypeError(f"tf.{type} does not take {tensor.dtype.name}. Use `tf.cast` first.")
+    return tensor
+
+
+def _unary(type: str, function: Callable, kinds: str = "iuf") -> Callable[..., Tensor]:
+    def op(x: Any, name: str | None = None) -> Tensor:
+        tensor = _checked(type, convert_to_tensor(x), kinds)
+        return apply(type, function, [tensor], tensor.dtype, tensor.dims, name)
+
+    op.__doc__ = f"Element by element: `tf.{type}(x)`."
+    return op
+
+
+def _binary(
+    type: str, function: Callable, kinds: str = "iuf", result: DType | None = None
+) -> Callable[..., Tensor]:
+    def op(x: Any, y: Any, name: str | None = None) -> Tensor:
+        inputs = alike([x, y])
+        return elementwise(
+            type, function, inputs, result or _checked(type, inputs[0], kinds).dtype, name
+        )
+
+    op.__doc__ = f"Element by element, with broadcasting: `tf.{type}(x, y)`."
+    return op
+
+
+def _dividing(function: Callable) -> Callable:
+    def checked(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        if y.dtype.kind != "f" and not y.all():
+            raise ValueError("Integer division by zero")
+        return function(x, y)
+
+    return checked
+
+
+add = _binary("add", np.add, "iufO")
+subtract = _binary("subtract", np.subtract)
+multiply = _binary("multiply", np.multiply)
+floordiv = _binary("floordiv", _dividing(np.floor_divide))
+mod = _binary("mod", _dividing(np.mod))
+pow = _binary("pow", np.power)
+maximum = _binary("maximum", np.maximum)
+minimum = _binary("minimum", np.minimum)
+logical_and = _binary("logical_and", np.logical_and, "b")
+logical_or = _binary("logical_or", np.logical_or, "b")
+equal = _binary("equal", np.equal, result=dtypes.bool)
+not_equal = _binary("not_equal", np.not_equal, result=dtypes.bool)
+less = _binary("less", np.less, result=dtypes.bool)
+less_equal = _binary("less_equal", np.less_equal, result=dtypes.bool)
+greater = _binary("greater", np.greater, result=dtypes.bool)
+greater_equal = _binary("greater_equal", np.greater_equal, result=dtypes.bool)
+negative = _unary("negative", np.negative)
+abs = _unary("abs", np.abs)
+square = _unary("square", np.square)
+round = _unary("round", np.round)
+floor = _unary("floor", np.floor, "f")
+ceil = _unary("ceil", np.ceil, "f")
+sqrt = _unary("sqrt", np.sqrt, "f")
+exp = _unary("exp", np.exp, "f")
+log = _unary("log", np.log, "f")
+logical_not = _unary("logical_not", np.logical_not, "b")
+
+
+def divide(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """`x / y`. Integers of up to 16 bits give float32, and wider ones float64."""
+    inputs = alike([x, y])
+    kind = _checked("divide", inputs[0], "iuf").dtype
+    if kind.is_integer:
+        kind = dtypes.float32 if kind.size <= 2 else dtypes.float64
+    return elementwise("divide", np.divide, [cast(tensor, kind) for tensor in inputs], kind, name)
+
+
+def div(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """Python 2's division, which floors integers: `tf.div(7, 2)` is 3."""
+    x, y = alike([x, y])
+    return (floordiv if x.dtype.is_integer else divide)(x, y, name)
+
+
+def clip_by_value(
+    t: Any, clip_value_min: Any, clip_value_max: Any, name: str | None = None
+) -> Tensor:
+    """Limits each element: `tf.clip_by_value(image, 0.0, 1.0)`."""
+    return maximum(minimum(t, clip_value_max), clip_value_min, name)
+
+
+def where(condition: Any, x: Any, y: Any, name: str | None = None) -> Tensor:
+    """`x` where true and `y` elsewhere; a vector picks rows: `tf.where(mask > 20, zeros, mask)`."""
+    x, y = alike([x, y])
+
+    def kernel(mask: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return np.where(mask[..., *[None] * (a.ndim - mask.ndim)], a, b)
+
+    inputs = [typed(condition, dtypes.bool), x, y]
+    return apply("Select", kernel, inputs, x.dtype, shapes.merge(x.dims, y.dims), name)
+
+
+def _reduction(type: str, function: Callable) -> Callable[..., Tensor]:
+    def op(
+        input_tensor: Any,
+        axis: Any = None,
+        keepdims: bool = False,
+        name: str | None = None,
+        reduction_indices: Any = None,
+        keep_dims: bool = False,
+    ) -> Tensor:
+        x, keep = convert_to_tensor(input_tensor), bool(keepdims or keep_dims)
+        axis = reduction_indices if axis is None else axis
+        axes = None if axis is None else np.ravel(known(axis, "axis")).tolist()
+
+        def chosen(rank: int) -> list[int]:
+            return [shapes.position(at, rank) for at in (range(rank) if axes is None else axes)]
+
+        def kernel(column: np.ndarray) -> np.ndarray:
+            along = tuple(at + 1 for at in chosen(column.ndim - 1))
+            return function(column, along, keepdims=keep).astype(column.dtype)
+
+        dims: shapes.Dims = () if axes is None and not keep else None
+        if x.dims is not None:
+            gone = chosen(len(x.dims))
+            dims = tuple(
+                1 if i in gone else n for i, n in enumerate(x.dims) if keep or i not in gone
+            )
+        return apply(type, kernel, [x], x.dtype, dims, name)
+
+    op.__doc__ = f"Over the given axes, or over all: `tf.{type}(image, axis=[0, 1])`."
+    return op
+
+
+reduce_sum = _reduction("reduce_sum", np.sum)
+reduce_mean = _reduction("reduce_mean", functools.partial(np.mean, dtype=np.float64))
+reduce_prod = _reduction("reduce_prod", np.prod)
+reduce_max = _reduction("reduce_max", np.max)
+reduce_min = _reduction("reduce_min", np.min)
+reduce_all = _reduction("reduce_all", np.all)
+reduce_any = _reduction("reduce_any", np.any)
+
+
+def argmax(
+    input: Any,
+    axis: Any = None,
+    name: str | None = None,
+    dimension: Any = 0,
+    output_type: Any = dtypes.int64,
+) -> Tensor:
+    """The index of the largest along an axis: `tf.argmax(one_hot_labels, 1)`."""
+    x, kind = convert_to_tensor(input), dtypes.as_dtype(output_type)
+    at = known(dimension if axis is None else axis, "axis")
+    dims = shapes.splice(x.dims, at, 1)
+    return apply(
+        "ArgMax", lambda c: c.argmax(axis_of(c, at)).astype(kind.numpy), [x], kind, dims, name
+    )
+
+
+def _attach_operators() -> None:
+    pairs = {"add": add, "sub": subtract, "mul": multiply, "truediv": divide, "floordiv": floordiv}
+    pairs |= {"mod": mod, "pow": pow, "and": logical_and, "or": logical_or}
+    for name, op in pairs.items():
+        setattr(Tensor, f"__{name}__", op)
+        setattr(Tensor, f"__r{name}__", lambda y, x, op=op: op(x, y))
+    others = {"lt": less, "le": less_equal, "gt": greater, "ge": greater_equal}
+    for name, op in (others | {"neg": negative, "abs": abs, "invert": logical_not}).items():
+        setattr(Tensor, f"__{name}__", op)
+
+
+_attach_operators()

@@ -1,0 +1,240 @@
+"""`read_file`, and the readers that turn a queue of file names into records."""
+
+import gzip
+import io
+import os
+import threading
+import zlib
+from collections import deque
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feedline.columns import Blobs, Keys
+from feedline.formats import storage
+from feedline.tf1 import dtypes, python_io
+from feedline.tf1.errors import DataLossError, FailedPreconditionError, OpError, translate
+from feedline.tf1.evaluate import Call, as_array
+from feedline.tf1.graph import Operation, Tensor, Trait, apply, integers, typed
+from feedline.tf1.python_io import Block
+from feedline.tf1.queues import FIFOQueue
+
+_BLOCK = 1 << 20
+_EMPTY_PASSES = 1000  # After so many passes over files without a record, none will ever come.
+
+
+def read_file(filename: Any, name: str | None = None) -> Tensor:
+    """A file's bytes, read anew in each run: `tf.image.decode_jpeg(tf.read_file(path))`."""
+    path = typed(filename, dtypes.string)
+    if path.dims:
+        raise ValueError(f"read_file takes one name, but got shape {path.shape}")
+
+    def kernel(call: Call, column: np.ndarray) -> Blobs:
+        contents, errors = storage.read_files([os.fsdecode(item) for item in column])
+        if errors:
+            raise errors[min(errors)]
+        return contents
+
+    result = apply("ReadFile", kernel, [path], dtypes.string, (), name, (), Trait.STATEFUL)
+    result.op.origin = path
+    return result
+
+
+class _Place:
+    """How far one reader has come in one session."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.names: deque[bytes] = deque()
+        self.path = ""
+        self.blocks: Iterator[Block] = iter(())
+        self.block: Block = (Blobs.of([]), np.empty(0, np.int64))
+        self.row = 0
+        self.fault: OpError | None = None
+
+
+class ReaderBase:
+    """What the readers share: `key, value = reader.read(filename_queue)`."""
+
+    def __init__(self, name: str | None = None) -> None:
+        """Takes a name as TensorFlow does. Only operations have one here."""
+
+    def read(self, queue: FIFOQueue, name: str | None = None) -> tuple[Tensor, Tensor]:
+        """The next record's key and bytes."""
+
+        def kernel(call: Call) -> tuple:
+            return self._next(call, queue, call.rows)
+
+        return self._op(kernel, queue, (), [], Trait.SOURCE, name)
+
+    def read_up_to(
+        self, queue: FIFOQueue, num_records: Any, name: str | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Vectors of keys and bytes, which stop short at the end of a file."""
+
+        def kernel(call: Call, count: int) -> tuple:
+            parts = zip(*self._rest_of_file(call, queue, count), strict=True)
+            return tuple(np.concatenate([as_array(c) for c in part])[None] for part in parts)
+
+        return self._op(kernel, queue, (None,), [integers(num_records)], Trait.SINGLE, name)
+
+    def _op(
+        self,
+        kernel: Any,
+        queue: FIFOQueue,
+        dims: tuple,
+        params: list,
+        trait: Trait,
+        name: str | None,
+    ) -> Any:
+        if not isinstance(queue, FIFOQueue) or queue.dtypes != [dtypes.string]:
+            raise TypeError(
+                f"A reader takes a queue of file names, but got {queue!r}. "
+                "Make one with `tf.train.string_input_producer`."
+            )
+        outputs, traits = [(dtypes.string, dims)] * 2, Trait.STATEFUL | trait
+        op = Operation("ReaderRead", kernel, [], outputs, params, traits, name, queue.graph)
+        op.origin = op.outputs[0]
+        return _Read(*op.outputs)
+
+    def _blocks(self, path: str) -> Iterator[Block]:
+        raise NotImplementedError
+
+    def _next(self, call: Call, queue: FIFOQueue, count: int) -> tuple:
+        place = call.run.resources.state(self, _Place)
+        with place.lock:
+            self._find_record(call, queue, place)
+            return _advance(place, count)
+
+    def _rest_of_file(self, call: Call, queue: FIFOQueue, count: int) -> Iterator[tuple]:
+        place = call.run.resources.state(self, _Place)
+        with place.lock:
+            self._find_record(call, queue, place)
+            while count > 0 and _has_record(place):
+                yield (part := _advance(place, count))
+                count -= len(part[0])
+
+    def _find_record(self, call: Call, queue: FIFOQueue, place: _Place) -> None:
+        empty: dict[str, int] = {}
+        while not _has_record(place):
+            if fault := place.fault:
+                place.fault = fault if isinstance(fault, DataLossError) else None
+                raise fault
+            empty[place.path] = empty.get(place.path, 0) + 1
+            if empty[place.path] > _EMPTY_PASSES:
+                raise FailedPreconditionError(f"{place.path} holds no record, nor do the others.")
+            place.path = os.fsdecode(_names(call, queue, 1)[0])
+            place.blocks = self._blocks(place.path)
+
+
+class _Read(NamedTuple):
+    key: Tensor
+    value: Tensor
+
+
+def _names(call: Call, queue: FIFOQueue, count: int) -> list[bytes]:
+    (parts,) = queue.take(call, 1, count)
+    return [name for part in parts for name in as_array(part).ravel().tolist()]
+
+
+def _has_record(place: _Place) -> bool:
+    """Whether the current file has another record. A fault ends the file, and is kept."""
+    while place.row == len(place.block[1]):
+        try:
+            place.block, place.row = next(place.blocks), 0
+        except StopIteration:
+            return False
+        except Exception as error:
+            place.fault = translate(error, place.path)
+            return False
+    return True
+
+
+def _advance(place: _Place, count: int) -> tuple[Keys, Any]:
+    values, numbers = (part[place.row : place.row + count] for part in place.block)
+    place.row += len(numbers)
+    return Keys([f"{place.path}:"], np.zeros(len(numbers), np.int64), numbers), values
+
+
+class WholeFileReader(ReaderBase):
+    """A record for each file, with its path as the key: `tf.WholeFileReader().read(queue)`."""
+
+    def _next(self, call: Call, queue: FIFOQueue, count: int) -> tuple:
+        place = call.run.resources.state(self, _Place)
+        with place.lock:
+            names = [place.names.popleft() for _ in range(min(count, len(place.names)))]
+        names = names or _names(call, queue, count)
+        contents, errors = storage.read_files([os.fsdecode(name) for name in names])
+        good = min(errors, default=len(names))
+        place.names.extendleft(reversed(names[good:]))
+        if not good:
+            raise translate(errors[0], os.fsdecode(names[0]))
+        return np.array(names[:good], object), contents[:good]
+
+    def _rest_of_file(self, call: Call, queue: FIFOQueue, count: int) -> Iterator[tuple]:
+        yield self._next(call, queue, 1)
+
+
+class TextLineReader(ReaderBase):
+    """A record for each line, without its LF or CRLF: `tf.TextLineReader(1).read(queue)`."""
+
+    def __init__(self, skip_header_lines: int | None = None, name: str | None = None) -> None:
+        self._skip = skip_header_lines or 0
+
+    def _blocks(self, path: str) -> Iterator[Block]:
+        with storage.open_file(path) as file:
+            number = 1
+            while block := file.read(_BLOCK) + file.readline():
+                lines = block.replace(b"\r\n", b"\n").split(b"\n")
+                if last := lines.pop().removesuffix(b"\r"):
+                    lines.append(last)
+                skip = max(0, self._skip + 1 - number)
+                yield np.array(lines, object)[skip:], np.arange(number, number + len(lines))[skip:]
+                number += len(lines)
+
+
+class FixedLengthRecordReader(ReaderBase):
+    """Records of one size; a partial last one is dropped: `tf.FixedLengthRecordReader(3073)`."""
+
+    def __init__(
+        self,
+        record_bytes: int,
+        header_bytes: int | None = None,
+        footer_bytes: int | None = None,
+        hop_bytes: int | None = None,
+        name: str | None = None,
+        encoding: str | None = None,
+    ) -> None:
+        self._size, self._hop = int(record_bytes), int(hop_bytes or record_bytes)
+        self._header, self._footer = header_bytes or 0, footer_bytes or 0
+        self._compression = python_io.compression(encoding)
+        if min(self._size - 1, self._hop - 1, self._header, self._footer) < 0:
+            raise ValueError("record_bytes must be positive, and the other sizes not negative")
+
+    def _blocks(self, path: str) -> Iterator[Block]:
+        with storage.open_file(path) as stored:
+            file: Any = gzip.GzipFile(fileobj=stored) if self._compression == "gzip" else stored
+            if self._compression == "zlib":
+                file = io.BytesIO(zlib.decompress(stored.read()))
+            if (size := len(file.read(self._header))) < self._header:
+                raise DataLossError(f"{path}: {size} bytes are too few for `header_bytes`.")
+            data, start, number = b"", 0, 0
+            while piece := file.read(max(_BLOCK, self._size)):
+                data, start = data[start:] + piece, max(0, start - len(data))
+                starts = np.arange(start, len(data) - self._footer - self._size + 1, self._hop)
+                records = Blobs(
+                    np.frombuffer(data, np.uint8), starts, np.full(len(starts), self._size)
+                )
+                yield records, np.arange(number, number + len(starts))
+                start, number = start + len(starts) * self._hop, number + len(starts)
+
+
+class TFRecordReader(ReaderBase):
+    """The payloads of TFRecord files, keyed by offset: `tf.TFRecordReader().read(queue)`."""
+
+    def __init__(self, name: str | None = None, options: Any = None) -> None:
+        self._compression = python_io.compression(options)
+
+    def _blocks(self, path: str) -> Iterator[Block]:
+        return python_io.record_blocks(path, self._compression)

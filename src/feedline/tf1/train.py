@@ -1,0 +1,29 @@
+"""`tf.train`: the parts that read input."""
+
+from feedline.formats.messages import (
+    BytesList,
+    Example,
+    Feature,
+    FeatureList,
+    FeatureLists,
+    Features,
+    FloatList,
+    Int64List,
+    SequenceExample,
+)
+from feedline.tf1.inputs import (
+    batch,
+    batch_join,
+    input_producer,
+    limit_epochs,
+    match_filenames_once,
+    range_input_producer,
+    shuffle_batch,
+    shuffle_batch_join,
+    slice_input_producer,
+    string_input_producer,
+)
+from feedline.tf1.runners import Coordinator, QueueRunner, add_queue_runner, start_queue_runners
+from feedline.tf1.scope import missing
+
+__getattr__ = missing("tf.train")
