@@ -6,7 +6,6 @@ import unicodedata
 import warnings
 from array import array
 from collections.abc import Iterator
-from decimal import Decimal
 from itertools import chain, islice
 from operator import itemgetter
 
@@ -173,8 +172,8 @@ def _labels(
     if not words:
         # Names such as "1", "2" and "10" must not pass for label numbers because one is unknown.
         if classes and all(map(NUMBER.fullmatch, classes)):
-            spelled = {Decimal(name): name for name in classes}
-            return from_names([spelled.get(Decimal(t), t) for t in texts], classes, where)
+            spelled = {_number(name): name for name in classes}
+            return from_names([spelled.get(_number(t), t) for t in texts], classes, where)
         return from_numbers([_number(text) for text in texts], classes, where)
     if classes is None:
         commas = [code for code in words if _DECIMAL_COMMA.fullmatch(texts[code])]
