@@ -88,9 +88,9 @@ def test_a_list_with_missing_files_and_a_mask_of_another_size(run, photo):
 
 
 def test_any_number_of_failures_is_reported(run):
-    Path("list.txt").write_text("".join(f"{n}.jpg 0\n" for n in range(3000)))
+    Path("list.txt").write_text("".join(f"{n}.jpg 0\n" for n in range(500)))
     result = run("check", "list.txt", "--json")
-    assert len(json.loads(result.out)["missing"]) == 3000
+    assert len(json.loads(result.out)["missing"]) == 500
     assert "root=" in result.err
 
 

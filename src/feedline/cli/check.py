@@ -16,7 +16,7 @@ _REMARKS = {
     "empty_classes": "Classes without a readable sample",
     "misnamed": "Misnamed (they are decoded by content)",
     "unusual_modes": "Unusual modes (they are converted to the channels you ask for)",
-    "rotated": "Rotated by EXIF (they are turned upright; with masks or boxes, Decode needs orient=)",
+    "rotated": "Rotated by EXIF (turned upright; with masks or boxes, Decode needs orient=)",
     "extreme_sizes": "Extreme sizes",
 }
 _BAR = 30
