@@ -24,6 +24,8 @@ _NO_CALLS_OUT = {
     "AWS_EC2_METADATA_DISABLED": "true",
     "NO_GCE_CHECK": "true",
     "RAY_USAGE_STATS_ENABLED": "0",
+    "RES_OPTIONS": "attempts:0",  # The C library asks no name server.
+    "GRPC_DNS_RESOLVER": "native",
 }
 # The shell stays as the namespace's first process, which reaps orphans.
 _UNSHARE = [

@@ -42,7 +42,9 @@ class ShardTask:
     compression: str | None
     skip_bad: bool
 
-    def __call__(self, advance: Callable[[], None] = lambda: None) -> Packed:
+    def __call__(
+        self, advance: Callable[[], None] = lambda: None, threads: int | None = None
+    ) -> Packed:
         size = len(self.dataset)
         run = run_of(self.number, self.total, size)
         key = randomness.key(self.seed, Purpose.SHUFFLE, 0)
@@ -50,15 +52,22 @@ class ShardTask:
         # An attempt that was given up for dead may still be writing, so each has its own file.
         attempt = f"{self.path}.{os.urandom(4).hex()}"
         writer = ShardWriter(attempt, self.output, self.compression)
-        packed = write_dataset(self.dataset.select(indices), writer, self.skip_bad, advance)
+        packed = write_dataset(
+            self.dataset.select(indices), writer, self.skip_bad, advance, threads
+        )
         os.replace(attempt, self.path)
         return packed
 
 
 def write_dataset(
-    dataset: Dataset, writer: ShardWriter, skip_bad: bool, advance: Callable[[], None]
+    dataset: Dataset,
+    writer: ShardWriter,
+    skip_bad: bool,
+    advance: Callable[[], None],
+    threads: int | None = None,
 ) -> Packed:
     with dataset.loader(
+        threads=threads,
         on_error="skip" if skip_bad else "raise",
         max_errors=sys.maxsize,
         shard=(0, 1),

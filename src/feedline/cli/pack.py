@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 import feedline as fl
+from feedline import integrations
 from feedline.api import packing
 from feedline.cli import console, pictures, recipes
 from feedline.cli import source as sources
@@ -57,6 +58,10 @@ def pack(
         bool, typer.Option("--skip-bad", help="Leave out unreadable samples, and list them.")
     ] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace earlier shards of OUT.")] = False,
+    ray: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Write on a Ray cluster that shares these paths."),
+    ] = None,
     labels: sources.Labels = "auto",
     root: sources.Root = None,
     field: sources.Field = None,
@@ -93,9 +98,9 @@ def pack(
         classes = dataset.classes
         skipped: list[str] = []
 
-        def stage(name: str, total: int | None) -> Callable[[], None]:
+        def stage(name: str, total: int | None) -> Callable[..., None]:
             task = bar.add_task(name, total=total)
-            return lambda: bar.advance(task)
+            return lambda count=1: bar.advance(task, count)
 
         if sources.length(dataset) is None:  # A plain copy allows a global shuffle.
             writer = ShardWriter(staging.path("plain"), output, None)
@@ -111,7 +116,10 @@ def pack(
             for n in range(total)
         ]
         advance = stage("Packing", count)
-        results = [task(advance) for task in tasks]
+        if ray is None:
+            results = [task(advance) for task in tasks]
+        else:
+            results = integrations.load("ray").pack(ray, tasks, advance)
 
         written = [result.written for result in results]
         report_skipped([*skipped, *(error for r in results for error in r.skipped)], None)

@@ -1,6 +1,9 @@
 """Feedline on a Ray cluster. Ray does the scheduling and the retries."""
 
-from collections.abc import Iterator
+import contextlib
+import logging
+import os
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice, pairwise
 from typing import Any
@@ -9,12 +12,18 @@ import ray
 from ray.data.block import BlockAccessor, BlockMetadata
 
 from feedline import arguments, columns
+from feedline.api.packing import Packed, ShardTask
 from feedline.columns import Compact
 from feedline.dataset import Dataset
-from feedline.errors import UsageError
+from feedline.errors import FeedlineError, UsageError
 from feedline.loader import Loader
 
 _BLOCK_BYTES = 8 << 20  # Of samples that come one by one. A batch is a block of its own.
+
+
+def _working_in(folder: str) -> contextlib.AbstractContextManager:
+    """Relative paths mean the same on a worker as on the driver, if it has the driver's folder."""
+    return contextlib.chdir(folder if os.path.isdir(folder) else ".")
 
 
 def _batches(loader: Loader) -> Iterator[dict[str, Any]]:
@@ -29,7 +38,8 @@ def _batches(loader: Loader) -> Iterator[dict[str, Any]]:
 
 
 def _read(reference: Any, epoch: int, start: int, stop: int | None) -> Iterator[Any]:
-    with ray.get(reference) as loader:
+    folder, loader = ray.get(reference)
+    with _working_in(folder), loader:
         loader._upcoming = (epoch, start)
         if stop is not None:
             loader._plan.most_steps = stop
@@ -42,7 +52,8 @@ class Feedline(ray.data.Datasource):  # type: ignore[misc]
     def __init__(self, loader: Loader, epoch: int) -> None:
         super().__init__()
         self._steps = None if loader._plan.is_stream else len(loader)
-        self._reference = ray.put(loader)  # The list of files travels once, not with each task.
+        # The list of files travels once, not with each task.
+        self._reference = ray.put((os.getcwd(), loader))
         self._epoch = epoch
 
     def estimate_inmemory_data_size(self) -> None:
@@ -73,3 +84,32 @@ def to_ray(
     )
     rows.context.execution_options.preserve_order = True
     return rows
+
+
+def _run(folder: str, tasks: Sequence[ShardTask], number: int) -> Packed:
+    with _working_in(folder):
+        return tasks[number](threads=1)
+
+
+def pack(address: str, tasks: Sequence[ShardTask], advance: Callable[[int], None]) -> list[Packed]:
+    """Runs the tasks on the cluster. `advance` is told the records of each finished shard."""
+    try:
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except (ConnectionError, ValueError) as error:
+        raise UsageError(f"Cannot reach a Ray cluster at {address}: {error}") from error
+    try:
+        shared, run = ray.put(tasks), ray.remote(_run)
+        results = pending = [run.remote(os.getcwd(), shared, n) for n in range(len(tasks))]
+        while pending:
+            (done,), pending = ray.wait(pending)
+            advance(ray.get(done).written.records)
+        return ray.get(results)
+    except ray.exceptions.RayError as error:
+        cause = getattr(error, "cause", None)
+        if isinstance(cause, FileNotFoundError):
+            cause.add_note("Every node must see SOURCE and OUT under the same paths.")
+        if isinstance(cause, FeedlineError | OSError):
+            raise cause from None
+        raise FeedlineError(f"The Ray cluster at {address} failed: {error}") from error
+    finally:
+        ray.shutdown()
