@@ -84,7 +84,7 @@ class _Threads:
     def stop_epoch(self) -> None:
         if self.run and self.pid == os.getpid():
             self.run.cancel()
-            pool.join([self.run.feeder])
+            pool.join(self.run.threads)
         self.run = None
 
     def close(self) -> None:
@@ -92,7 +92,7 @@ class _Threads:
             if self.run:
                 self.run.cancel()
             self.pool.shut_down()
-            pool.join([*self.pool.threads, *([self.run.feeder] if self.run else [])])
+            pool.join([*self.pool.threads, *(self.run.threads if self.run else [])])
         self.run = None
 
 

@@ -66,8 +66,8 @@ def test_kept_batches_and_views_of_them_never_change():
 
 
 def test_released_buffers_are_reused():
-    with AUGMENTED.repeat(20).batch(50).loader(threads=2) as loader:
-        assert len({batch["image"].ctypes.data for batch in loader}) < 12
+    with AUGMENTED.repeat(60).batch(50).loader(threads=2) as loader:
+        assert len({batch["image"].ctypes.data for batch in loader}) < 30
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -1,11 +1,10 @@
 """What the stages of one chunk share with the run that they are part of."""
 
 import threading
-import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from time import perf_counter
 
 import numpy as np
 
@@ -45,13 +44,23 @@ class Context:
         """The context for other samples, whose result is not the chunk's final one."""
         return replace(self, draws=draws, destination=anywhere)
 
-    @contextmanager
-    def timing(self, name: str) -> Iterator[None]:
-        """Counts the time in the block for this stage, less what is counted inside it."""
-        start = time.perf_counter() - sum(self.seconds.values())
-        yield
-        self.seconds[name] += time.perf_counter() - sum(self.seconds.values()) - start
+    def timing(self, name: str) -> "_Timing":
+        """Counts the time in a `with` block for this stage, less what is counted inside it."""
+        return _Timing(self.seconds, name)
 
     def check(self) -> None:
         if self.stop.is_set():
             raise Cancelled
+
+
+class _Timing:
+    __slots__ = ("_name", "_seconds", "_start")
+
+    def __init__(self, seconds: dict[str, float], name: str) -> None:
+        self._seconds, self._name = seconds, name
+
+    def __enter__(self) -> None:
+        self._start = perf_counter() - sum(self._seconds.values())
+
+    def __exit__(self, *exception: object) -> None:
+        self._seconds[self._name] += perf_counter() - sum(self._seconds.values()) - self._start

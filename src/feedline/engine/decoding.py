@@ -46,7 +46,7 @@ def open_column(op: Decode | DecodeMask, values: Column, chunk: Chunk, context: 
             context.counts["bytes"] += len(blobs.data)
         else:
             blobs, origins, errors = _gather(op, origins, list(chunk.columns["key"]))
-    opened = images.open_images(blobs, op.decoding())
+    opened = images.open_images(blobs, op.decoding)
     return Encoded(opened, opened.errors | errors, origins)
 
 

@@ -2,16 +2,18 @@
 
 import warnings
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from feedline.chunk import Chunk
 from feedline.columns import Column
-from feedline.engine import annotations, stages
+from feedline.engine import annotations, forms, stages
+from feedline.engine.annotations import Errors
 from feedline.engine.context import Context, Destination, anywhere
 from feedline.engine.decoding import open_column
+from feedline.engine.forms import Form
 from feedline.errors import UsageError
 from feedline.formats import images as kernel
 from feedline.formats.layout import Style
@@ -21,36 +23,6 @@ from feedline.ops.decode import Decode, DecodeMask
 from feedline.ops.values import Layout, Values
 from feedline.ops.views import Pass, Views
 from feedline.randomness import ChunkRandom
-
-_MOST_CHANNELS = 4
-
-
-@dataclass(slots=True)
-class _Pixels:
-    """A column as the kernel takes it, `[height, width, channels]` for every row."""
-
-    images: Any
-    sizes: np.ndarray
-    channels: int
-    dtype: np.dtype
-    flat: bool = False
-    """The rows are `[height, width]`."""
-    planar: bool = False
-    """The rows are `[channels, height, width]`."""
-
-    @classmethod
-    def of(cls, column: Any, planar: bool = False) -> "_Pixels":
-        def interleaved(array: np.ndarray) -> np.ndarray:
-            return array[..., None] if flat else np.moveaxis(array, -3, -1) if planar else array
-
-        flat = np.ndim(column[0]) == 2
-        if isinstance(column, np.ndarray):
-            images: Any = interleaved(column)
-            sizes = np.repeat(np.array(images.shape[1:3], np.int32)[:, None], len(images), axis=1)
-        else:
-            images = [interleaved(np.asarray(image)) for image in column]
-            sizes = np.array([image.shape[:2] for image in images], np.int32).T
-        return cls(images, sizes, images[0].shape[2], images[0].dtype, flat, planar)
 
 
 @dataclass
@@ -79,7 +51,7 @@ class FusedStage(stages.Stage):
         inputs = [] if self.decode else [(column, self.layout)]
         if self.geometry and self.target == "image" and "mask" in chunk.columns:
             inputs.append((chunk.columns["mask"], None))
-        kinds = [[_kind(v, hint) for v in c] for c, hint in inputs if isinstance(c, list)]
+        kinds = [[forms.kind(v, hint) for v in c] for c, hint in inputs if isinstance(c, list)]
         if kinds and len(set(rows := list(zip(*kinds, strict=True)))) > 1:
             return self._by_kind(chunk, context, rows)
         return self._run(chunk, context)
@@ -98,41 +70,40 @@ class FusedStage(stages.Stage):
 
     def _run(self, chunk: Chunk, context: Context) -> Chunk:
         columns = dict(chunk.columns)
+        column = columns[self.target]
         annotated = self.target == "image" and ("mask" in columns or "boxes" in columns)
-        errors: dict[int, Exception] = {}
+        errors: Errors = {}
         seek = None
         if self.decode:
-            encoded = open_column(self.decode, columns[self.target], chunk, context)
-            opened, errors = encoded.opened, encoded.named(encoded.errors, chunk)
-            flat = isinstance(self.decode, DecodeMask)
-            pixels = _Pixels(opened, opened.sizes.T, opened.channels, np.dtype(opened.dtype), flat)
+            encoded = open_column(self.decode, column, chunk, context)
+            images, errors = encoded.opened, encoded.named(encoded.errors, chunk)
+            sizes, form = images.sizes.T, Form(images.channels, images.dtype, images.decoding.mask)
             if context.seek is not None:
                 seek = context.seek, encoded.identities(self.target)
             if annotated and isinstance(self.decode, Decode) and self.decode.orient is None:
-                errors = annotations.rotated_errors(opened.rotated) | errors
-        elif self._is_image(columns[self.target][0], chunk):
-            planar = _is_planar(np.shape(columns[self.target][0]), self.layout)
-            pixels = _Pixels.of(columns[self.target], planar)
+                errors = annotations.rotated_errors(images.rotated) | errors
+        elif self._is_image(column[0], chunk):
+            images, sizes, form = forms.examine(column, self.layout)
         else:
-            columns[self.target] = self._in_numpy(columns[self.target], chunk)
+            columns[self.target] = self._in_numpy(column, chunk)
             return Chunk(columns, chunk.failures)
-        self._check_values(pixels.channels, pixels.dtype, chunk)
+        self._check_values(form.channels, form.dtype, chunk)
 
-        views = Views([Pass.whole(pixels.sizes)])
+        views = Views([Pass.whole(sizes)])
         if annotated and "mask" in columns and (self.decode or self.geometry):
-            errors = annotations.check_masks(columns["mask"], pixels.sizes) | errors
+            errors = annotations.check_masks(columns["mask"], sizes) | errors
         if annotated and "boxes" in columns and self.geometry:
-            views.boxes, failed = annotations.gather_boxes(columns["boxes"], pixels.sizes)
+            views.boxes, failed = annotations.gather_boxes(columns["boxes"], sizes)
             errors = failed | errors
         draws = context.row_draws(chunk)
         for op, rank in self.geometry:
             op.apply(views, ChunkRandom(draws, rank))
 
         destination = context.destination if self.final and not chunk.failures else anywhere
-        columns[self.target], failed = self._render(pixels, views, context, destination, seek)
+        columns[self.target], failed = self._render(images, form, views, context, destination, seek)
         errors = (encoded.named(failed, chunk) if self.decode else failed) | errors
-        if isinstance(self.decode, DecodeMask) and not self.values.sums and not self.values.cast:
-            columns[self.target] = _narrowed(columns[self.target], opened.dtypes)
+        if self.decode and form.flat and not self.values.sums and not self.values.cast:
+            columns[self.target] = _narrowed(columns[self.target], images.dtypes)
         if views.boxes:
             columns["boxes"] = annotations.scatter_boxes(views.boxes, chunk.rows)
         if annotated and "mask" in columns and self.geometry:
@@ -141,54 +112,45 @@ class FusedStage(stages.Stage):
         return Chunk(columns, chunk.failures).fail(errors)
 
     def _render(
-        self, pixels: _Pixels, views: Views, context: Context, destination: Destination, seek: Any
-    ) -> tuple[Column, dict[int, Exception]]:
-        values, images = self.values, pixels.images
-        errors: dict[int, Exception] = {}
+        self, images: Any, form: Form, views: Views, context: Context, to: Destination, seek: Any
+    ) -> tuple[Column, Errors]:
+        values = self.values
+        errors: Errors = {}
         for step in views.passes:
-            if len(step.fill) not in (1, pixels.channels):
-                raise UsageError(f"fill={step.fill} does not fit {pixels.channels} channel(s).")
-            style = Style(step.method or "nearest", step.antialias, step.fill)
+            if len(step.fill) not in (1, form.channels):
+                raise UsageError(f"fill={step.fill} does not fit {form.channels} channel(s).")
+            geometry = step.method or "nearest", step.antialias, step.fill
             if step is views.passes[-1]:
-                style = Style(
-                    style.method,
-                    style.antialias,
-                    style.fill,
-                    values.standardize,
-                    values.reverse_channels and pixels.channels >= 3,
-                    values.scale,
-                    values.offset,
+                reverse = values.reverse_channels and form.channels >= 3
+                style = Style(*geometry, values.standardize, reverse, values.scale, values.offset)
+                planar = values.layout == "first" if values.layout else form.planar
+                form = Form(
+                    form.channels, values.dtype(form.dtype), form.flat and not planar, planar
                 )
-                planar = values.layout == "first" if values.layout else pixels.planar
-                flat = pixels.flat and not planar
-                result = replace(pixels, dtype=values.dtype(pixels.dtype), flat=flat, planar=planar)
-                column, out = _allocate(step.sizes, result, self.target, destination, context)
+                column, out = form.allocate(step.sizes, self.target, to, context)
             else:
-                column, out = _allocate(step.sizes, pixels, self.target, anywhere, context)
+                style = Style(*geometry)
+                column, out = form.allocate(step.sizes, self.target, anywhere, context)
             rendered = kernel.render(images, step.table.T.copy(), style, out, seek)
             errors = rendered.errors | errors
-            if images is pixels.images and self.decode:
-                context.counts["native"] += rendered.native
-                context.counts["pillow"] += rendered.pillow
+            context.counts["native"] += rendered.native
+            context.counts["pillow"] += rendered.pillow
             images, seek = out, None
         return column, errors
 
-    def _follow(self, chunk: Chunk, views: Views, errors: dict, context: Context) -> Column:
+    def _follow(self, chunk: Chunk, views: Views, errors: Errors, context: Context) -> Column:
         """The masks, through the same passes as their images."""
-        masks: Any = chunk.columns["mask"]
+        masks = chunk.columns["mask"]
         self._is_image(masks[0], chunk, "mask")
-        pixels = _Pixels.of(masks)
-        if errors:
-            pixels.images = list(pixels.images)
-            for row in errors:  # A failed row's view may not fit its mask.
-                shape = (*_extent(views.passes[0].table[:, row]), pixels.channels)
-                pixels.images[row] = np.zeros(shape, pixels.dtype)
-        images = pixels.images
+        images, _, form = forms.examine(masks, None)
+        images = list(images) if errors else images
+        for row in errors:  # A failed row's view may not fit its mask.
+            top, left, height, width = views.passes[0].table[:4, row].tolist()
+            images[row] = np.zeros((top + height, left + width, form.channels), form.dtype)
         for step in views.passes:
-            masks, out = _allocate(step.sizes, pixels, "mask", anywhere, context)
-            kernel.render(
-                images, step.table.T.copy(), Style("nearest", fill=(step.mask_fill,)), out
-            )
+            masks, out = form.allocate(step.sizes, "mask", anywhere, context)
+            style = Style("nearest", fill=(step.mask_fill,))
+            kernel.render(images, step.table.T.copy(), style, out)
             images = out
         return masks
 
@@ -201,9 +163,10 @@ class FusedStage(stages.Stage):
                 f"{where} holds {type(value).__name__}, but {self.ops[0]} needs numbers. "
                 "If it is an image, put Decode() first."
             )
-        shape, planar = array.shape, _is_planar(array.shape, None if name else self.layout)
+        shape, planar = array.shape, forms.is_planar(array.shape, None if name else self.layout)
         fits = array.size > 0 and (
-            array.ndim == 2 or (array.ndim == 3 and shape[0 if planar else 2] <= _MOST_CHANNELS)
+            array.ndim == 2
+            or (array.ndim == 3 and shape[0 if planar else 2] <= forms.MOST_CHANNELS)
         )
         if not self.geometry:
             return fits and (array.ndim == 3 or len(self.values.scale + self.values.offset) == 2)
@@ -241,7 +204,7 @@ class FusedStage(stages.Stage):
                 f'{chunk.columns["key"][0]}: "{self.target}" has the shape {array.shape[1:]}, '
                 "so it has no channels to move."
             )
-        planar = _is_planar(array.shape[1:], self.layout)
+        planar = forms.is_planar(array.shape[1:], self.layout)
         array = np.moveaxis(array, 1, -1) if planar else array
         channels = array.shape[-1] if array.ndim > 1 else 1
         self._check_values(channels, array.dtype, chunk)
@@ -256,51 +219,6 @@ class FusedStage(stages.Stage):
         if values.layout == "first" or (planar and not values.layout):
             array = np.moveaxis(array, -1, 1)
         return np.ascontiguousarray(cast(array, values.dtype(array.dtype)))
-
-
-def _is_planar(shape: tuple[int, ...], hint: Layout | None) -> bool:
-    if len(shape) != 3:
-        return False
-    few_first, few_last = shape[0] <= _MOST_CHANNELS, shape[2] <= _MOST_CHANNELS
-    return few_first if few_first != few_last else hint == "first"
-
-
-def _kind(value: Any, hint: Layout | None) -> Hashable:
-    if annotations.is_encoded(value):
-        return None
-    array = np.asarray(value)
-    planar = _is_planar(array.shape, hint)
-    channels = array.shape[0 if planar else 2] if array.ndim == 3 else 0
-    return array.dtype, array.ndim, planar, channels, array.size > 0
-
-
-def _extent(view: np.ndarray) -> tuple[int, int]:
-    top, left, height, width = view[:4].tolist()
-    return top + height, left + width
-
-
-def _allocate(
-    sizes: np.ndarray, like: _Pixels, name: str, destination: Destination, context: Context
-) -> tuple[Column, Any]:
-    """A column for images of these sizes, and the kernel's view of it."""
-
-    def shape(height: int, width: int) -> tuple[int, ...]:
-        if like.flat:
-            return height, width
-        return (like.channels, height, width) if like.planar else (height, width, like.channels)
-
-    def view(array: np.ndarray) -> np.ndarray:
-        if like.flat:
-            return array[..., None]
-        return array.swapaxes(-3, -1).swapaxes(-3, -2) if like.planar else array
-
-    if (sizes == sizes[:, :1]).all():
-        array = destination(name, (sizes.shape[1], *shape(*sizes[:, 0].tolist())), like.dtype)
-        context.counts["bytes"] += array.nbytes
-        return array, view(array)
-    arrays = [np.empty(shape(*size), like.dtype) for size in sizes.T.tolist()]
-    context.counts["bytes"] += sum(array.nbytes for array in arrays)
-    return arrays, [view(array) for array in arrays]
 
 
 def _narrowed(masks: Column, dtypes: Sequence[Any]) -> Column:

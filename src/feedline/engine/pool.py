@@ -40,17 +40,14 @@ class Pool:
         self.size = size
         self.memory = memory
         self._tasks: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        self.threads: list[threading.Thread] = []
+        self.threads = [start_thread(str(i), self._work, memory) for i in range(size)]
 
     def submit(self, task: Callable[[], None]) -> None:
         """The task must not raise."""
         self._tasks.put(task)
-        if len(self.threads) < self.size:
-            self.threads.append(start_thread(str(len(self.threads)), self._work, self.memory))
 
     def shut_down(self) -> None:
         """Lets the threads end after the tasks that are queued."""
-        self.size = 0
         self._tasks.put(None)
         self.memory.close()
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -42,6 +43,7 @@ class Decode(Op):
         name = self.dtype if isinstance(self.dtype, str) else np.dtype(self.dtype).name
         self._set(dtype=arguments.choice("dtype", name, ("uint8", "uint16")))
 
+    @cached_property
     def decoding(self) -> Decoding:
         return Decoding(
             channels=self.channels,
@@ -67,5 +69,6 @@ class DecodeMask(Op):
     def __post_init__(self) -> None:
         arguments.whole("max_pixels", self.max_pixels)
 
+    @cached_property
     def decoding(self) -> Decoding:
         return Decoding(channels=1, orient=False, mask=True, max_pixels=self.max_pixels)
