@@ -21,7 +21,7 @@ HERE = Path(__file__).resolve().parent
 if __name__ == "__main__":
     sys.path[0] = str(HERE.parent)
 
-from tf1 import samples  # noqa: E402
+from tf1 import programs, samples  # noqa: E402
 
 
 def cases():
