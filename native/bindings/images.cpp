@@ -153,7 +153,8 @@ class Jpegs {
       require(to[i].channels == to[0].channels, "images differ in channels");
       tasks.push_back({&*headers_[i], views[i], to[i], seek ? (*ids)(i) : 0});
     }
-    if (!tasks.empty()) jpeg::decode(tasks, {to[0].channels, orient_, reduce, seek}, style);
+    if (!tasks.empty())
+      jpeg::decode(tasks, {to[0].channels, orient_, reduce, seek, fast_dct}, style);
     std::vector<size_t> irregular;
     for (size_t i = 0, task = 0; i < views.size(); ++i) {
       if (headers_[i] && !tasks[task++].done) irregular.push_back(i);
@@ -162,6 +163,7 @@ class Jpegs {
   }
 
   std::vector<size_t> declined;
+  bool fast_dct = false;
 
  private:
   std::pair<int, int> size_of(const jpeg::Header& header) const {
@@ -200,6 +202,7 @@ void feedline::bindings::images(nb::module_ m) {
       .def(nb::init<Vector<const uint8_t>, Vector<const int64_t>, Vector<const int64_t>, bool,
                     int64_t, nb::ndarray<int32_t, nb::shape<-1, 2>, nb::c_contig>, Vector<bool>>())
       .def_ro("declined", &Jpegs::declined)
+      .def_rw("fast_dct", &Jpegs::fast_dct)
       .def("decode", &Jpegs::decode, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
            nb::arg().none());
 }

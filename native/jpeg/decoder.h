@@ -12,7 +12,8 @@ namespace feedline::jpeg {
 struct Options {
   int channels;
   bool orient, reduce;
-  SeekCache* seek;  // May be null.
+  SeekCache* seek;        // May be null.
+  bool fast_dct = false;  // TensorFlow's pixels rather than Pillow's.
 };
 
 struct Task {

@@ -79,6 +79,21 @@ FEEDLINE_INLINE I16 dequantized(const jpeg::Blocks& blocks, int first, int row) 
 
 FEEDLINE_INLINE U8 to_samples(I16 a, I16 b) { return pack_signed(a, b) ^ 0x80; }
 
+FEEDLINE_INLINE void store_blocks(const I16 (&x)[8], const jpeg::Blocks& blocks, int first) {
+  U8 rows[4];  // Two columns each, and then two rows each.
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; ++i) rows[i] = to_samples(x[2 * i], x[2 * i + 1]);
+  riffle(rows, 3);
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; ++i) {
+    uint8_t* to = blocks.to + 2 * i * blocks.stride + 8 * first;
+    const U8 ordered = halves_in_order(rows[i]);
+    std::memcpy(to, &ordered, kBytes / 2);
+    std::memcpy(to + blocks.stride, reinterpret_cast<const uint8_t*>(&ordered) + kBytes / 2,
+                kBytes / 2);
+  }
+}
+
 bool inverse_dct(const jpeg::Blocks& given) {
   const jpeg::Blocks blocks = given;
   U16 excess{};
@@ -91,18 +106,7 @@ bool inverse_dct(const jpeg::Blocks& given) {
     pass<kFirstShift>(x);
     riffle(x, 3);
     pass<kSecondShift>(x);
-    U8 rows[4];  // Two columns each, and then two rows each.
-#pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i) rows[i] = to_samples(x[2 * i], x[2 * i + 1]);
-    riffle(rows, 3);
-#pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i) {
-      uint8_t* to = blocks.to + 2 * i * blocks.stride + 8 * first;
-      const U8 ordered = halves_in_order(rows[i]);
-      std::memcpy(to, &ordered, kBytes / 2);
-      std::memcpy(to + blocks.stride, reinterpret_cast<const uint8_t*>(&ordered) + kBytes / 2,
-                  kBytes / 2);
-    }
+    store_blocks(x, blocks, first);
   }
   return !any(U8(excess >> 14));
 }

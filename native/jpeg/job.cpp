@@ -49,7 +49,7 @@ bool Job::begin(Task& task) {
   const bool seekable = load_checkpoints();
   rows_in_flight_ = seekable ? kStreams + 1 : 1;
   window_.begin(kernels_->jpeg, kernels_->pixels.lanes, header(), part, shrink, options_.channels,
-                rows_in_flight_);
+                rows_in_flight_, options_.fast_dct && shrink == 1);
   mcus_ = window_.mcus();
   next_row_ = finished_row_ = mcus_.top;
   if (turn_.any()) {

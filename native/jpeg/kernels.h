@@ -37,6 +37,8 @@ struct Kernels {
   std::array<void (*)(const ColourRow&), kSamplings> to_rgb;
   // Overwrites red with Pillow's grey.
   void (*to_grey)(const ColourRow&);
+  // Takes quantizers from `fast_quantizer`.
+  bool (*fast_inverse_dct)(const Blocks&);
 };
 
 }  // namespace feedline::jpeg

@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstring>
 
+#include "jpeg/idct_fast.h"
+
 namespace feedline::jpeg {
 namespace {
 
@@ -21,8 +23,9 @@ Rect cells(const Rect& part, int size) {
 }  // namespace
 
 void Window::begin(const Kernels& kernels, int lanes, const Header& header, const Rect& part,
-                   int shrink, int channels, int rows_in_flight) {
+                   int shrink, int channels, int rows_in_flight, bool fast_dct) {
   kernels_ = &kernels, sampling_ = header.sampling, reduction_ = std::countr_zero(unsigned(shrink));
+  inverse_dct_ = fast_dct ? kernels.fast_inverse_dct : kernels.inverse_dct[reduction_];
   part_ = part, channels_ = channels, next_row_ = part.top;
   const Mcu mcu = header.mcu();
   const int size = 8 / shrink;
@@ -56,8 +59,9 @@ void Window::begin(const Kernels& kernels, int lanes, const Header& header, cons
       const int value =
           values.size() == kBlock ? values[k] : values[2 * k] << 8 | values[2 * k + 1];
       const int row = kNaturalOrder[k] / 8, column = kNaturalOrder[k] % 8;
+      const int factor = fast_dct ? fast_quantizer(value, row, column) : value;
       for (int lane = 0; lane < lanes; ++lane)
-        plane.quantizer[(row * lanes + lane) * 8 + column] = value;
+        plane.quantizer[(row * lanes + lane) * 8 + column] = factor;
     }
   }
   pixels::room_for(samples_, starts[mcu.components] + kSlack);
@@ -78,9 +82,8 @@ bool Window::add(const int16_t* coefficients, int row, int column, int count) {
     const int last = std::min((column + count) * across, plane.blocks.right());
     if (y < plane.blocks.top || y >= plane.blocks.bottom() || first >= last) continue;
     const int block = Lanes::first_block(mcu, part, count) + first - column * across;
-    real &= kernels_->inverse_dct[reduction_]({coefficients + block * kBlock, plane.quantizer,
-                                               last - first, plane.at(y * size, first * size),
-                                               plane.pitch});
+    real &= inverse_dct_({coefficients + block * kBlock, plane.quantizer, last - first,
+                          plane.at(y * size, first * size), plane.pitch});
   }
   return real;
 }

@@ -13,7 +13,7 @@ class Window {
   // `part` is measured in the stored image, `shrink` times smaller. Up to `rows_in_flight` rows of
   // MCUs may be added before the first of them is taken.
   void begin(const Kernels&, int lanes, const Header&, const pixels::Rect& part, int shrink,
-             int channels, int rows_in_flight);
+             int channels, int rows_in_flight, bool fast_dct);
 
   // The MCUs that have to be added. Smooth upsampling reaches a little past `part`.
   const pixels::Rect& mcus() const { return mcus_; }
@@ -44,6 +44,7 @@ class Window {
 
   const Kernels* kernels_;
   Sampling sampling_;
+  bool (*inverse_dct_)(const Blocks&);
   int reduction_;  // log2 of `shrink`.
   int channels_, chroma_height_, chroma_width_, next_row_;
   pixels::Rect part_, mcus_;

@@ -2,6 +2,7 @@
 
 #include "jpeg/colour.inl"
 #include "jpeg/idct.inl"
+#include "jpeg/idct_fast.inl"
 #include "jpeg/lanes.inl"
 #include "pixels/convert.inl"
 #include "pixels/resample.inl"
@@ -20,5 +21,6 @@ constexpr Kernels kernels_named(const char* name) {
            .run_lanes = run_lanes_all,
            .inverse_dct = {inverse_dct, reduced_dct<4>, reduced_dct<2>, reduced_dct<1>},
            .to_rgb = {nullptr, full_to_rgb, halved_to_rgb<false>, halved_to_rgb<true>},
-           .to_grey = to_grey}};
+           .to_grey = to_grey,
+           .fast_inverse_dct = fast_inverse_dct}};
 }

@@ -39,6 +39,7 @@ class SeekCache:
     def entries(self) -> int: ...
 
 class Jpegs:
+    fast_dct: bool
     def __init__(
         self,
         data: np.ndarray,
