@@ -80,6 +80,14 @@ def test_packing_records_keeps_every_feature(run, compression):
     assert sorted(again, key=lambda sample: sample["n"]) == plain(samples) != again
 
 
+def test_packing_other_tools_records_into_more_shards_than_records(run):
+    payloads = [example(x=[n]) for n in range(3)]
+    write(Path("a"), payloads)
+    run("pack", "a", "b", "--shards", 5)
+    assert sorted(sample["data"] for sample in fl.tfrecords("b", parse=False)) == payloads
+    assert run("inspect", "b").err == ""
+
+
 def test_pack_overwrites_only_by_force_and_only_when_it_succeeds(run, pets):
     run("pack", "pets", "out/a", "--shards", 3)
     before = files("out")

@@ -137,6 +137,13 @@ def test_inference_takes_what_every_record_agrees_on(load):
     assert padded["tokens"].tolist() == [[1, -1], [1, 2]]
 
 
+def test_inference_refuses_names_without_end(load):
+    payloads = [example({f"{row}/{n}": [1] for n in range(101)}) for row in range(100)]
+    with pytest.raises(fl.FeedlineError, match="more than 10,000 features"):
+        load(payloads)
+    assert load(payloads, {"0/0": Feature("int64")})[0]["0/0"] == 1
+
+
 def test_sequence_examples_give_context_and_feature_lists(load):
     lists = {
         "frames": [[1.0, 2.0], [3.0, 4.0]],

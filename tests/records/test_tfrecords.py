@@ -129,11 +129,15 @@ def test_an_image_in_a_feature_is_decoded_as_pillow_does(tmp_path):
     np.testing.assert_array_equal(batch["image/encoded"], [np.asarray(Image.open(jpeg))] * 3)
 
 
-def test_raw_arrays_in_a_batch_are_contiguous_and_the_callers_own(tmp_path):
+@pytest.mark.parametrize("compression", [None, "gzip"])
+def test_raw_arrays_in_a_batch_are_contiguous_and_the_callers_own(tmp_path, compression):
+    # Labels below 128 give records of one size, whose pixels are used where they were read.
     images = np.random.default_rng(0).integers(0, 256, (200, 6, 5, 3), np.uint8)
-    fl.write_tfrecords(fl.from_arrays(image=images, label=np.arange(200)), tmp_path / "a")
-    dataset = fl.tfrecords(tmp_path / "a").shuffle()
-    for batch in list(dataset.batch(8).loader()):
+    samples = fl.from_arrays(image=images, label=np.arange(200))
+    fl.write_tfrecords(samples, tmp_path / "a", compression=compression)
+    dataset = fl.tfrecords(tmp_path / "a")
+    assert all(sample["image"].flags.writeable for sample in dataset)
+    for batch in [*dataset.batch(8).loader(), *dataset.shuffle(100).batch(8).loader()]:
         assert batch["image"].flags.c_contiguous and batch["image"].flags.writeable
         np.testing.assert_array_equal(batch["image"], images[batch["label"]])
     for batch in dataset.map(fl.Rescale(1 / 255, -0.5)).batch(64).loader():

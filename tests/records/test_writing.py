@@ -91,6 +91,21 @@ def test_without_the_side_file_the_values_are_the_same(tmp_path):
     assert plain(dataset[0]) == plain(sample) and dataset.classes is None
 
 
+def test_serialised_records_keep_their_classes_and_their_count(tmp_path, recwarn):
+    paths = fl.write_tfrecords([example(label=[0])] * 2, tmp_path / "a", 2, classes=["x"])
+    Path(paths[1]).write_bytes(b"")
+    dataset = fl.tfrecords(tmp_path / "a")
+    samples, errors = read_all(dataset)
+    assert (dataset.classes, plain(samples), len(errors)) == (["x"], [{"label": 0}], 1)
+    assert not recwarn
+
+
+def test_a_pipe_is_not_replaced(tmp_path):
+    os.mkfifo(tmp_path / "a")
+    with pytest.raises(fl.FeedlineError, match="pipe"):
+        fl.TFRecordWriter(tmp_path / "a")
+
+
 def test_version_1_files_still_load():
     dataset = fl.tfrecords(VERSION_1 / "tiny")
     assert dataset.classes == ["cat", "dog"]

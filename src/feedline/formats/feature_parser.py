@@ -87,7 +87,9 @@ class _Field:
             return flat if feature.dtype == "bytes" else list(map(to_text, flat))
         if self._text or (flat.sizes != self._units).any():
             return None
-        return self._typed(example.join(flat)).reshape(len(payloads), *self._shape)
+        # In place, values of several bytes would be misaligned.
+        units = _as_rows(flat, self._units) if self._unit == 1 else example.join(flat)
+        return self._typed(units).reshape(len(flat), *self._shape)
 
     def general(
         self, values: Values, shapes: Values | None, payloads: Blobs, errors: Errors
@@ -227,6 +229,17 @@ class _Field:
 
     def _fail(self, errors: Errors, row: int, problem: str) -> None:
         errors.setdefault(row, DataError(f'feature "{self._name}" {problem}'))
+
+
+def _as_rows(strings: Blobs, size: int) -> np.ndarray:
+    """Strings of one size as uint8 `[n, size]`, without a copy if they are evenly spaced."""
+    starts = strings.starts
+    stride = int(starts[1] - starts[0]) if len(starts) > 1 else 0
+    if stride <= 0 or (starts[1:] - starts[:-1] != stride).any():
+        return example.join(strings)
+    rows = np.ndarray((len(starts), size), np.uint8, strings.data, int(starts[0]), (stride, 1))
+    rows.flags.writeable = False  # So the engine makes a compact copy before the caller sees it.
+    return rows
 
 
 def _fits(shape: list[int], declared: tuple[int | None, ...], units: int) -> bool:

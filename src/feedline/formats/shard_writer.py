@@ -79,10 +79,11 @@ class ShardWriter:
 
 
 def side_file(shards: Sequence[Written], classes: Sequence[str] | None) -> SideFile | None:
+    """None for a single file of which there is nothing to tell but its length."""
     features: dict[str, Feature] = {}
-    for shard in shards:
-        if shard.features is None:
-            return None
-        for name, feature in shard.features.items():
+    if all(shard.features is not None for shard in shards):
+        for name, feature in (item for shard in shards for item in (shard.features or {}).items()):
             features[name] = widen(name, features.get(name, feature), feature)
+    if len(shards) == 1 and not features and classes is None:
+        return None
     return SideFile(features, classes, [shard.records for shard in shards])

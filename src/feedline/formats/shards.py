@@ -103,6 +103,8 @@ def check_output(path: paths_module.PathLike) -> str:
         raise UsageError(
             f"{output} is a folder. Give a name in it: {os.path.join(output, 'train')}"
         )
+    if os.path.exists(output) and not os.path.isfile(output):
+        raise UsageError(f"{output} is a device or a pipe, but records need a regular file.")
     return output
 
 

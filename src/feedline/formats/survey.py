@@ -5,12 +5,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from feedline.columns import Blobs
+from feedline.errors import DataError
 from feedline.formats import example
 from feedline.formats.example import BYTES, FLOAT, INT64, NONE, Stored
 from feedline.formats.feature_parser import FeatureParser
 from feedline.formats.features import EXACT_SUFFIX, SHAPE_SUFFIX, Feature, to_text
 
 _DTYPES = {NONE: "bytes", BYTES: "bytes", FLOAT: "float32", INT64: "int64"}
+_MOST_FEATURES = 10_000
+_CELLS = 1 << 22  # Features times records that are parsed at once.
 _PER_OBJECT = "image/object/"  # The Object Detection API's lists, which often have one entry.
 
 
@@ -54,6 +57,16 @@ class Survey:
 
     def add(self, payloads: Blobs) -> None:
         wanted = example.list_features(payloads)
+        if len(self._usages.keys() | wanted) > _MOST_FEATURES:
+            raise DataError(
+                f"These records use more than {_MOST_FEATURES:,} features, which is too many to "
+                "list. Name those that you need in `features`."
+            )
+        rows = _CELLS // (len(wanted) + 1)
+        for start in range(0, len(payloads), rows):
+            self._count(payloads[start : start + rows], wanted)
+
+    def _count(self, payloads: Blobs, wanted: list[Stored]) -> None:
         parsed, malformed = example.parse_examples(payloads, wanted)
         self.examples += len(payloads) - len(malformed)
         for stored, values in zip(wanted, parsed, strict=True):

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import reduce
 
 from feedline.chunk import blame
 from feedline.columns import Blobs
@@ -34,22 +35,24 @@ class Stated:
 def read_side_files(files: Sequence[str], limits: Limits) -> Stated:
     stated = Stated()
     first = None
+    forms: list[dict[str, Feature]] = []  # The distinct ones. Each costs a read to confirm.
     for path, (side, numbers) in _side_files(files).items():
-        if not _describes(side, list(numbers), limits):
-            warnings.warn(f"{path} describes other records, so it is ignored.", stacklevel=3)
-            continue
+        if side.features and side.features not in forms:
+            if not _describes(side, list(numbers), limits):
+                warnings.warn(f"{path} describes other records, so it is ignored.", stacklevel=3)
+                continue
+            forms.append(side.features)
         stated.records.update((file, side.records[number]) for file, number in numbers.items())
-        if not side.features:
+        if side.classes is None:
             continue
         if first is None:
-            first, stated.features, stated.classes = path, dict(side.features), side.classes
+            first, stated.classes = path, side.classes
         elif side.classes != stated.classes:
             raise DataError(
                 f"{path} lists other classes than {first}, so their labels do not mean the same. "
                 "Load them apart, or write them again with one list of classes."
             )
-        else:
-            stated.features = _in_common(stated.features, side.features)
+    stated.features = reduce(_in_common, forms) if forms else {}
     return stated
 
 
