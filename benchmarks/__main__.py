@@ -81,10 +81,11 @@ def runnable(contender: str) -> bool:
 
 def make_job(workload: str, contender: str, inputs: Inputs, args: argparse.Namespace) -> Job:
     what, who = WORKLOADS[workload], CONTENDERS[contender]
-    path = str(inputs.path(what.data, what.samples))
+    samples = who.samples or what.samples
+    path = str(inputs.path(what.data, samples))
     threads = who.threads or args.threads
     return Job(
-        what.recipe, path, what.samples, what.batch, threads, who.options, who.epochs, args.seconds
+        what.recipe, path, samples, what.batch, threads, who.options, who.epochs, args.seconds
     )
 
 

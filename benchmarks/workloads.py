@@ -29,6 +29,7 @@ class Contender:
     epochs: int = 1  # At least this many a round.
     threads: int | None = None
     processes: int = 1
+    samples: int | None = None  # Fewer, for a variant that would take minutes.
     options: dict[str, Any] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)
 
@@ -44,7 +45,12 @@ CONTENDERS = {
     "feedline-1-thread": Contender("ours", epochs=3, threads=1),
     "feedline-2-processes": Contender("ours", epochs=3, threads=1, processes=2),
     **{
-        f"feedline-{isa}": Contender("ours", epochs=3, variables={"FEEDLINE_ISA": isa})
+        f"feedline-{isa}": Contender(
+            "ours",
+            epochs=3,
+            samples=256 if isa == "portable" else None,
+            variables={"FEEDLINE_ISA": isa},
+        )
         for isa in ISAS
     },
     "feedline.tf1": Contender("queues", options={"library": "feedline.tf1"}),
@@ -84,6 +90,12 @@ WORKLOADS = {
     "resize": Workload("resize", "pets", 2048, 64, (*_PHOTO, "feedline.tf1")),
     "imagenet": Workload("imagenet", "imagenet", 2048, 64, _PHOTO),
     "imagenet-packed": Workload("imagenet", "packed", 2048, 64, ("feedline",)),
+    "batch-1": Workload("imagenet", "imagenet", 256, 1, (*_CASE, "dataloader-inline")),
+    "batch-8": Workload("imagenet", "imagenet", 256, 8, _CASE),
+    "function": Workload("function", "imagenet", 256, 64, _CASE),
+    "progressive": Workload("imagenet", "progressive", 256, 64, _CASE),
+    "png": Workload("imagenet", "png", 256, 64, _CASE),
+    "12-megapixel": Workload("imagenet", "large", 16, 4, _CASE),
     "records": Workload("records", "records", 20_000, 256, _TABLE),
     "records-10x": Workload("records", "records", 200_000, 256, ("feedline",)),
     "cifar": Workload("cifar", "cifar", 50_000, 256, _TABLE),
@@ -91,12 +103,6 @@ WORKLOADS = {
     "csv": Workload("csv", "csv", 200_000, 256, _TABLE),
     "csv-10x": Workload("csv", "csv", 2_000_000, 256, ("feedline",)),
     "pack": Workload("pack", "imagenet", 2048, 2048, ("feedline", "tf.data")),
-    "batch-1": Workload("imagenet", "imagenet", 256, 1, (*_CASE, "dataloader-inline")),
-    "batch-8": Workload("imagenet", "imagenet", 256, 8, _CASE),
-    "function": Workload("function", "imagenet", 256, 64, _CASE),
-    "progressive": Workload("imagenet", "progressive", 256, 64, _CASE),
-    "png": Workload("imagenet", "png", 256, 64, _CASE),
-    "12-megapixel": Workload("imagenet", "large", 16, 4, _CASE),
 }
 
 # These take their turns in the rounds of another workload, and are compared with it.
