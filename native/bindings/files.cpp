@@ -52,21 +52,56 @@ nb::tuple describe(nb::handle path) {
   return nb::make_tuple(status, info.size, info.stamp);
 }
 
-nb::tuple read_files(nb::sequence paths, nb::callable allocate, Vector<int64_t> starts,
-                     Vector<int64_t> sizes) {
-  std::vector<std::string> names;
-  for (nb::handle path : paths) names.push_back(encode(path));
-  require(starts.size() == names.size() && sizes.size() == names.size(), "lengths differ");
-  std::vector<int> statuses(names.size());
+// A list of paths, or the parts of a `columns.Paths`, whose strings are then made without the GIL.
+class Names {
+ public:
+  explicit Names(nb::handle paths) {
+    if (nb::isinstance<nb::list>(paths)) {
+      for (nb::handle path : paths) listed_.push_back(encode(path));
+      return;
+    }
+    const auto table = nb::cast<nb::bytes>(paths[1]);
+    prefix_ = encode(paths[0]);
+    table_ = {table.c_str(), table.size()};
+    bounds_ = nb::cast<Vector<const int64_t>>(paths[2]);
+    rows_ = nb::cast<Vector<const int64_t>>(paths[3]);
+  }
+
+  size_t size() const { return rows_.is_valid() ? rows_.size() : listed_.size(); }
+
+  std::string operator[](size_t i) const {
+    if (!rows_.is_valid()) return listed_[i];
+    require(rows_(i) >= 0 && static_cast<size_t>(rows_(i)) + 1 < bounds_.size(), "no such name");
+    const int64_t start = bounds_(rows_(i)) + 1;
+    return std::string(prefix_).append(table_.substr(start, bounds_(rows_(i) + 1) - start));
+  }
+
+ private:
+  std::vector<std::string> listed_;
+  std::string prefix_;
+  std::string_view table_;
+  Vector<const int64_t> bounds_, rows_;
+};
+
+// Fills the rows of `table` with each file's start in the buffer, its size, and its path's hash.
+nb::tuple read_files(nb::handle paths, nb::callable allocate,
+                     nb::ndarray<int64_t, nb::shape<3, -1>, nb::c_contig> table) {
+  const Names names(paths);
+  const size_t count = names.size();
+  require(table.shape(1) == count, "lengths differ");
+  const std::span starts(table.data(), count), sizes(table.data() + count, count);
+  std::vector<int> statuses(count);
   int64_t total = 0;
   {
     nb::gil_scoped_release released;
-    for (size_t i = 0; i < names.size(); ++i) {
+    for (size_t i = 0; i < count; ++i) {
+      const std::string name = names[i];
       io::Info info;
-      statuses[i] = io::describe(names[i], info);
-      sizes(i) = info.size;
-      starts(i) = total;
-      require(!__builtin_add_overflow(total + 1, sizes(i), &total), "the files are too large");
+      statuses[i] = io::describe(name, info);
+      sizes[i] = info.size;
+      starts[i] = total;
+      table(2, i) = static_cast<int64_t>(std::hash<std::string>{}(name));
+      require(!__builtin_add_overflow(total + 1, sizes[i], &total), "the files are too large");
     }
   }
   const nb::object buffer = allocate(total);
@@ -74,11 +109,11 @@ nb::tuple read_files(nb::sequence paths, nb::callable allocate, Vector<int64_t> 
   require(data.size() >= static_cast<size_t>(total), "the buffer is too small");
   {
     nb::gil_scoped_release released;
-    for (size_t i = 0; i < names.size(); ++i) {
+    for (size_t i = 0; i < count; ++i) {
       if (statuses[i] != 0) continue;
-      const std::span out(data.data() + starts(i), static_cast<size_t>(sizes(i)) + 1);
+      const std::span out(data.data() + starts[i], static_cast<size_t>(sizes[i]) + 1);
       statuses[i] = io::read_file(names[i], out);
-      if (statuses[i] != 0) sizes(i) = 0;
+      if (statuses[i] != 0) sizes[i] = 0;
     }
   }
   return nb::make_tuple(buffer, failures(statuses));

@@ -119,7 +119,7 @@ class Jpegs {
     const size_t count = starts.size();
     require(lengths.size() == count && sizes.shape(0) == count && rotated.size() == count,
             "the arrays differ in length");
-    // A header takes well under a microsecond: less than handing over the GIL would.
+    nb::gil_scoped_release unlocked;
     for (size_t i = 0; i < count; ++i) {
       require(size_t(starts(i)) <= data.size() && size_t(lengths(i)) <= data.size() - starts(i),
               "a file lies outside the data");

@@ -1,6 +1,8 @@
 #include "bindings/bindings.h"
 
 NB_MODULE(_native, m) {
+  // A daemon thread may still hold our objects at exit, which is no leak worth a report.
+  nanobind::set_leak_warnings(false);
   namespace bind = feedline::bindings;
   bind::order(m.def_submodule("order"));
   bind::images(m.def_submodule("images"));

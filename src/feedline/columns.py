@@ -108,6 +108,40 @@ class Keys(Compact[str]):
         return Keys(self.prefixes, self.files[rows], self.numbers[rows])
 
 
+class Paths(Compact[str]):
+    """Paths under one folder: row `i` is `prefix` followed by name number `rows[i]`.
+
+    Name `n` is the UTF-8 between the separators at `bounds[n]` and `bounds[n + 1]` in `names`.
+    Files are read from this form, so that a photo costs no Python string.
+    """
+
+    __slots__ = ("bounds", "names", "prefix", "rows")
+
+    def __init__(self, prefix: str, names: bytes, bounds: np.ndarray, rows: np.ndarray) -> None:
+        self.prefix = prefix
+        self.names = names
+        self.bounds = bounds
+        self.rows = rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __iter__(self) -> Iterator[str]:
+        spans = zip(
+            self.bounds[self.rows].tolist(), self.bounds[self.rows + 1].tolist(), strict=True
+        )
+        return (self._path(start, end) for start, end in spans)
+
+    def item(self, row: int) -> str:
+        return self._path(self.bounds[self.rows[row]], self.bounds[self.rows[row] + 1])
+
+    def take(self, rows: Rows) -> "Paths":
+        return Paths(self.prefix, self.names, self.bounds, self.rows[rows])
+
+    def _path(self, start: int, end: int) -> str:
+        return self.prefix + self.names[start + 1 : end].decode("utf-8", "surrogateescape")
+
+
 Column = np.ndarray | list | Compact
 
 
@@ -141,6 +175,10 @@ def concat(parts: Sequence[Any]) -> Column:
     if all(isinstance(part, Keys) and part.prefixes is first.prefixes for part in parts):
         files = np.concatenate([part.files for part in parts])
         return Keys(first.prefixes, files, np.concatenate([part.numbers for part in parts]))
+    if all(isinstance(part, Paths) and part.names is first.names for part in parts):
+        return Paths(
+            first.prefix, first.names, first.bounds, np.concatenate([p.rows for p in parts])
+        )
     return list(chain.from_iterable(parts))
 
 

@@ -20,10 +20,7 @@ def read_numbers(
     fields: Sequence[tuple[np.ndarray, Sequence[int]]],
 ) -> bool: ...
 def read_files(
-    paths: Sequence[str],
-    allocate: Callable[[int], np.ndarray],
-    starts: np.ndarray,
-    sizes: np.ndarray,
+    paths: list[str] | tuple, allocate: Callable[[int], np.ndarray], table: np.ndarray, /
 ) -> tuple[np.ndarray, dict[int, int]]: ...
 def read_ranges(
     paths: Sequence[str],

@@ -7,7 +7,7 @@ import numpy as np
 
 from feedline import buffers
 from feedline.chunk import Chunk, Sample
-from feedline.columns import Column, Keys
+from feedline.columns import Column
 from feedline.engine.stages import owned
 from feedline.engine.steps import Batch
 from feedline.errors import DataError, UsageError
@@ -29,9 +29,7 @@ def collate(chunk: Chunk, batch: Batch, ragged: Collection[str]) -> Sample:
         elif isinstance(column, np.ndarray):
             result[name] = owned(column)
         else:
-            result[name] = (
-                column if isinstance(column, Keys) else _stack(name, column, keys, padding)
-            )
+            result[name] = column if name == "key" else _stack(name, column, keys, padding)
     return result
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from feedline.chunk import Chunk, blame
-from feedline.columns import Blobs, Column
+from feedline.columns import Blobs, Paths
 from feedline.engine.context import Context
 from feedline.errors import DataError, UsageError
 from feedline.formats import images, storage
@@ -18,13 +18,15 @@ from feedline.ops.decode import Decode, DecodeMask
 class Encoded:
     opened: images.Opened
     errors: dict[int, Exception]
-    origins: list[Any]
+    origins: Any
     """By row, the path of the image, or else the sample's key."""
+    hashes: np.ndarray | None
 
-    def identities(self, salt: str) -> np.ndarray:
+    def identities(self, field: str) -> np.ndarray:
         """What the seek index knows each image by. A clash costs time, never a wrong pixel."""
-        ids = np.fromiter(map(hash, self.origins), np.int64, len(self.origins))
-        return ids ^ hash(salt)
+        if self.hashes is not None:
+            return self.hashes
+        return np.fromiter(map(hash, self.origins), np.int64, len(self.origins)) ^ hash(field)
 
     def named(self, errors: dict[int, Exception], chunk: Chunk) -> dict[int, Exception]:
         """The errors, each naming its file where the sample's key does not."""
@@ -36,18 +38,20 @@ class Encoded:
         return errors
 
 
-def open_column(op: Decode | DecodeMask, values: Column, chunk: Chunk, context: Context) -> Encoded:
+def open_column(op: Decode | DecodeMask, values: Any, chunk: Chunk, context: Context) -> Encoded:
     errors: dict[int, Exception] = {}
+    origins, hashes = chunk.columns["key"], None
     with context.timing("read"):
         if isinstance(values, Blobs):
-            blobs, origins = values, list(chunk.columns["key"])
-        elif set(map(type, origins := list(values))) == {str}:
-            blobs, errors = storage.read_files(origins)
+            blobs = values
+        elif isinstance(values, Paths) or set(map(type, values)) == {str}:
+            origins = values
+            blobs, errors, hashes = storage.read_identified(values)
             context.counts["bytes"] += len(blobs.data)
         else:
-            blobs, origins, errors = _gather(op, origins, list(chunk.columns["key"]))
+            blobs, origins, errors = _gather(op, list(values), list(origins))
     opened = images.open_images(blobs, op.decoding)
-    return Encoded(opened, opened.errors | errors, origins)
+    return Encoded(opened, opened.errors | errors, origins, hashes)
 
 
 def _gather(

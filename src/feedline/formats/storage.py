@@ -7,15 +7,16 @@ network or of the machine says nothing about the data, and is raised as a `Stora
 import errno
 import os
 import re
+import sys
 from collections.abc import Callable, Sequence
 from types import ModuleType
-from typing import BinaryIO, NamedTuple, TypeVar
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 import numpy as np
 
 from feedline import buffers
 from feedline._native import files as native
-from feedline.columns import Blobs
+from feedline.columns import Blobs, Paths
 from feedline.errors import DataError, StorageError
 
 T = TypeVar("T")
@@ -23,6 +24,7 @@ T = TypeVar("T")
 TOO_SHORT = "the file ends before this record does. Was it cut while being read?"
 
 _URLS_AT_ONCE = 16
+_UTF8_NAMES = sys.getfilesystemencoding() == "utf-8"
 _NO_STAMPS = np.empty(0, np.int64)
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _NOT_THE_FILES_FAULT = {
@@ -75,13 +77,21 @@ def open_file(path: str) -> BinaryIO:
 
 def read_files(paths: Sequence[str]) -> tuple[Blobs, dict[int, Exception]]:
     """Whole files, and the errors by row. A row that failed is empty."""
-    paths = list(paths)
-    if _has_urls(paths):
-        return _remote().read_files(paths)
-    starts, sizes = np.empty((2, len(paths)), np.int64)
-    data, statuses = native.read_files(paths, _allocate, starts, sizes)
+    return read_identified(paths)[:2]
+
+
+def read_identified(paths: Sequence[str]) -> tuple[Blobs, dict[int, Exception], np.ndarray]:
+    """`read_files`, and an int64 hash of each path, which holds within this process."""
+    names: Any
+    if isinstance(paths, Paths) and _UTF8_NAMES and not is_remote(paths.prefix):
+        names = paths.prefix, paths.names, paths.bounds, paths.rows
+    elif _has_urls(names := list(paths)):
+        blobs, errors = _remote().read_files(names)
+        return blobs, errors, np.fromiter(map(hash, names), np.int64, len(names))
+    table = np.empty((3, len(paths)), np.int64)
+    data, statuses = native.read_files(names, _allocate, table)
     errors = {row: _error(status, paths[row]) for row, status in statuses.items()}
-    return Blobs(data, starts, sizes), errors
+    return Blobs(data, table[0], table[1]), errors, table[2]
 
 
 def read_ranges(

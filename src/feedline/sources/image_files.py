@@ -57,7 +57,7 @@ class ImageFiles(Indexed):
     def read(self, indices: np.ndarray) -> Chunk:
         rows = self._first_rows(indices)
         paths = {name: table.take(rows) for name, table in self.paths.items()}
-        columns: dict[str, Column] = {"key": paths["image"].copy(), **paths}
+        columns: dict[str, Column] = {"key": paths["image"], **paths}
         for name, values in self.values.items():
             if self.groups:
                 order, starts = self.groups

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from feedline.columns import Paths
 from feedline.formats.storage import is_remote
 
 _CODEC = ("utf-8", "surrogateescape")
@@ -19,11 +20,10 @@ class PathTable:
 
     def __init__(self, root: str, names: Sequence[str] = ()) -> None:
         self._prefix = os.path.join(root, "")
-        # Each name follows a NUL, which no path can hold. `getvalue` makes no copy, and slices of
-        # its `bytes` are cheaper than those of a `bytearray`.
+        # Each name follows a NUL, which no path can hold. `getvalue` makes no copy.
         self._data = io.BytesIO()
         self._starts = array("q", [0])  # Of each row's NUL, and then the end.
-        self._all_relative = True
+        self._absolute = False  # Whether any name is.
         self.extend(names)
 
     def __len__(self) -> int:
@@ -37,16 +37,14 @@ class PathTable:
         ends = np.append(np.flatnonzero(np.frombuffer(block, np.uint8) == 0)[1:], len(block))
         self._starts.frombytes((ends + self._data.tell()).astype(np.int64).tobytes())
         self._data.write(block)
-        self._all_relative &= b"\0/" not in block and b"://" not in block
+        self._absolute |= b"\0/" in block or b"://" in block
 
-    def take(self, rows: np.ndarray) -> list[str]:
-        data, prefix = self._data.getvalue(), self._prefix
-        starts = np.frombuffer(self._starts, np.int64)
-        spans = zip(starts[rows].tolist(), starts[1:][rows].tolist(), strict=True)
-        names = b"".join([data[start:end] for start, end in spans]).decode(*_CODEC)
-        if self._all_relative:
-            return names.replace("\0", "\0" + prefix).split("\0")[1:]
-        return [n if n[:1] == "/" or is_remote(n) else prefix + n for n in names.split("\0")[1:]]
+    def take(self, rows: np.ndarray) -> Paths | list[str]:
+        data, starts = self._data.getvalue(), np.frombuffer(self._starts, np.int64)
+        if not self._absolute:
+            return Paths(self._prefix, data, starts, rows)
+        names = Paths("", data, starts, rows)
+        return [n if n[:1] == "/" or is_remote(n) else self._prefix + n for n in names]
 
     def fingerprint(self) -> str:
         """A hash of the names below the folder that they all share, wherever that folder is."""
