@@ -5,11 +5,16 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import feedline as fl
+from feedline.chunk import Chunk
+from feedline.columns import Blobs
 from feedline.formats import compression
+from feedline.formats.cells import Cells
+from feedline.formats.lines import Dialect
+from feedline.formats.schema import Field, Schema
 
 CLEAN = "name,count,weight\nant,1,0.5\nbee,20,1.25\ncat,300,-4\n"
 RESULT = {"name": ["ant", "bee", "cat"], "count": [1, 20, 300], "weight": [0.5, 1.25, -4]}
@@ -151,10 +156,56 @@ def test_semicolons_with_decimal_commas(table):
     assert values(table(text, delimiter=";", decimal=",")) == RESULT
 
 
-@pytest.mark.parametrize("cell", ['"1,234.5"', "1 234", "12%", "$5", "\N{MINUS SIGN}3", "(3)"])
+@pytest.mark.parametrize(
+    "cell", ['"1,234.5"', "1 234", "12%", "$5", "\N{MINUS SIGN}3", "(3)", "3-"]
+)
 def test_dressed_numbers_do_not_pass_as_text(table, cell):
     with pytest.raises(fl.FeedlineError, match=r'column "b" holds .*dtypes='):
         list(table(f"a,b\n1,{cell}\n2,{cell}\n"))
+
+
+def test_one_odd_cell_does_not_turn_a_column_into_text(table):
+    with pytest.raises(fl.SampleError, match=r't\.csv:3: column "x" holds .#DIV/0!.'):
+        list(table("x\n1.5\n#DIV/0!\n2\n"))
+
+
+def test_words_after_a_comma_and_a_space(table):
+    found = values(table("n, ok\n1, true\n2, NA\n3, False\n", defaults={"ok": True}))
+    assert found["ok"] == [True, True, False]
+
+
+NUMBER = st.from_regex(r"-?[0-9]{0,21}(\.[0-9]{0,21})?([eE][-+]?[0-9]{1,3})?", fullmatch=True)
+SHORT_NUMBER = st.from_regex(r"-?[0-9]{1,4}\.[0-9]{0,12}", fullmatch=True)
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(NUMBER | SHORT_NUMBER | st.text('1-+.e," x', max_size=4), min_size=2, max_size=2),
+    st.sampled_from(["float32", "float64", "int64"]),
+    st.sampled_from([(0,), (1,), (1, 0)]),
+)
+def test_what_the_native_parser_takes_equals_pyarrow(cells, dtype, columns):
+    schema = plain_schema(2, Field("x", columns, True, np.dtype(dtype), None))
+    rows = Blobs.of([",".join(cells).encode() + b"\r\n"])
+    if ours := schema.read_plain(rows):
+        theirs = Cells(schema).parse(Chunk({"key": ["row"], "data": rows}))
+        assert ours["x"].tobytes() == theirs.columns["x"].tobytes()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_native_parser_rounds_as_pyarrow_does(dtype):
+    random = np.random.default_rng(0)
+    numbers = random.normal(size=20_000) * 10.0 ** random.integers(-4, 8, 20_000)
+    rows = Blobs.of([b"%.*f\n" % (row % 9, number) for row, number in enumerate(numbers)])
+    schema = plain_schema(1, Field("x", (0,), False, np.dtype(dtype), None))
+    if (ours := schema.read_plain(rows)) is None:
+        pytest.skip("this C++ library cannot read long numbers, so pyarrow reads them")
+    theirs = Cells(schema).parse(Chunk({"key": [""] * len(rows), "data": rows}))
+    assert ours["x"].tobytes() == theirs.columns["x"].tobytes()
+
+
+def plain_schema(width, field):
+    return Schema(Dialect("utf-8", 0, 1000, ",", True), ".", "ab"[:width], [field])
 
 
 def test_a_stray_quote_never_swallows_rows(table):
@@ -186,8 +237,8 @@ def test_a_fraction_that_inference_did_not_see_is_an_error_not_a_new_type(table,
 def test_bad_rows_fail_alone_and_say_why(table, pack):
     rows = [b"%d,x" % number for number in range(100)]
     bad = {
-        0: (b"1", "has 1 cells, but the table has 2"),
-        17: (b"1,x,y", "has 3 cells"),
+        0: (b"1", "has 1 cell(s), but the table has 2"),
+        17: (b"1,x,y", "has 3 cell(s)"),
         18: (b"oops,x", "column \"n\" holds 'oops'"),
         40: (b",x", 'defaults={"n": 0}'),
         41: (b"1,caf\xe9", "encoding="),

@@ -1,6 +1,6 @@
 """Any rows of a table to typed columns, through pyarrow, with an error for each bad row."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pyarrow.csv
 from feedline.chunk import Chunk
 from feedline.columns import Blobs, Column
 from feedline.errors import DataError
-from feedline.formats.schema import MISSING, TEXT, Field, Schema
+from feedline.formats.schema import FALSE, MISSING, TEXT, TRUE, Field, Schema
 
 _LINE_ENDS = b"\n\r"
 
@@ -44,7 +44,9 @@ class Cells:
         return pyarrow.csv.ConvertOptions(
             include_columns=[str(column) for column in dtypes],
             column_types={str(column): arrow_type(dtype) for column, dtype in dtypes.items()},
-            null_values=MISSING,
+            null_values=_spaced(MISSING),
+            true_values=_spaced([*TRUE, "1"]),
+            false_values=_spaced([*FALSE, "0"]),
             decimal_point=self._schema.decimal,
         )
 
@@ -83,7 +85,7 @@ class Cells:
         except UnicodeError as error:
             return self._schema.dialect.undecodable(error)
         if len(cells) != (width := len(self._schema.names)):
-            return f"this row has {len(cells)} cells, but the table has {width} columns."
+            return f"this row has {len(cells)} cell(s), but the table has {width} columns."
         for field in self._schema.fields:
             for column in field.columns:
                 if self._read(row, self._convert({column: field.dtype})) is None:
@@ -113,6 +115,11 @@ class Cells:
                 for row in np.flatnonzero(missing).tolist():
                     holes.setdefault(row, DataError(reason))
         return np.ascontiguousarray(values.T) if field.vector else values[0]
+
+
+def _spaced(words: Sequence[str]) -> list[str]:
+    """Arrow passes over the space in `a, b` before a number, but not before a word."""
+    return [space + word for word in words for space in ("", " ")]
 
 
 def _joined(rows: Blobs) -> np.ndarray:

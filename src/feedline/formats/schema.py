@@ -13,8 +13,10 @@ from feedline.columns import Blobs, Column
 from feedline.formats.lines import Dialect
 
 TEXT = np.dtype(str)
-MISSING = ("", " ", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "\\N")
+MISSING = ("", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "\\N")
 """Cells that hold no number."""
+TRUE = ("true", "True", "TRUE")
+FALSE = ("false", "False", "FALSE")
 
 _PLAIN_TYPES = tuple(map(np.dtype, (np.float32, np.float64, np.int64)))
 _PLAIN_DELIMITERS = (",", ";", "\t", "|", " ")

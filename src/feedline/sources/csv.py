@@ -101,7 +101,7 @@ class CsvFormat(TextFormat):
             width = widths.most_common(1)[0][0]
             title = next(row for row, cells in enumerate(top) if len(cells) == width)
             raise DataError(
-                f"{where}: this row has {len(first)} cells, {_show(first)}, but most rows below "
+                f"{where}: this row has {len(first)} cell(s), {_show(first)}, but most rows below "
                 f"have {width}. If the table starts further down, pass the number of lines above "
                 f"it, such as skip={line + title - 1}. Otherwise check `delimiter`."
             )

@@ -11,21 +11,21 @@ import numpy as np
 from feedline.chunk import Chunk
 from feedline.errors import DataError, UsageError
 from feedline.formats.lines import Dialect
-from feedline.formats.schema import MISSING, TEXT, Field, Schema
+from feedline.formats.schema import FALSE, MISSING, TEXT, TRUE, Field, Schema
 
 _BOOL, _INTEGER, _FLOAT = map(np.dtype, (bool, np.int64, np.float32))
-_RARE = 10  # Up to one cell in this many may be a fault in a column of numbers, and not text.
+_RARE = 10  # In a column of numbers, one cell, or one in this many, may be a fault and not text.
 _GLANCE = 200
 _MOST_CELLS = 1 << 20  # A wider table has fewer of its rows looked at.
 
 _DIGITS = r"(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
 _WHOLE = r"-?[0-9]++"
 _NUMBER = rf"[-+]?(?:{_DIGITS}|(?i:nan|infinity|inf))"
-_TRUTH = "true|True|TRUE|false|False|FALSE"
+_TRUTH = "|".join(TRUE + FALSE)
 # A number as people and spreadsheets write one, which would otherwise pass quietly as text.
 _DRESSED = re.compile(
-    r"[-+(\N{MINUS SIGN}]?[$€£¥]?\s?(?:\d{1,3}(?:[,.'\s]\d{3})+|\d+)(?:[.,]\d+)?"
-    r"(?:[eE][-+]?\d+)?\s?[%€)]?"
+    r"[-+(\N{MINUS SIGN}]?[$€£¥]?\s?(?:\d{1,3}(?:[,.'\s]\d{3})+|\d+)"
+    r"(?:[.,\N{FULLWIDTH FULL STOP}]\d+)?(?:[eE][-+]?\d+)?\s?[-%€)]?"
 )
 
 
@@ -92,7 +92,8 @@ class Typing:
                         f"{dtypes[column].name} and {field.dtype.name}. Give them one in `dtypes`."
                     )
                 if field.dtype != TEXT and (cell := evidence[column].unreadable):
-                    raise DataError(f"{self._where}: {schema.complaint(field, column, cell)}")
+                    path = self._where.rpartition(":")[0]
+                    raise DataError(f"{path}: {schema.complaint(field, column, cell)}")
         return schema
 
     def _by_field(self, argument: str, values: Any) -> dict[str, Any]:
@@ -122,9 +123,10 @@ class Typing:
                 return _Evidence(dtype)
         others = list(filterfalse(re.compile(number).fullmatch, cells))
         dressed = list(filter(_DRESSED.fullmatch, others))
-        if (len(others) - len(dressed)) * _RARE > len(cells):
+        faults = max(len(cells) // _RARE, len(cells) > 2)
+        if len(others) - len(dressed) > faults:
             return _Evidence(TEXT, others[0])
-        if len(dressed) * _RARE > len(cells):
+        if len(dressed) > faults:
             return _Evidence(_FLOAT, dressed[0])
         whole = len(list(filter(re.compile(_WHOLE).fullmatch, cells)))
         return _Evidence(_INTEGER if whole + len(others) == len(cells) else _FLOAT)
