@@ -131,12 +131,16 @@ def run_workloads(args: argparse.Namespace, inputs: Inputs, results: dict[str, A
             (args.out / "results.json").write_text(json.dumps(results))
 
 
-def import_seconds(rounds: int) -> dict[str, float]:
+def import_seconds(rounds: int, scratch: Path) -> dict[str, float]:
+    """Both from cached bytecode, as after `pip install`."""
+    variables = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(scratch)}
     program = "import time; t = time.perf_counter(); import {}; print(time.perf_counter() - t)"
     times: dict[str, list[float]] = {"numpy": [], "feedline": []}
     for _ in range(2 * rounds + 1):
         for name, values in times.items():
-            output = subprocess.check_output([sys.executable, "-c", program.format(name)])
+            output = subprocess.check_output(
+                [sys.executable, "-c", program.format(name)], env=variables
+            )
             values.append(float(output))
     return {name: statistics.median(values) for name, values in times.items()}
 
@@ -163,7 +167,7 @@ def main() -> None:
         jobs = [make_job(name, "feedline", inputs, args) for name in ("crop", "imagenet", "resize")]
         results["gil"] = gil.measure(jobs, args.scratch, seconds=0.4 * args.rounds)
     if "import" in args.workloads:
-        results["import"] = import_seconds(args.rounds)
+        results["import"] = import_seconds(args.rounds, args.scratch / "bytecode")
 
     text = report.markdown(results)
     (args.out / "results.json").write_text(json.dumps(results))
