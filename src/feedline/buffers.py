@@ -80,9 +80,10 @@ class BufferPool:
 _local = threading.local()
 
 
-def use(pool: BufferPool) -> None:
-    """Makes `empty` draw from `pool` on this thread."""
-    _local.pool = pool
+def use(pool: BufferPool | None) -> BufferPool | None:
+    """Makes `empty` draw from `pool` on this thread. Returns the pool that it replaces."""
+    previous, _local.pool = getattr(_local, "pool", None), pool
+    return previous
 
 
 def empty(shape: Sequence[int], dtype: DTypeLike) -> np.ndarray:

@@ -19,6 +19,7 @@ from feedline.tf1.graph import (
     static_dims,
     static_value,
 )
+from feedline.tf1.painting import interleaved
 
 
 def axis_of(column: np.ndarray, axis: int) -> int:
@@ -124,7 +125,7 @@ def transpose(a: Any, perm: Any = None, name: str | None = None) -> Tensor:
     order = [shapes.position(at, len(order)) for at in order]
     sizes: Any = shapes.merge(x.dims, (None,) * len(order))
     dims, axes = tuple(sizes[at] for at in order), [0, *(at + 1 for at in order)]
-    return apply("Transpose", lambda column: column.transpose(axes), [x], x.dtype, dims, name)
+    return apply("Transpose", lambda c: interleaved(c.transpose(axes)), [x], x.dtype, dims, name)
 
 
 def stack(values: Any, axis: int = 0, name: str | None = None) -> Tensor:

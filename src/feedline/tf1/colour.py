@@ -8,9 +8,9 @@ import numpy as np
 from feedline.formats import pixels
 from feedline.formats.layout import Style
 from feedline.tf1 import dtypes, shapes
-from feedline.tf1.geometry import per_image, windows
 from feedline.tf1.graph import Tensor, Trait, apply, convert_to_tensor
 from feedline.tf1.maths import cast
+from feedline.tf1.painting import per_image, sizes_of, windows
 from feedline.tf1.random import random_uniform
 
 _GREY = np.array([0.2989, 0.5870, 0.1140], np.float32)
@@ -56,7 +56,7 @@ def per_image_standardization(image: Any) -> Tensor:
                 [image.reshape(len(image), -1, 1) for image in part] for part in (images, out)
             )
         if len(images):
-            views = windows(images, images[0].shape[:2], np.zeros_like)
+            views = windows(sizes_of(images))
             pixels.paint(images, views, Style(standardize=True), out)
 
     def kernel(column: Any) -> Any:

@@ -7,11 +7,21 @@ from typing import Any
 
 import numpy as np
 
+from feedline._native import tf1 as native
+from feedline.columns import Blobs
 from feedline.tf1 import dtypes, shapes
-from feedline.tf1.graph import Operation, Tensor, convert_to_tensor, typed
+from feedline.tf1.dtypes import DType
+from feedline.tf1.evaluate import as_array, as_blobs
+from feedline.tf1.graph import Operation, Tensor, Trait, convert_to_tensor, typed
 from feedline.tf1.strings import to_numbers
 
-_TYPES = (dtypes.int32, dtypes.int64, dtypes.float32, dtypes.float64, dtypes.string)
+_LETTERS = {
+    dtypes.int32: "i",
+    dtypes.int64: "l",
+    dtypes.float32: "f",
+    dtypes.float64: "f",
+    dtypes.string: "s",
+}
 _QUOTED = re.compile(rb'"((?:[^"]|"")*+)"')
 
 
@@ -26,24 +36,16 @@ def _fields(record: bytes, delimiter: bytes, quotes: bool, limit: float) -> list
                 raise ValueError("Quote inside a string has to be escaped by another quote")
         else:
             end = found if (found := record.find(delimiter, at)) >= 0 else len(record)
-            if _is_special(field := record[at:end], quotes):
+            field = record[at:end]
+            if b"\n" in field or b"\r" in field or (quotes and b'"' in field):
                 raise ValueError("Unquoted fields cannot have quotes/CRLFs inside")
         fields.append(field)
         at = end + 1
     return fields
 
 
-def _is_special(text: bytes, quotes: bool) -> bool:
-    return b"\n" in text or b"\r" in text or (quotes and b'"' in text)
-
-
-def _columns(records: list[bytes], delimiter: bytes, quotes: bool, width: int, select: Any) -> list:
+def _columns(records: Blobs, delimiter: bytes, quotes: bool, width: int, select: Any) -> list:
     """The fields of each wanted column."""
-    text = delimiter.join(records)
-    plain = select is None and all(records) and not _is_special(text, quotes)
-    if plain and all(record.count(delimiter) == width - 1 for record in records):
-        fields = text.split(delimiter) if records else []
-        return [fields[column::width] for column in range(width)]
     limit = np.inf if select is None else select[-1] + 1
     rows = [_fields(record, delimiter, quotes, limit) for record in records]
     if select is not None:
@@ -54,7 +56,7 @@ def _columns(records: list[bytes], delimiter: bytes, quotes: bool, width: int, s
     return [[row[column] for row in rows] for column in range(width)]
 
 
-def _values(fields: Sequence[bytes], dtype: dtypes.DType, default: list, na: bytes) -> np.ndarray:
+def _values(fields: Sequence[bytes], dtype: DType, default: list, na: bytes) -> np.ndarray:
     if b"" in fields or (na and na in fields):
         present = np.array([field not in (b"", na) for field in fields])
         if not default:
@@ -63,6 +65,28 @@ def _values(fields: Sequence[bytes], dtype: dtypes.DType, default: list, na: byt
         values[present] = _values(list(compress(fields, present)), dtype, default, na)
         return values
     return np.array(fields, object) if dtype is dtypes.string else to_numbers(fields, dtype)
+
+
+def _parse_plain(lines: Blobs, delimiter: bytes, kinds: list[DType], defaults: list) -> list:
+    """The columns by the native kernel, or none if a record needs a closer look."""
+    fields = np.empty((len(lines), len(kinds), 3), np.int64)
+    letters = "".join(map(_LETTERS.__getitem__, kinds))
+    if not native.parse_plain_csv(
+        lines.data, lines.starts, lines.sizes, delimiter[0], letters, fields
+    ):
+        return []
+    starts, sizes, integers = fields.T
+    reals, columns = integers.view(np.float64), []
+    for index, kind in enumerate(kinds):
+        if kind is dtypes.string:
+            columns.append(as_array(Blobs(lines.data, lines.starts + starts[index], sizes[index])))
+        else:
+            columns.append((reals if kind.is_floating else integers)[index].astype(kind.numpy))
+    for index in np.flatnonzero(~sizes.all(1)).tolist():
+        if not defaults[index]:
+            return []
+        columns[index][sizes[index] == 0] = np.array(defaults[index], columns[index].dtype)
+    return columns
 
 
 def decode_csv(
@@ -77,8 +101,8 @@ def decode_csv(
     """A tensor a column, typed by its default: `x, y = tf.decode_csv(line, [[0.0], [0]])`."""
     x, defaults = typed(records, dtypes.string), [convert_to_tensor(d) for d in record_defaults]
     delimiter, na = (dtypes.to_strings(text).item() for text in (field_delim, na_value))
-    if any(default.dtype not in _TYPES for default in defaults):
-        raise TypeError(f"Each of record_defaults must be one of {list(_TYPES)}.")
+    if any(default.dtype not in _LETTERS for default in defaults):
+        raise TypeError(f"Each of record_defaults must be one of {list(_LETTERS)}.")
     if any((shapes.count(default.dims) or 0) > 1 for default in defaults):
         raise ValueError("Each of record_defaults must be a scalar, or a list of one or none.")
     if select_cols is not None:
@@ -87,20 +111,22 @@ def decode_csv(
         if len(select_cols) != len(defaults):
             raise ValueError("Length of select_cols and record_defaults do not match.")
 
-    def kernel(column: np.ndarray, *fallbacks: Any) -> tuple:
+    kinds = [default.dtype for default in defaults]
+
+    def kernel(column: Any, *given: Any) -> tuple:
         if len(delimiter) != 1:
             raise ValueError("field_delim should be only 1 char")
-        lines, results = column.ravel().tolist(), []
-        found = _columns(lines, delimiter, use_quote_delim, len(defaults), select_cols)
-        for index, (fields, tensor, value) in enumerate(
-            zip(found, defaults, fallbacks, strict=True)
-        ):
-            default = value if isinstance(value, list) else [value]
-            try:
-                results.append(_values(fields, tensor.dtype, default, na).reshape(column.shape))
-            except ValueError as error:
-                raise ValueError(f"Field {index} {error}") from None
-        return tuple(results)
+        lines, shape = as_blobs(column)
+        fallbacks = [value if isinstance(value, list) else [value] for value in given]
+        results = [] if na or select_cols else _parse_plain(lines, delimiter, kinds, fallbacks)
+        if not results:
+            found = _columns(lines, delimiter, use_quote_delim, len(kinds), select_cols)
+            for index, arguments in enumerate(zip(found, kinds, fallbacks, strict=True)):
+                try:
+                    results.append(_values(*arguments, na))
+                except ValueError as error:
+                    raise ValueError(f"Field {index} {error}") from None
+        return tuple(values.reshape(shape) for values in results)
 
-    outputs = [(default.dtype, x.dims) for default in defaults]
-    return list(Operation("DecodeCSV", kernel, [x], outputs, defaults, name=name).outputs)
+    outputs = [(kind, x.dims) for kind in kinds]
+    return list(Operation("DecodeCSV", kernel, [x], outputs, defaults, Trait.RAGGED, name).outputs)

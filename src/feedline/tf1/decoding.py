@@ -3,91 +3,24 @@
 import io
 import struct
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from feedline import buffers
 from feedline.errors import DataError
-from feedline.formats.layout import Decoding
-from feedline.tf1 import dtypes, shapes
+from feedline.formats.layout import OUT_HEIGHT, OUT_WIDTH, Decoding, Style
+from feedline.tf1 import dtypes
 from feedline.tf1.colour import convert_image_dtype
-from feedline.tf1.evaluate import as_column
+from feedline.tf1.dtypes import DType
+from feedline.tf1.evaluate import as_blobs, as_column, row_of
 from feedline.tf1.graph import Tensor, Trait, apply, typed
-from feedline.tf1.parsing import as_blobs
+from feedline.tf1.jpeg import Jpeg
+from feedline.tf1.painting import paint, sizes_of, windows
 
-_JPEG_START, _JPEG_SCAN, _JPEG_END = b"\xff\xd8\xff", b"\xff\xda", b"\xff\xd9"
 _PNG_CHANNELS = {0: 1, 2: 3, 3: 3, 4: 2, 6: 4}  # By the header's colour type.
 _PNG_LUMA = np.array([[9797], [19234], [3737]])
 _BMP_HEADER = struct.Struct("<2s8xIIii2xHI")
-
-
-@dataclass(frozen=True)
-class _Jpeg:
-    """The arguments of `decode_jpeg`, and the decoding that they ask for."""
-
-    ratio: int = 1
-    fancy: bool = True
-    recover: bool = False
-    acceptable: float = 1
-    fast: bool = True
-
-    def decode(self, data: np.ndarray, channels: int) -> np.ndarray | None:
-        """The pixels, or `None` if libjpeg-turbo cannot read the file."""
-        import simplejpeg
-
-        if self.ratio not in (1, 2, 4, 8):
-            raise ValueError(f"ratio must be 1, 2, 4, or 8, got {self.ratio}")
-        try:
-            height, width, stored, sampling = simplejpeg.decode_jpeg_header(data, strict=False)
-        except (ValueError, KeyError):
-            return None
-        if not 0 < height * width <= Decoding.max_pixels:
-            return None
-        channels = channels or (1 if stored == "Gray" else 3)
-        space = "CMYK" if stored in ("CMYK", "YCCK") else "GRAY" if channels == 1 else "RGB"
-        height, width = -(-height // self.ratio), -(-width // self.ratio)
-
-        def run(data: Any, strict: bool) -> np.ndarray:
-            out = buffers.empty(
-                (height * width * (1 if space == "GRAY" else len(space)),), np.uint8
-            )
-            size = (height, width, self.ratio) if self.ratio > 1 else (0, 0, 1)
-            return simplejpeg.decode_jpeg(
-                data, space, self.fast, not self.fancy, *size, out, strict
-            )
-
-        try:
-            pixels = run(data, True)
-        except ValueError as error:
-            try:
-                pixels = run(data, False)  # TensorFlow overlooks every warning but one.
-            except ValueError:
-                return None
-            whole = data.tobytes()
-            cut = "end of JPEG" in str(error) or whole.rfind(_JPEG_END) < whole.rfind(_JPEG_SCAN)
-            if cut and not self.recover:
-                self._black_out(pixels, run(whole + b"\xaa" * 4096, False), sampling)
-        if space == "CMYK":
-            inks = (pixels if b"Adobe" in data.tobytes() else 255 - pixels).astype(np.uint16)
-            pixels = (inks[..., :3] * inks[..., 3:] // 255).astype(np.uint8)
-        return _with_channels(pixels, channels)
-
-    def _black_out(self, pixels: np.ndarray, otherwise: np.ndarray, sampling: str) -> None:
-        """Clears the rows of a truncated file that depend on how it would have gone on."""
-        rows = np.flatnonzero((pixels != otherwise).any((1, 2)))
-        tall = sampling in ("420", "440")
-        strip = max((16 if tall else 8) // self.ratio, 1)
-        good = (
-            (rows[0] + tall) // strip * strip - 2 * (tall and self.fancy)
-            if len(rows)
-            else len(pixels)
-        )
-        if self.acceptable >= 1 or good < self.acceptable * len(pixels):
-            raise DataError("jpeg::Uncompress failed. Invalid JPEG data: the file is truncated.")
-        pixels[max(good, 0) :] = 0
 
 
 def _with_channels(pixels: np.ndarray, channels: int) -> np.ndarray:
@@ -105,7 +38,7 @@ def _with_channels(pixels: np.ndarray, channels: int) -> np.ndarray:
     return np.concatenate([colour, *alpha], 2)
 
 
-def _through_pillow(data: bytes, channels: int, dtype: str) -> np.ndarray:
+def _through_pillow(data: bytes, dtype: str) -> np.ndarray:
     from feedline.formats.pillow import Picture
 
     if not data:
@@ -117,13 +50,12 @@ def _through_pillow(data: bytes, channels: int, dtype: str) -> np.ndarray:
     else:
         stored = {"1": 1, "L": 1, "I;16": 1, "LA": 2, "RGBA": 4}.get(picture.mode, 3)
         stored = 3 if picture.format == "GIF" else stored
-    pixels = picture.decode(Decoding(stored, dtype, orient=False))
-    return _with_channels(pixels, channels or stored)
+    return picture.decode(Decoding(stored, dtype, orient=False))
 
 
-def _stored_bmp(data: np.ndarray, channels: int) -> np.ndarray | None:
+def _stored_bmp(data: np.ndarray) -> np.ndarray | None:
     """The bytes of a plain BMP as they lie, palette ignored, or `None` for any other file."""
-    if len(data) < _BMP_HEADER.size or channels == 1:
+    if len(data) < _BMP_HEADER.size:
         return None
     magic, start, version, width, height, bits, packing = _BMP_HEADER.unpack_from(data.data)
     stride, count = (width * bits + 31) // 32 * 4, bits // 8
@@ -134,41 +66,54 @@ def _stored_bmp(data: np.ndarray, channels: int) -> np.ndarray | None:
         :: -1 if height > 0 else 1
     ]
     pixels = rows[:, : width * count].reshape(-1, width, count)
-    return _with_channels(
-        pixels.take([2, 1, 0, 3][:count] if count > 1 else [0], 2), channels or count
-    )
+    return pixels.take([2, 1, 0, 3][:count] if count > 1 else [0], 2)
 
 
-def _pixels(data: np.ndarray, channels: int, jpeg: _Jpeg, raw_bmp: bool, dtype: str) -> np.ndarray:
-    if channels not in (0, 1, 3, 4):
-        raise ValueError(f"`channels` must be 0, 1, 3 or 4 but got {channels}")
-    pixels = _stored_bmp(data, channels) if raw_bmp else None
-    if data[:3].tobytes() == _JPEG_START:
-        pixels = jpeg.decode(data, channels)
-    if pixels is None:
-        return _through_pillow(data.tobytes(), channels, dtype)
-    return pixels if dtype == "uint8" else pixels * np.uint16(257)
+@dataclass(frozen=True)
+class _Decoder:
+    """The kernel of each of these ops."""
+
+    channels: int
+    dtype: DType = dtypes.uint8
+    jpeg: Jpeg = field(default_factory=Jpeg)
+    raw_bmp: bool = False
+
+    def __call__(self, column: Any, views_of: Callable = windows) -> Any:
+        """The images, or the windows that `views_of` picks, given their sizes."""
+        files, shape = as_blobs(column)
+        if len(shape) != 1:
+            raise ValueError("`contents` must be scalar")
+        if self.channels not in (0, 1, 3, 4):
+            raise ValueError(f"`channels` must be 0, 1, 3 or 4 but got {self.channels}")
+        images: list = [None] * len(files)
+        if self.dtype is dtypes.uint8:
+            images = self.jpeg.decode_regular(files, self.channels, views_of)
+        for row in [row for row, image in enumerate(images) if image is None]:
+            images[row] = whole = self._decode(files.view(row))
+            if views_of is not windows:
+                view = views_of(sizes_of([whole]))
+                size = view[0, OUT_HEIGHT : OUT_WIDTH + 1]
+                images[row] = np.empty((*size, whole.shape[2]), whole.dtype)
+                paint([whole], view, Style(), [images[row]])
+        return as_column(images)
+
+    def _decode(self, data: np.ndarray) -> np.ndarray:
+        pixels = _stored_bmp(data) if self.raw_bmp and self.channels != 1 else None
+        if pixels is None:
+            pixels = self.jpeg.decode(data, self.channels)
+        if pixels is None:
+            pixels = _through_pillow(data.tobytes(), self.dtype.name)
+        elif self.dtype is dtypes.uint16:
+            pixels = pixels * np.uint16(257)
+        return _with_channels(pixels, self.channels or pixels.shape[2])
 
 
-def _decoder(
-    type: str,
-    contents: Any,
-    decode: Callable[[np.ndarray], np.ndarray],
-    dtype: Any,
-    dims: shapes.Dims,
-    name: str | None,
-) -> Tensor:
+def _decoded(type: str, contents: Any, decoder: _Decoder, name: str | None) -> Tensor:
     x = typed(contents, dtypes.string)
     if x.dims:
         raise ValueError(f"Shape must be rank 0 for {type}, but it is {x.shape}")
-
-    def kernel(column: Any) -> Any:
-        files = as_blobs(column)
-        if len(files) != len(column):
-            raise ValueError("`contents` must be scalar")
-        return as_column([decode(files.view(row)) for row in range(len(files))])
-
-    return apply(type, kernel, [x], dtype, dims, name, (), Trait.RAGGED)
+    dims = (None, None, decoder.channels or None)
+    return apply(type, decoder, [x], decoder.dtype, dims, name, (), Trait.RAGGED)
 
 
 def decode_jpeg(
@@ -185,11 +130,8 @@ def decode_jpeg(
     if dct_method not in ("", "INTEGER_FAST", "INTEGER_ACCURATE"):
         raise ValueError('dct_method must be "", "INTEGER_FAST" or "INTEGER_ACCURATE"')
     fast = dct_method != "INTEGER_ACCURATE"
-    jpeg = _Jpeg(ratio, fancy_upscaling, try_recover_truncated, acceptable_fraction, fast)
-    decode = partial(_pixels, channels=channels, jpeg=jpeg, raw_bmp=False, dtype="uint8")
-    return _decoder(
-        "DecodeJpeg", contents, decode, dtypes.uint8, (None, None, channels or None), name
-    )
+    jpeg = Jpeg(ratio, fancy_upscaling, try_recover_truncated, acceptable_fraction, fast)
+    return _decoded("DecodeJpeg", contents, _Decoder(channels, jpeg=jpeg), name)
 
 
 def decode_png(
@@ -198,16 +140,12 @@ def decode_png(
     """Pixels as uint8 or uint16, alpha never blended: `tf.image.decode_png(data, channels=1)`."""
     if (kind := dtypes.as_dtype(dtype)) not in (dtypes.uint8, dtypes.uint16):
         raise TypeError(f"dtype must be uint8 or uint16, but it is {kind.name}")
-    decode = partial(_pixels, channels=channels, jpeg=_Jpeg(), raw_bmp=False, dtype=kind.name)
-    return _decoder("DecodePng", contents, decode, kind, (None, None, channels or None), name)
+    return _decoded("DecodePng", contents, _Decoder(channels, kind), name)
 
 
 def decode_bmp(contents: Any, channels: int = 0, name: str | None = None) -> Tensor:
     """Pixels, or for an 8-bit file its palette indices: `tf.image.decode_bmp(data)`."""
-    decode = partial(_pixels, channels=channels, jpeg=_Jpeg(), raw_bmp=True, dtype="uint8")
-    return _decoder(
-        "DecodeBmp", contents, decode, dtypes.uint8, (None, None, channels or None), name
-    )
+    return _decoded("DecodeBmp", contents, _Decoder(channels, raw_bmp=True), name)
 
 
 def decode_image(
@@ -218,17 +156,25 @@ def decode_image(
     expand_animations: bool = True,
 ) -> Tensor:
     """Of unknown rank, since a GIF gets an axis of frames: `decode_image(data, 3)`."""
-    kind = dtypes.uint8 if dtypes.uint8 == dtype else dtypes.uint16
+    x, kind = (
+        typed(contents, dtypes.string),
+        dtypes.uint8 if dtypes.uint8 == dtype else dtypes.uint16,
+    )
+    image = _decoded("DecodeImage", x, _Decoder(channels or 0, kind, raw_bmp=True), name)
 
-    def decode(data: np.ndarray) -> np.ndarray:
-        pixels = _pixels(data, channels or 0, _Jpeg(), True, kind.name)
-        if not (expand_animations and data[:3].tobytes() == b"GIF"):
-            return pixels
-        from PIL import Image, ImageSequence
+    def expand(files: Any, images: Any) -> Any:
+        rows = enumerate(as_blobs(files)[0])
+        return as_column(
+            [_frames(f, kind) if f[:3] == b"GIF" else row_of(images, row) for row, f in rows]
+        )
 
-        frames = ImageSequence.Iterator(Image.open(io.BytesIO(data.data)))
-        scale = kind.numpy.type(kind.max // 255)
-        return np.stack([np.asarray(frame.convert("RGB")) * scale for frame in frames])
+    if expand_animations:
+        image = apply("Frames", expand, [x, image], kind, None, traits=Trait.RAGGED)
+    return convert_image_dtype(image, dtype)
 
-    dims = None if expand_animations else (None, None, channels or None)
-    return convert_image_dtype(_decoder("DecodeImage", contents, decode, kind, dims, name), dtype)
+
+def _frames(gif: bytes, dtype: DType) -> np.ndarray:
+    from PIL import Image, ImageSequence
+
+    frames = [frame.convert("RGB") for frame in ImageSequence.Iterator(Image.open(io.BytesIO(gif)))]
+    return np.array(frames) * dtype.numpy.type(dtype.max // 255)

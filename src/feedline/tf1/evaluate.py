@@ -2,13 +2,14 @@
 
 import os
 import threading
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from feedline.buffers import BufferPool
-from feedline.columns import Column, Compact, Keys
+from feedline.columns import Blobs, Column, Compact, Keys, Rows
 from feedline.tf1.errors import CancelledError, OpError, translate
 from feedline.tf1.graph import Operation, Tensor
 
@@ -53,8 +54,8 @@ class Call(NamedTuple):
 class Plan:
     """The operations that some targets need, in an order that works."""
 
-    def __init__(self, targets: Iterable[Operation], fed: Collection[Tensor] = ()) -> None:
-        ordered = _ordered(list(targets), fed)
+    def __init__(self, targets: list[Operation], fed: Collection[Tensor] = ()) -> None:
+        ordered = _ordered(targets, fed)
         sources = [op for op in ordered if op.source]
         # A source settles the number of rows, so it goes before any random numbers are drawn.
         self.ops = _ordered([*sources, *ordered], fed)
@@ -65,6 +66,12 @@ class Plan:
                 self.varying.add(op)
         self.mergeable = len(sources) <= 1 and not any(op.single for op in self.ops)
         """Whether many runs at once give what they would one by one. Two sources take turns."""
+        uses = Counter(need.op for op in self.ops for need in op.needs) + Counter(targets)
+        for op in list(self.ops):
+            if op.fused and op.inputs[0] not in fed and uses[op.inputs[0].op] == 1:
+                self.ops[self.ops.index(op)] = op.fused
+                self.ops.remove(op.inputs[0].op)
+                self.varying |= {op.fused} if op in self.varying else set()
 
 
 def _ordered(targets: list[Operation], fed: Collection[Tensor]) -> list[Operation]:
@@ -79,8 +86,37 @@ def _ordered(targets: list[Operation], fed: Collection[Tensor]) -> list[Operatio
     return list(done)
 
 
+class Vector(Compact[np.ndarray]):
+    """The column of one run whose value is a vector of strings, made only if someone looks."""
+
+    def __init__(self, parts: Sequence[Column]) -> None:
+        self.parts = parts
+
+    def __len__(self) -> int:
+        return 1
+
+    def item(self, row: int) -> np.ndarray:
+        return np.concatenate([as_array(part) for part in self.parts])
+
+    def take(self, rows: Rows) -> "Vector":
+        return self
+
+
+def as_blobs(column: Column) -> tuple[Blobs, tuple[int, ...]]:
+    """All the strings of a column in order, and the column's shape."""
+    if isinstance(column, Blobs):
+        return column, (len(column),)
+    if isinstance(column, Vector) and len(column.parts) == 1:
+        strings = as_blobs(column.parts[0])[0]
+        return strings, (1, len(strings))
+    array = as_array(column)
+    return Blobs.of(array.ravel().tolist()), array.shape
+
+
 def as_array(column: Column) -> np.ndarray:
     """A column whose rows have one shape, as an array."""
+    if isinstance(column, Vector):
+        return column[0][None]
     if isinstance(column, Compact):
         strings = map(os.fsencode, column) if isinstance(column, Keys) else column
         return np.fromiter(strings, object, len(column))
@@ -96,6 +132,8 @@ def as_column(rows: list[np.ndarray]) -> Column:
 
 
 def row_of(column: Column, row: int) -> np.ndarray:
+    if isinstance(column, np.ndarray):
+        return column[row, ...]
     return column[row] if isinstance(column, list) else as_array(column[row : row + 1])[0, ...]
 
 

@@ -171,6 +171,8 @@ class Operation:
             (t.op.origin for t in inputs if t.op.origin is not None), None
         )
         """The file name or record key that this operation's input came from, for messages."""
+        self.fused: Operation | None = None
+        """One that gives the same outputs faster, by doing the work of the first input's too."""
 
     def run(self, feed_dict: Any = None, session: Any = None) -> None:
         default_session(session).run(self, feed_dict)

@@ -16,7 +16,6 @@ from feedline.tf1.colour import (
 )
 from feedline.tf1.decoding import decode_bmp, decode_image, decode_jpeg, decode_png
 from feedline.tf1.geometry import (
-    ResizeMethod,
     central_crop,
     crop_to_bounding_box,
     flip_left_right,
@@ -24,14 +23,17 @@ from feedline.tf1.geometry import (
     pad_to_bounding_box,
     random_flip_left_right,
     random_flip_up_down,
+    resize_image_with_crop_or_pad,
+)
+from feedline.tf1.random import random_crop
+from feedline.tf1.resizing import (
+    ResizeMethod,
     resize_area,
     resize_bicubic,
     resize_bilinear,
-    resize_image_with_crop_or_pad,
     resize_images,
     resize_nearest_neighbor,
 )
-from feedline.tf1.random import random_crop
 from feedline.tf1.scope import missing
 
 resize, resize_with_crop_or_pad = resize_images, resize_image_with_crop_or_pad

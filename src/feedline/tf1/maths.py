@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline import buffers
 from feedline.tf1 import dtypes, shapes, strings
 from feedline.tf1.arrays import axis_of, identity, known
 from feedline.tf1.dtypes import DType
@@ -21,9 +22,12 @@ def cast(x: Any, dtype: Any, name: str | None = None) -> Tensor:
         return strings.string_to_number(tensor, kind, name)
     if kind is dtypes.string:
         return strings.as_string(tensor, name)
-    return apply(
-        "Cast", lambda column: column.astype(kind.numpy), [tensor], kind, tensor.dims, name
-    )
+
+    def kernel(column: np.ndarray) -> np.ndarray:
+        np.copyto(out := buffers.empty(column.shape, kind.numpy), column, "unsafe")
+        return out
+
+    return apply("Cast", kernel, [tensor], kind, tensor.dims, name)
 
 
 def _caster(dtype: DType) -> Callable[..., Tensor]:
@@ -38,13 +42,14 @@ to_int32, to_int64 = _caster(dtypes.int32), _caster(dtypes.int64)
 to_float, to_double = _caster(dtypes.float32), _caster(dtypes.float64)
 
 
-def elementwise(
+def _elementwise(
     type: str, function: Callable, inputs: list[Tensor], dtype: DType, name: str | None = None
 ) -> Tensor:
     """An op that broadcasts its inputs, each behind its axis of runs."""
 
     def kernel(*columns: np.ndarray) -> np.ndarray:
-        return function(*shapes.aligned(columns))
+        operands = shapes.aligned(columns)
+        return function(*operands, out=buffers.empty(np.broadcast(*operands).shape, dtype.numpy))
 
     dims = functools.reduce(shapes.broadcast, (tensor.dims for tensor in inputs))
     return apply(type, kernel, inputs, dtype, dims, name)
@@ -70,7 +75,7 @@ def _binary(
 ) -> Callable[..., Tensor]:
     def op(x: Any, y: Any, name: str | None = None) -> Tensor:
         inputs = alike([x, y])
-        return elementwise(
+        return _elementwise(
             type, function, inputs, result or _checked(type, inputs[0], kinds).dtype, name
         )
 
@@ -79,10 +84,10 @@ def _binary(
 
 
 def _dividing(function: Callable) -> Callable:
-    def checked(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    def checked(x: np.ndarray, y: np.ndarray, out: np.ndarray) -> np.ndarray:
         if y.dtype.kind != "f" and not y.all():
             raise ValueError("Integer division by zero")
-        return function(x, y)
+        return function(x, y, out=out)
 
     return checked
 
@@ -121,7 +126,7 @@ def divide(x: Any, y: Any, name: str | None = None) -> Tensor:
     kind = _checked("divide", inputs[0], "iuf").dtype
     if kind.is_integer:
         kind = dtypes.float32 if kind.size <= 2 else dtypes.float64
-    return elementwise("divide", np.divide, [cast(tensor, kind) for tensor in inputs], kind, name)
+    return _elementwise("divide", np.divide, [cast(tensor, kind) for tensor in inputs], kind, name)
 
 
 def div(x: Any, y: Any, name: str | None = None) -> Tensor:

@@ -10,7 +10,7 @@ import numpy as np
 from feedline.columns import Blobs
 from feedline.formats import example
 from feedline.tf1 import dtypes, shapes, sparse
-from feedline.tf1.evaluate import as_array, as_column
+from feedline.tf1.evaluate import Vector, as_array, as_blobs, as_column
 from feedline.tf1.graph import Operation, Tensor, Trait, apply, typed
 
 _KINDS = {dtypes.string: example.BYTES, dtypes.float32: example.FLOAT, dtypes.int64: example.INT64}
@@ -28,11 +28,6 @@ class VarLenFeature(NamedTuple):
     """A feature of any length, parsed as a sparse tensor: `tf.VarLenFeature(tf.float32)`."""
 
     dtype: Any
-
-
-def as_blobs(column: Any) -> Blobs:
-    """All the strings of a column, in order."""
-    return column if isinstance(column, Blobs) else Blobs.of(as_array(column).ravel().tolist())
 
 
 class _Feature:
@@ -94,6 +89,10 @@ class _Feature:
         return [indices, as_column(np.split(values, np.cumsum(counts)[:-1])), counts[:, None]]
 
 
+def _one_row(column: Any) -> Any:
+    return Vector([column]) if isinstance(column, Blobs) else column[None]
+
+
 def _parse(serialized: Any, features: dict, batched: bool, name: str | None) -> dict:
     if not features:
         raise ValueError(f"Argument `features` cannot be empty, but got {features!r}.")
@@ -102,9 +101,9 @@ def _parse(serialized: Any, features: dict, batched: bool, name: str | None) -> 
     leading = shapes.merge(x.dims, (None,) if batched else ())
 
     def kernel(column: Any) -> tuple:
-        payloads = as_blobs(column)
-        if not batched and len(payloads) != len(column):
-            raise ValueError("Input serialized must be a scalar")
+        payloads, shape = as_blobs(column)
+        if len(shape) != 1 + batched:
+            raise ValueError(f"Input serialized must be a {'vector' if batched else 'scalar'}")
         parsed, malformed = example.parse_examples(payloads, stored)
         if malformed:
             start = payloads[malformed[0]][:32]
@@ -118,7 +117,7 @@ def _parse(serialized: Any, features: dict, batched: bool, name: str | None) -> 
                 results += feature.ragged(found, values, batched)
             else:
                 dense = feature.dense(found, values)
-                results.append(as_array(dense)[None] if batched else dense)
+                results.append(_one_row(dense) if batched else dense)
         return tuple(results)
 
     outputs = []
@@ -162,8 +161,7 @@ def decode_raw(
     stored = dtype.numpy.newbyteorder("<" if little_endian else ">")
 
     def kernel(column: Any) -> np.ndarray:
-        shape = (len(column),) if isinstance(column, Blobs) else as_array(column).shape
-        strings = as_blobs(column)
+        strings, shape = as_blobs(column)
         size = int(strings.sizes.max(initial=0))
         if (strings.sizes != size).any():
             raise ValueError("DecodeRaw requires input strings to all be the same size")

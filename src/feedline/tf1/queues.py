@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline import buffers
 from feedline.tf1 import dtypes as types
 from feedline.tf1 import shapes as static
 from feedline.tf1.errors import InvalidArgumentError
@@ -170,7 +171,7 @@ class FIFOQueue:
             if count < 1:
                 raise ValueError(f"a batch needs at least one element, but got a size of {count}")
             components = zip(self.take(call, count, count, partial), self._dims, strict=True)
-            return tuple(_stacked(call, *component)[None] for component in components)
+            return tuple(_stacked(*component)[None] for component in components)
 
         size = None if partial else static_value(n)
         outputs = [
@@ -205,18 +206,18 @@ def _joined(parts: Sequence[Any]) -> Any:
     return parts[0] if len(parts) == 1 else as_column(_rows(parts))
 
 
-def _stacked(call: Call, parts: Sequence[Any], dims: Any) -> np.ndarray:
+def _stacked(parts: Sequence[Any], dims: Any) -> np.ndarray:
     """One component of a batch, padded if its shape varies."""
-    pool, count = call.run.resources.batches, sum(map(len, parts))
+    count = sum(map(len, parts))
     if static.is_known(dims):
         arrays = []
         for part in parts:
             arrays += [row[None] for row in part] if isinstance(part, list) else [part]
         if len(arrays) == 1:
             return arrays[0]
-        return np.concatenate(arrays, out=pool.empty((count, *dims), arrays[0].dtype))
+        return np.concatenate(arrays, out=buffers.empty((count, *dims), arrays[0].dtype))
     rows = _rows(parts)
-    batch = pool.empty((count, *np.max([row.shape for row in rows], 0).tolist()), rows[0].dtype)
+    batch = buffers.empty((count, *np.max([row.shape for row in rows], 0).tolist()), rows[0].dtype)
     batch.fill(b"" if batch.dtype == object else 0)
     for index, row in enumerate(rows):
         batch[index][tuple(map(slice, row.shape))] = row

@@ -15,7 +15,7 @@ from feedline.columns import Blobs, Keys
 from feedline.formats import storage
 from feedline.tf1 import dtypes, python_io
 from feedline.tf1.errors import DataLossError, FailedPreconditionError, OpError, translate
-from feedline.tf1.evaluate import Call, as_array
+from feedline.tf1.evaluate import Call, Vector, as_array
 from feedline.tf1.graph import Operation, Tensor, Trait, apply, integers, typed
 from feedline.tf1.python_io import Block
 from feedline.tf1.queues import FIFOQueue
@@ -74,8 +74,9 @@ class ReaderBase:
         """Vectors of keys and bytes, which stop short at the end of a file."""
 
         def kernel(call: Call, count: int) -> tuple:
-            parts = zip(*self._rest_of_file(call, queue, count), strict=True)
-            return tuple(np.concatenate([as_array(c) for c in part])[None] for part in parts)
+            if count < 1:
+                raise ValueError(f"num_records must be positive, but it is {count}")
+            return tuple(map(Vector, zip(*self._rest_of_file(call, queue, count), strict=True)))
 
         return self._op(kernel, queue, (None,), [integers(num_records)], Trait.SINGLE, name)
 

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from feedline import buffers
 from feedline.tf1 import dtypes, errors, shapes
 from feedline.tf1.evaluate import Call, Plan, Resources, Run, row_of
 from feedline.tf1.graph import (
@@ -93,12 +94,15 @@ class Session:
             self._feed(run, key, value)
         wanted: list[Any] = []
         map_nested(lambda fetch: wanted.extend(self._parts(fetch)), fetches)
+        pool = buffers.use(self._resources.batches)
         try:
             run.execute(self._plan(tuple(wanted), frozenset(run.values)))
         except errors.OpError as error:
             if report := self._on_raise.get(error):
                 report()
             raise
+        finally:
+            buffers.use(pool)
         return map_nested(lambda fetch: self._result(run, fetch), fetches)
 
     def close(self) -> None:
