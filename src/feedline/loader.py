@@ -124,7 +124,7 @@ class Loader:
         """The epoch and step after the last one that the caller got."""
         self._fingerprints: dict[str, str] = {}
         self._announced = self._loaded = False
-        self._sizer = Sizer()
+        self._sizer = Sizer(self._thread_count())
         self._reset()
         self._schedule()
         if options.shard is None and (world := machine.launcher_shard()[1]) > 1:

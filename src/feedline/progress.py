@@ -1,6 +1,7 @@
-"""The bar that `loader(progress=True)` draws on standard error."""
+"""Progress bars, for the commands and for `loader(progress=True)`."""
 
 import time
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
@@ -8,16 +9,19 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 _REDRAW_SECONDS = 0.1
 
 
+def display(*more: TextColumn, **options: Any) -> Progress:
+    """A task's description is shown as it is, never read as markup."""
+    title = TextColumn("{task.description}", markup=False)
+    remaining = TimeRemainingColumn(elapsed_when_finished=True)
+    return Progress(title, BarColumn(), MofNCompleteColumn(), *more, remaining, **options)
+
+
 class Bar:
     """Drawn by the caller's thread, so that it adds no thread of its own."""
 
     def __init__(self, title: str, step: int, steps: int | None) -> None:
-        self._progress = Progress(
-            TextColumn(title),
-            BarColumn(),
-            MofNCompleteColumn(),
+        self._progress = display(
             TextColumn("{task.fields[rate]:,.0f} samples/s"),
-            TimeRemainingColumn(elapsed_when_finished=True),
             console=Console(stderr=True),
             auto_refresh=False,
             redirect_stdout=False,

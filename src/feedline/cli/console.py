@@ -9,10 +9,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from rich import box
-from rich import progress as bars
 from rich.console import Console
+from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
+
+from feedline.progress import display
 
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
@@ -65,7 +67,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Any]], right: Sequence
     out.print(grid)
 
 
-def progress() -> bars.Progress:
+def progress() -> Progress:
     """A progress display on standard error, silent unless that is a terminal.
 
     Example:
@@ -73,12 +75,4 @@ def progress() -> bars.Progress:
         ...     task = bar.add_task("Reading", total=len(dataset))
         ...     bar.advance(task, 64)
     """
-    return bars.Progress(
-        bars.TextColumn("{task.description}", markup=False),
-        bars.BarColumn(),
-        bars.MofNCompleteColumn(),
-        bars.TimeRemainingColumn(),
-        console=err,
-        transient=True,
-        disable=not err.is_terminal,
-    )
+    return display(console=err, transient=True, disable=not err.is_terminal)

@@ -4,18 +4,23 @@ _FIRST = 4  # Small, for a quick first batch, and because nothing is known of th
 _LANES = 4  # The JPEG decoder advances this many images side by side.
 _MOST = 8192
 # Long enough that the Python around a chunk is about 1% of it, short enough to stop promptly.
-_SECONDS = 0.03
+_SECONDS = 0.06
 _LONGEST_SECONDS = 0.4
 # Up to `_LARGE` samples, a chunk may hold `_MOST_BYTES`. More are only worth having while they stay
 # in the processor's cache.
 _LARGE = 64
 _MOST_BYTES = 64 << 20
 _CACHED_BYTES = 8 << 20
+# The threads take turns at the GIL, once for each chunk. Past this many of them, chunks grow in
+# proportion, which trades memory for fewer turns.
+_MANY_THREADS = 8
+_MOST_GROWTH = 4
 
 
 class Sizer:
-    def __init__(self) -> None:
+    def __init__(self, threads: int = 1) -> None:
         self.size = _FIRST
+        self._growth = min(max(1, threads / _MANY_THREADS), _MOST_GROWTH)
         self._samples = self._seconds = self._bytes = 0.0
 
     def observe(self, samples: int, seconds: float, held: int) -> None:
@@ -25,6 +30,6 @@ class Sizer:
         self._bytes = self._bytes * 0.7 + held
         rate = self._samples / max(self._seconds, 1e-9)
         density = self._samples / max(self._bytes, 1)
-        by_time = max(rate * _SECONDS, min(_LANES, rate * _LONGEST_SECONDS))
-        by_bytes = max(min(_LARGE, density * _MOST_BYTES), density * _CACHED_BYTES)
+        by_time = max(rate * _SECONDS * self._growth, min(_LANES, rate * _LONGEST_SECONDS))
+        by_bytes = max(min(_LARGE, density * _MOST_BYTES), density * _CACHED_BYTES) * self._growth
         self.size = max(1, int(min(by_time, by_bytes, _MOST)))

@@ -58,7 +58,7 @@ class Stats:
         share = self.stages[name] / sum(self.stages.values())
         advice = "more threads will help if there are cores to spare"
         if name == "read":
-            advice = "more threads keep more reads in flight"
+            advice = "more threads, faster storage or uncompressed files will help"
         elif name.startswith("decode") and self.pillow > self.native:
             advice = "most images went through Pillow, and baseline JPEGs would be faster"
         elif not name.startswith(("decode ", "transform ", "batch")):

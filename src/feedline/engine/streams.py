@@ -91,7 +91,7 @@ class Streamer:
         self, step: Barrier, before: Sequence[Flow], epoch: int, mix_files: bool
     ) -> Chunks:
         """Runs the stages and the predicate on the workers, and yields the results in order."""
-        sizer = Sizer()
+        sizer = Sizer(self.width)
         waiting: deque[Future[Chunk]] = deque()
 
         def work(piece: Piece, result: Future[Chunk]) -> None:

@@ -75,7 +75,8 @@ def open_images(encoded: Blobs, decoding: Decoding) -> Opened:
     count = len(encoded)
     dtype = np.dtype(decoding.dtype)
     channels = 1 if decoding.mask else decoding.channels
-    sizes, rotated = np.ones((count, 2), np.int32), np.zeros(count, bool)
+    sizes, rotated = np.empty((count, 2), np.int32), np.zeros(count, bool)
+    sizes.fill(1)
     opened = Opened(encoded, decoding, sizes, rotated, [dtype] * count, dtype, channels)
     declined: Sequence[int] = range(count)
     if dtype == np.uint8 and not decoding.mask:
