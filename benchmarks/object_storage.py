@@ -91,7 +91,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.object_storage", description=__doc__)
     add = parser.add_argument
     add("--samples", type=int, default=8192)
-    add("--shards", type=int, default=16)
+    add("--shards", type=int, default=8)
     add("--rounds", type=int, default=3)
     add("--delay", type=float, default=0.02, help="seconds added to each request")
     add("--scratch", type=Path, default=ROOT / "build/bench/data")

@@ -19,9 +19,9 @@ from feedline.errors import DataError, MissingError, StorageError
 from feedline.formats import network, storage
 from feedline.formats.paths import is_junk
 
-_SMALLEST_BLOCK = 1 << 18
-_LARGEST_BLOCK = 1 << 22
-_BLOCKS_AHEAD = 3
+_SMALLEST_BLOCK = 1 << 21
+_LARGEST_BLOCK = 1 << 23
+_BLOCKS_AHEAD = 2
 _GAP = 1 << 18  # Fetching this many bytes and dropping them costs less than another request.
 _LARGEST_UNRANGED = 1 << 24  # For a server that answers each range with the whole file.
 _LISTING_PATIENCE = 30  # One listing can be thousands of requests.
