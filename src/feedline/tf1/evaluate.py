@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from feedline.buffers import BufferPool
-from feedline.columns import Blobs, Column, Compact, Keys, Rows
+from feedline.columns import Blobs, Column, Compact, Rows
 from feedline.tf1.errors import CancelledError, OpError, translate
 from feedline.tf1.graph import Operation, Tensor
 
@@ -67,11 +67,13 @@ class Plan:
         self.mergeable = len(sources) <= 1 and not any(op.single for op in self.ops)
         """Whether many runs at once give what they would one by one. Two sources take turns."""
         uses = Counter(need.op for op in self.ops for need in op.needs) + Counter(targets)
-        for op in list(self.ops):
-            if op.fused and op.inputs[0] not in fed and uses[op.inputs[0].op] == 1:
+        for op in self.ops[::-1]:
+            private = all(tensor not in fed and uses[tensor.op] == 1 for tensor in op.skipped)
+            if op.fused and private and op in self.varying and op in self.ops:
                 self.ops[self.ops.index(op)] = op.fused
-                self.ops.remove(op.inputs[0].op)
-                self.varying |= {op.fused} if op in self.varying else set()
+                self.varying.add(op.fused)
+                for tensor in op.skipped:
+                    self.ops.remove(tensor.op)
 
 
 def _ordered(targets: list[Operation], fed: Collection[Tensor]) -> list[Operation]:
@@ -117,9 +119,11 @@ def as_array(column: Column) -> np.ndarray:
     """A column whose rows have one shape, as an array."""
     if isinstance(column, Vector):
         return column[0][None]
+    if isinstance(column, Blobs):
+        spans = map(slice, column.starts.tolist(), (column.starts + column.sizes).tolist())
+        return np.fromiter(map(bytes, map(column.data.data.__getitem__, spans)), object)
     if isinstance(column, Compact):
-        strings = map(os.fsencode, column) if isinstance(column, Keys) else column
-        return np.fromiter(strings, object, len(column))
+        return np.fromiter(map(os.fsencode, column), object, len(column))
     if isinstance(column, list):
         return column[0][None] if len(column) == 1 else np.stack(column)
     return column

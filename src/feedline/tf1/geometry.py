@@ -9,7 +9,6 @@ from feedline.formats.layout import Style
 from feedline.tf1 import arrays, shapes
 from feedline.tf1.evaluate import Call
 from feedline.tf1.graph import (
-    Operation,
     Tensor,
     Trait,
     apply,
@@ -61,8 +60,7 @@ def _window(type: str, image: Any, size: list, offsets: list, corner: Callable) 
     check(known)
     result = apply(type, kernel, [x], x.dtype, resized(x, *known), None, params, Trait.RAGGED)
     if x.op.type in ("DecodeJpeg", "DecodePng"):
-        fused = Operation(f"Decode{type}", decode_window, x.op.inputs, (), params, Trait.RAGGED)
-        result.op.fused, fused.outputs = fused, result.op.outputs
+        result.op.offer(decode_window, [x], params, Trait.RAGGED)
     return result
 
 

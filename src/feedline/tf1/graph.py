@@ -172,7 +172,23 @@ class Operation:
         )
         """The file name or record key that this operation's input came from, for messages."""
         self.fused: Operation | None = None
-        """One that gives the same outputs faster, by doing the work of the first input's too."""
+        self.skipped: Sequence[Tensor] = ()
+
+    def offer(
+        self,
+        kernel: Callable,
+        skipped: Sequence["Tensor"],
+        params: Sequence["Tensor"],
+        traits: Trait,
+    ) -> None:
+        """Offers a faster kernel, for runs in which nothing else needs the `skipped` tensors.
+
+        They form a chain that leads here, and the kernel starts from the inputs of the first.
+        """
+        self.fused = Operation(
+            f"Fused{self.type}", kernel, skipped[0].op.inputs, (), params, traits
+        )
+        self.fused.outputs, self.skipped = self.outputs, skipped
 
     def run(self, feed_dict: Any = None, session: Any = None) -> None:
         default_session(session).run(self, feed_dict)

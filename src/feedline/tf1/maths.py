@@ -1,6 +1,7 @@
 """`tf.math`: casts, arithmetic, comparisons and reductions, with TensorFlow's dtypes."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +11,16 @@ from feedline import buffers
 from feedline.tf1 import dtypes, shapes, strings
 from feedline.tf1.arrays import axis_of, identity, known
 from feedline.tf1.dtypes import DType
-from feedline.tf1.graph import Tensor, alike, apply, convert_to_tensor, typed
+from feedline.tf1.graph import (
+    Operation,
+    Tensor,
+    Trait,
+    alike,
+    apply,
+    convert_to_tensor,
+    typed,
+)
+from feedline.tf1.painting import rescaled
 
 
 def cast(x: Any, dtype: Any, name: str | None = None) -> Tensor:
@@ -52,7 +62,29 @@ def _elementwise(
         return function(*operands, out=buffers.empty(np.broadcast(*operands).shape, dtype.numpy))
 
     dims = functools.reduce(shapes.broadcast, (tensor.dims for tensor in inputs))
-    return apply(type, kernel, inputs, dtype, dims, name)
+    result = apply(type, kernel, inputs, dtype, dims, name)
+    if dtype is dtypes.float32 and type in ("multiply", "add", "subtract"):
+        _offer_one_pass(result.op)
+    return result
+
+
+def _offer_one_pass(op: Operation) -> None:
+    """`cast(bytes) * scale + offset`, or a part of it, in one pass over the memory."""
+    (x, last), sign = op.inputs, -1 if op.type == "subtract" else 1
+    if x.op.type == "Cast" and x.op.inputs[0].dtype is dtypes.uint8:
+        skipped, numbers = [x], [last]
+    elif x.op.type == "multiply" and x.op.fused and op.type != "multiply":
+        skipped, numbers = [*x.op.skipped, x], [x.op.inputs[1], last]
+    else:
+        return
+
+    def kernel(column: np.ndarray, *values: float) -> np.ndarray:
+        if op.type == "multiply":
+            return rescaled(column, values[0], -0.0)
+        return rescaled(column, math.prod(values[:-1]), sign * values[-1])
+
+    if last.op.type == "Const" and last.dims == ():
+        op.offer(kernel, skipped, numbers, Trait.PURE)
 
 
 def _checked(type: str, tensor: Tensor, kinds: str) -> Tensor:

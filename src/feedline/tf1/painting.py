@@ -67,3 +67,14 @@ def interleaved(column: np.ndarray) -> np.ndarray:
     out = buffers.empty(images.shape, images.dtype)
     pixels.paint(images, windows(sizes_of(images)), layout.Style(), out)
     return out.reshape(column.shape)
+
+
+def rescaled(column: np.ndarray, scale: float, offset: float) -> np.ndarray:
+    """`column * scale + offset` in float32, rounded after each of the two steps."""
+    out = buffers.empty(column.shape, np.float32)
+    if column.size:
+        width = math.prod(column.shape[-3:])
+        source, target = (x.reshape(1, -1, width, 1) for x in (column, out))
+        style = layout.Style(scale=(scale,), offset=(offset,))
+        pixels.paint(source, windows(sizes_of(source)), style, target)
+    return out

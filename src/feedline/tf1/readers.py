@@ -187,12 +187,15 @@ class TextLineReader(ReaderBase):
         with storage.open_file(path) as file:
             number = 1
             while block := file.read(_BLOCK) + file.readline():
-                lines = block.replace(b"\r\n", b"\n").split(b"\n")
-                if last := lines.pop().removesuffix(b"\r"):
-                    lines.append(last)
-                skip = max(0, self._skip + 1 - number)
-                yield np.array(lines, object)[skip:], np.arange(number, number + len(lines))[skip:]
-                number += len(lines)
+                if not block.endswith((b"\n", b"\n\r")) and block != b"\r":
+                    block += b"\n"
+                data = np.frombuffer(block, np.uint8)
+                ends = np.flatnonzero(data == ord("\n"))
+                starts = np.append(0, ends + 1)[:-1]
+                ends -= (ends > starts) & (data[ends - 1] == ord("\r"))
+                numbers, skip = number + np.arange(len(ends)), max(0, self._skip + 1 - number)
+                yield Blobs(data, starts, ends - starts)[skip:], numbers[skip:]
+                number += len(ends)
 
 
 class FixedLengthRecordReader(ReaderBase):

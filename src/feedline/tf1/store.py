@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from feedline import buffers
 from feedline.tf1.errors import CancelledError, OutOfRangeError
 from feedline.tf1.waiting import wait
 
@@ -147,49 +148,58 @@ class Shuffled(Fifo):
         self._rng = rng
         self._boxed = [slots is None for slots in layout]
         self._slots = [np.empty(0, object) if slots is None else slots for slots in layout]
-        self._used: list[int] = []
-        self._free: list[int] = []
+        self._order = np.empty(0, np.int64)
+        """The numbers of all slots, starting with the `_used` ones."""
+        self._used = 0
 
     def _add(self, chunk: Chunk) -> None:
         super()._add(chunk)
         self._fill()
 
     def _fill(self) -> None:
-        for chunk in self._oldest(self.capacity - len(self._used)):
+        for chunk in self._oldest(self.capacity - self._used):
             count = len(chunk[0])
-            if count > len(self._free):
+            if self._used + count > len(self._order):
                 self._grow(count)
-            places, self._free[-count:] = self._free[-count:], []
-            self._used += places
+            places = self._order[self._used : self._used + count]
+            self._used += count
             for slots, boxed, column in zip(self._slots, self._boxed, chunk, strict=True):
                 if boxed and isinstance(column, np.ndarray):
                     column = [column[row, ...].copy() for row in range(count)]
                 slots[places] = np.fromiter(column, object, count) if boxed else column
 
     def _grow(self, count: int) -> None:
-        old = len(self._slots[0])
+        old = len(self._order)
         new = min(self.capacity, max(4 * old, old + count))
         for index, slots in enumerate(self._slots):
             self._slots[index] = np.empty((new, *slots.shape[1:]), slots.dtype)
             self._slots[index][:old] = slots
-        self._free[:0] = range(new - 1, old - 1, -1)
+        self._order = np.append(self._order, np.arange(old, new))
+
+    def _draw(self, count: int) -> np.ndarray:
+        """Frees `count` slots at random, and returns their numbers."""
+        chosen = self._rng.choice(self._used, count, replace=False)
+        places, kept = self._order[chosen], self._used - count
+        self._order[chosen] = -1
+        tail = self._order[kept : self._used]
+        self._order[chosen[chosen < kept]] = tail[tail >= 0]
+        tail[:], self._used = places, kept
+        return places
 
     def _remove(self, count: int) -> list[Chunk]:
         self.size -= count
-        used, found = self._used, []
+        found: list[Chunk] = []
         while count:
-            places = []
-            for draw in self._rng.random(min(count, max(1, len(used) - self._reserve))).tolist():
-                index = int(draw * len(used))
-                used[index], used[-1] = used[-1], used[index]
-                places.append(used.pop())
+            spare = self._used - self._reserve if self._chunks else count
+            places = self._draw(min(count, spare))
             chunk = []
             for slots, boxed in zip(self._slots, self._boxed, strict=True):
-                chunk.append(list(slots[places]) if boxed else slots[places])
+                taken = buffers.empty((len(places), *slots.shape[1:]), slots.dtype)
+                slots.take(places, 0, taken, "clip")  # The default mode would copy twice.
+                chunk.append(list(taken) if boxed else taken)
                 if boxed:
                     slots[places] = None
             found.append(chunk)
-            self._free += places
             count -= len(places)
             self._fill()
-        return list(found)
+        return found
