@@ -15,7 +15,7 @@ from PIL import Image
 
 from .workloads import CSV_FEATURES
 
-SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+SHARED = (Path(__file__).resolve().parents[2] / "shared" / "data").resolve()
 _BLOCK = 10_000  # Tables repeat a block of this many random samples.
 
 

@@ -51,6 +51,10 @@ def check_backend():
 
     np.testing.assert_array_equal(model.predict(adapted(dataset.batch(4), ["x"]), verbose=0), x)
 
+    padded = adapted(fl.from_arrays(x=x, y=x + 1).batch(4, last="pad"), ["x", "y", "valid"])
+    model.set_weights([np.ones((1, 1)), np.full(1, 1.0)])  # Exact, except on the padding.
+    assert model.evaluate(padded, verbose=0, return_dict=True)["loss"] == 0
+
     stream = adapted(dataset.filter(lambda sample: True).batch(4))
     history = model.fit(stream, steps_per_epoch=4, epochs=2, verbose=0).history
     assert history["total"] == [2**14 - 1] * 2, history
