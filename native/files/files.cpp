@@ -10,6 +10,8 @@
 namespace feedline::files {
 namespace {
 
+constexpr size_t kManyReads = 16;
+
 // A name with a NUL in it would be cut short there, and so name another file.
 bool has_nul(const std::string& path) { return path.find('\0') != std::string::npos; }
 
@@ -57,6 +59,14 @@ class File {
       if (count == 0 || done >= size) break;
     }
     return done == size ? 0 : done < size ? kTooShort : kChanged;
+  }
+
+  // Checking the time of access is a tenth of a small read. One read must come before this, since
+  // clusters delete scratch files that seem unused. Only the file's owner is allowed it.
+  void stop_noting_access() const {
+#ifdef O_NOATIME
+    ::fcntl(descriptor_, F_SETFL, O_NONBLOCK | O_NOATIME);
+#endif
   }
 
   bool differs_from(int64_t stamp) const {
@@ -109,6 +119,7 @@ std::vector<int> read_ranges(std::span<const std::string> paths, std::span<const
   for (size_t f = 0; f < paths.size(); ++f) {
     const File file(paths[f]);
     for (size_t begin = firsts[f], end; begin < firsts[f + 1]; begin = end) {
+      if (begin == firsts[f] + kManyReads) file.stop_noting_access();
       // Neighbours are read at once, and one by one only to find out which of them fail.
       const Range& first = ranges[order[begin]];
       size_t size = first.out.size();

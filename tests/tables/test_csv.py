@@ -2,10 +2,11 @@ import csv
 import gzip
 import io
 import math
+from random import Random
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import feedline as fl
@@ -174,22 +175,24 @@ def test_words_after_a_comma_and_a_space(table):
     assert found["ok"] == [True, True, False]
 
 
-NUMBER = st.from_regex(r"-?[0-9]{0,21}(\.[0-9]{0,21})?([eE][-+]?[0-9]{1,3})?", fullmatch=True)
-SHORT_NUMBER = st.from_regex(r"-?[0-9]{1,4}\.[0-9]{0,12}", fullmatch=True)
-
-
-@settings(max_examples=150)
-@given(
-    st.lists(NUMBER | SHORT_NUMBER | st.text('1-+.e," x', max_size=4), min_size=2, max_size=2),
-    st.sampled_from(["float32", "float64", "int64"]),
-    st.sampled_from([(0,), (1,), (1, 0)]),
-)
-def test_what_the_native_parser_takes_equals_pyarrow(cells, dtype, columns):
-    schema = plain_schema(2, Field("x", columns, True, np.dtype(dtype), None))
-    rows = Blobs.of([",".join(cells).encode() + b"\r\n"])
-    if ours := schema.read_plain(rows):
-        theirs = Cells(schema).parse(Chunk({"key": ["row"], "data": rows}))
-        assert ours["x"].tobytes() == theirs.columns["x"].tobytes()
+def test_what_the_native_parser_takes_equals_pyarrow():
+    random = Random(0)
+    parts = [
+        ["", "", "", "-", "-", "+", " ", '"'],
+        ["", "0", "007", "12", "16777217", "9007199254740993", "9223372036854775808", "1" * 40],
+        ["", "", ".", ".5", ".1", ".0000001", ".30000001192092896", "." + "3" * 25],
+        ["", "", "", "", "e3", "E-7", "e-46", "e39", "e400", "e", "x", " ", ",", '"'],
+    ]
+    taken = 0
+    for _ in range(3000):
+        row = ",".join("".join(map(random.choice, parts)) for _ in range(2))
+        dtype = np.dtype(random.choice(["float32", "float64", "int64"]))
+        schema = plain_schema(2, Field("x", random.choice([(0,), (1,), (1, 0)]), True, dtype, None))
+        if ours := schema.read_plain(rows := Blobs.of([f"{row}\r\n".encode()])):
+            theirs = Cells(schema).parse(Chunk({"key": ["row"], "data": rows}))
+            assert ours["x"].tobytes() == theirs.columns["x"].tobytes(), row
+            taken += 1
+    assert taken > 100
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
