@@ -1,4 +1,5 @@
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -137,7 +138,7 @@ class Jpegs {
   // Returns the rows that turned out to be irregular.
   std::vector<size_t> decode(ViewTable table, const pixels::Style& style, nb::handle out,
                              bool reduce, jpeg::SeekCache* seek,
-                             std::optional<Vector<const int64_t>> ids) const {
+                             std::optional<Vector<const int64_t>> ids) {
     const Images outputs(out, true);
     const auto to = outputs.all();
     const auto views = rows_of(table);
@@ -153,8 +154,13 @@ class Jpegs {
       require(to[i].channels == to[0].channels, "images differ in channels");
       tasks.push_back({&*headers_[i], views[i], to[i], seek ? (*ids)(i) : 0});
     }
-    if (!tasks.empty())
-      jpeg::decode(tasks, {to[0].channels, orient_, reduce, seek, fast_dct}, style);
+    jpeg::Stopwatch stopwatch;
+    if (!tasks.empty()) {
+      jpeg::decode(tasks,
+                   {to[0].channels, orient_, reduce, seek, fast_dct, timed ? &stopwatch : nullptr},
+                   style);
+    }
+    seconds = stopwatch.seconds;
     std::vector<size_t> irregular;
     for (size_t i = 0, task = 0; i < views.size(); ++i) {
       if (headers_[i] && !tasks[task++].done) irregular.push_back(i);
@@ -164,6 +170,8 @@ class Jpegs {
 
   std::vector<size_t> declined;
   bool fast_dct = false;
+  bool timed = false;
+  std::array<double, jpeg::kStages> seconds{};  // Of the last `decode`, if `timed`.
 
  private:
   std::pair<int, int> size_of(const jpeg::Header& header) const {
@@ -203,6 +211,8 @@ void feedline::bindings::images(nb::module_ m) {
                     int64_t, nb::ndarray<int32_t, nb::shape<-1, 2>, nb::c_contig>, Vector<bool>>())
       .def_ro("declined", &Jpegs::declined)
       .def_rw("fast_dct", &Jpegs::fast_dct)
+      .def_rw("timed", &Jpegs::timed)
+      .def_ro("seconds", &Jpegs::seconds)
       .def("decode", &Jpegs::decode, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
            nb::arg().none());
 }

@@ -1,7 +1,7 @@
 #include "jpeg/decoder.h"
 
 #include <algorithm>
-#include <cstring>
+
 #include <memory>
 
 #include "jpeg/job.h"
@@ -19,6 +19,7 @@ class Decoder {
  public:
   void decode(std::span<Task> tasks, const Options& options, const pixels::Style& style) {
     const simd::Kernels& kernels = simd::active();
+    options_ = &options;
     for (Slot& slot : slots_) slot.job.configure(kernels, options, style);
     for (int lane = 0; lane < kStreams; ++lane) lanes_.park(lane);
     // The longest go first, so that the lanes run dry at about the same time.
@@ -67,6 +68,7 @@ class Decoder {
     const auto run = slot.open ? slot.job.next_run() : std::nullopt;
     if (!run) return false;
     streams_[lane].slot = &slot, streams_[lane].run = *run;
+    streams_[lane].dirty = true;
     if (!start_batch(lane)) close(slot);
     return true;
   }
@@ -75,10 +77,12 @@ class Decoder {
     size_t held = 0;
     for (const Slot& slot : slots_) held += slot.open ? slot.job.held_bytes() : 0;
     if (waiting_.empty() || held > kMostHeld) return false;
+    options_->lap(kHuffman);
     Task& task = *waiting_.back();
     waiting_.pop_back();
     Slot& slot = *std::ranges::find(slots_, false, &Slot::open);
     slot.tables = tables_for(*task.header);
+    options_->lap(kTables);
     if (!slot.tables || !slot.job.begin(task)) return true;
     slot.open = !slot.job.complete();
     if (!slot.open) slot.job.finish();
@@ -101,9 +105,11 @@ class Decoder {
     auto& [slot, run, dirty] = streams_[lane];
     if (!slot->job.begin_batch(run)) return false;
     // Skipped batches need only their DC slots clear, which `end_batch` sees to.
-    if (run.wanted || dirty)
-      std::memset(lanes_.coefficients[lane], 0, sizeof lanes_.coefficients[lane]);
-    dirty = true;
+    const Mcu mcu = slot->job.header().mcu();
+    if (run.wanted || dirty) {
+      // The inverse DCT takes blocks in pairs, and may read one more.
+      std::fill_n(lanes_.coefficients[lane], (segment_mcus(mcu) * mcu.blocks() + 1) * kBlock, 0);
+    }
     lanes_.start(lane, *slot->tables, slot->job.data(), run.state.bit, slot->job.header().sampling,
                  run.count);
     return true;
@@ -111,6 +117,7 @@ class Decoder {
 
   // Deals with a lane that has stopped. Returns true if it goes on with the same run.
   bool advance(int lane) {
+    if (lanes_.search(lane)) return true;
     auto& [slot, run, dirty] = streams_[lane];
     Job& job = slot->job;
     run.state.bit = lanes_.bit[lane];
@@ -144,6 +151,7 @@ class Decoder {
     lanes_.park(lane);
   }
 
+  const Options* options_;
   Lanes lanes_;
   Stream streams_[kStreams];
   Slot slots_[kStreams];

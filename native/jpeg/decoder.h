@@ -1,7 +1,10 @@
 // Decodes views of several JPEGs together, so that their bit streams can share the lanes.
 #pragma once
 
+#include <array>
+#include <chrono>
 #include <span>
+#include <utility>
 
 #include "jpeg/header.h"
 #include "jpeg/seek.h"
@@ -9,11 +12,27 @@
 
 namespace feedline::jpeg {
 
+enum Stage { kScan, kTables, kHuffman, kInverseDct, kColour, kPaint, kStages };
+
+// For benchmarks: reading the clock this often costs a few percent.
+struct Stopwatch {
+  std::array<double, kStages> seconds{};
+  std::chrono::steady_clock::time_point last = std::chrono::steady_clock::now();
+};
+
 struct Options {
   int channels;
   bool orient, reduce;
   SeekCache* seek;        // May be null.
   bool fast_dct = false;  // TensorFlow's pixels rather than Pillow's.
+  Stopwatch* stopwatch = nullptr;
+
+  // Charges the time since the last call to `stage`.
+  void lap(Stage stage) const {
+    if (!stopwatch) return;
+    const auto start = std::exchange(stopwatch->last, std::chrono::steady_clock::now());
+    stopwatch->seconds[stage] += std::chrono::duration<double>(stopwatch->last - start).count();
+  }
 };
 
 struct Task {

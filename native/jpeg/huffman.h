@@ -5,13 +5,15 @@
 
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <vector>
 
 #include "jpeg/header.h"
 
 namespace feedline::jpeg {
 
-constexpr int kStreams = 4;
+// Three fill the core. More only crowd its registers and its cache.
+constexpr int kStreams = 3;
 constexpr int kBlock = 64;  // Coefficients.
 
 // Each row of MCUs is cut into segments of this many pixels, and decoding can start at any of
@@ -39,12 +41,26 @@ inline constexpr auto kNaturalOrder = [] {
   return order;
 }();
 
-// What to do with the code and the magnitude at the front of a stream.
-struct Step {
-  uint8_t bits;   // Of both. 0 if the table cannot tell.
-  int8_t zeros;   // Coefficients to skip, or -1 for the rest of the block.
-  uint16_t bias;  // Those bits plus this are the coefficient.
+// What to do with the bits at the front of a stream: a symbol, or two short ones. Distances are
+// from the position of the last coefficient decoded.
+struct alignas(8) Step {
+  uint8_t bits;        // To take. 0 if the table cannot tell.
+  uint8_t block_mask;  // ORed into the new position: 63 ends the block.
+  int16_t advance;     // To the new position.
+  uint16_t bias;       // The bits taken, plus this, are the coefficient there.
+  uint8_t lead_at;     // Of two symbols, the first lies wholly in the bits looked up. Where there
+  int8_t lead;         // is only one, this is a zero for the next position.
 };
+
+// Luma and chroma each have these tables. AC symbols come in pairs, except where the first might
+// fill the block. A long code takes two steps: its leading ones, which move the position to a
+// second plane of places, and then the rest.
+enum Table { kDc, kAcPairs, kAcSingles, kAcRest, kTablesEach };
+constexpr int kLeadingOnes = kLongestCode + 1 - kLookupBits;
+constexpr int kLongestLead = 4;
+
+// A table of steps without bits, which stops a lane, comes after the others.
+constexpr int kStopTable = 2 * kTablesEach << kLookupBits;
 
 class Tables {
  public:
@@ -52,22 +68,19 @@ class Tables {
   bool build(const Header&);
   bool matches(const Header&) const;
 
-  // The step for a code that is too long for `steps`. It has no bits if there is no such code.
-  Step long_step(int kind, uint64_t front) const;
+  // For the rare symbol that is not in `steps`. The step has no bits if there is no such code.
+  Step search(bool chroma, bool ac, uint64_t front) const;
 
-  // A table for each kind, then one of steps without bits, which stops a lane.
-  Step steps[(kTableKinds + 1) << kLookupBits] = {};
+  Step steps[kStopTable + (1 << kLookupBits)] = {};
 
  private:
-  struct Code {
-    std::vector<uint8_t> source;
-    uint32_t limits[kLongestCode];  // The first 16 bits past the codes of each length.
-    int offsets[kLongestCode];      // From a code to its symbol in `source`.
-  };
+  bool fill(bool chroma, bool ac);
+  void fill_pairs(bool chroma);
+  Step* table(bool chroma, Table which) {
+    return steps + ((chroma * kTablesEach + which) << kLookupBits);
+  }
 
-  bool build(int kind);
-
-  Code codes_[kTableKinds];
+  std::vector<uint8_t> sources_[kTableKinds];
 };
 
 // What follows from the position of the last coefficient decoded.
@@ -79,6 +92,8 @@ struct Place {
 struct Lanes {
   // A sampling's places: a spare block, a segment, and a spare block for damaged runs to end in.
   static constexpr int kPlaces = (kSegmentBlocks + 2) * kBlock;
+
+  static constexpr int kPlane = kSamplings * kPlaces;
 
   // A batch always ends at the end of the segment, however many MCUs it has.
   static constexpr uint32_t last_position(Sampling sampling) {
@@ -95,15 +110,34 @@ struct Lanes {
 
   Lanes();
   void start(int lane, const Tables&, const uint8_t* data, uint32_t bit, Sampling, int mcus);
+  // Takes a symbol that the tables lack. Returns false at the end of the batch, or for a bad code.
+  bool search(int lane);
   // Makes a lane take steps that change nothing.
   void park(int lane);
 
+  // The next 57 bits of a lane or more, at the top.
+  uint64_t front(int lane) const {
+    uint64_t bytes;
+    std::memcpy(&bytes, data[lane] + bit[lane] / 8, sizeof bytes);
+    return __builtin_bswap64(bytes) << bit[lane] % 8;
+  }
+
+  // Stores a step's coefficients, and returns the new position.
+  [[gnu::always_inline]] size_t apply(int lane, const Step& step, uint64_t front, size_t from) {
+    const size_t to = (from + step.advance) | step.block_mask;
+    const uint16_t value = (front >> (-step.bits & 63)) + step.bias;
+    coefficients[lane][places[from + step.lead_at].slot] = step.lead;
+    coefficients[lane][places[to].slot] = value;
+    return to;
+  }
+
+  Place places[2 * kPlane];
   const Tables* tables[kStreams];
   const uint8_t* data[kStreams];
   uint32_t bit[kStreams];
   uint32_t position[kStreams];
-  Place places[kSamplings * kPlaces];
-  alignas(64) int16_t coefficients[kStreams][(kSegmentBlocks + 3) * kBlock] = {};
+
+  alignas(64) int16_t coefficients[kStreams][(kSegmentBlocks + 1) * kBlock] = {};
 };
 
 }  // namespace feedline::jpeg

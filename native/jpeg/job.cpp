@@ -26,6 +26,7 @@ void Job::configure(const simd::Kernels& kernels, const Options& options,
 bool Job::begin(Task& task) {
   task_ = &task;
   if (!scan_.read(kernels_->jpeg, header())) return false;
+  options_.lap(kScan);
   if (!painter_) painter_.emplace(kernels_->pixels, *style_, pixels::kUint8, options_.channels);
 
   turn_ = Turn(options_.orient ? header().orientation : 1);
@@ -40,6 +41,8 @@ bool Job::begin(Task& task) {
   if (turn_.flip_columns) view.window.left += -width & (shrink - 1);
   const pixels::Rect upright = painter_->begin(view, task.out, shrink);
 
+  options_.lap(kPaint);
+
   learned_ = false, mcus_ = {}, stored_ = {};
   next_row_ = finished_row_ = ended_ = stored_rows_ = 0;
   if (upright.empty()) return true;
@@ -47,6 +50,7 @@ bool Job::begin(Task& task) {
   const pixels::Rect part =
       turn_.stored(upright, (height - 1) / shrink + 1, (width - 1) / shrink + 1);
   const bool seekable = load_checkpoints();
+  options_.lap(kScan);
   rows_in_flight_ = seekable ? kStreams + 1 : 1;
   window_.begin(kernels_->jpeg, kernels_->pixels.lanes, header(), part, shrink, options_.channels,
                 rows_in_flight_, options_.fast_dct && shrink == 1);
@@ -150,7 +154,11 @@ bool Job::end_batch(Run& run, int16_t* coefficients) {
   }
   if (!marks || run.state.bit > run.limit) return false;
   run.column += run.count;
-  return !run.wanted || window_.add(coefficients, run.row, run.column - run.count, run.count);
+  if (!run.wanted) return true;
+  options_.lap(kHuffman);
+  const bool real = window_.add(coefficients, run.row, run.column - run.count, run.count);
+  options_.lap(kInverseDct);
+  return real;
 }
 
 bool Job::end_run(const Run& run) {
@@ -158,6 +166,7 @@ bool Job::end_run(const Run& run) {
   if (run.row + 1 == next_row_) tail_ = run.state;
   for (ended_ |= 1 << (run.row - finished_row_); ended_ & 1; ended_ >>= 1) {
     const pixels::Image rows = window_.take(finished_row_++);
+    options_.lap(kColour);
     if (rows.height == 0) continue;
     if (turn_.any()) {
       kernels_->pixels.gather[pixels::kUint8](
@@ -166,6 +175,7 @@ bool Job::end_run(const Run& run) {
     } else {
       painter_->push(rows, true);
     }
+    options_.lap(kPaint);
   }
   return true;
 }
@@ -174,6 +184,7 @@ void Job::finish() {
   if (stored_rows_) painter_->push(turn_.upright(stored_));
   turned_ = std::vector<uint8_t>();
   painter_->finish();
+  options_.lap(kPaint);
   if (options_.seek && learned_) options_.seek->keep(task_->id, fingerprint_, checkpoints_);
   task_->done = true;
 }

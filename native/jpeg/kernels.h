@@ -10,7 +10,7 @@
 namespace feedline::jpeg {
 
 // Blocks that lie side by side, and where their pixels go. Whole vectors of blocks are read and
-// written, so both have room for three more.
+// written, so both have room for one more.
 struct Blocks {
   const int16_t* coefficients;
   const int16_t* quantizer;
@@ -30,7 +30,7 @@ struct ColourRow {
 struct Kernels {
   // Copies bytes, each FF 00 as FF, until a marker or `end`. May write a vector past `to`.
   void (*unstuff)(const uint8_t*& from, const uint8_t* end, uint8_t*& to);
-  // Runs until a lane reaches the end of its batch or a bad code, and returns that lane.
+  // Runs until a lane reaches a step without bits, and returns that lane.
   int (*run_lanes)(Lanes&);
   // By log2 of the reduction. Returns false for coefficients that no real image has.
   std::array<bool (*)(const Blocks&), 4> inverse_dct;

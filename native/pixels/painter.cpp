@@ -67,10 +67,23 @@ Rect Painter::begin(const View& view, const Image& out, int shrink) {
   const bool before = view.mirror_before, after = view.mirror_after;
   resampling_ = view.scaled_height != window.height || view.scaled_width != window.width;
   if (resampling_) {
-    return resampler_.begin(
-        kernels_, {window.top, window.height, false, view.scaled_height, top, shown.height, false},
-        {window.left, window.width, before, view.scaled_width, left, shown.width, after}, style_,
-        shrink, type_, channels_);
+    const Axis down{window.top, window.height, false, view.scaled_height, top, shown.height, false};
+    const Axis across{window.left, window.width, before, view.scaled_width,
+                      left,        shown.width,  after};
+    // Pillow clips between its passes, so their order shows where a cubic overshoots. It goes down
+    // first when that removes more than twice as many rows as going across removes columns.
+    down_first_ = style_.method == kBicubic && style_.antialias && type_ != kFloat32 &&
+                  shrink == 1 &&
+                  down.length - down.scaled > std::max(2 * (across.length - across.scaled), 0);
+    if (!down_first_)
+      return resampler_.begin(kernels_, down, across, style_, shrink, type_, channels_);
+    const auto unchanged = [](int start, int length) {
+      return Axis{start, length, false, length, 0, length, false};
+    };
+    const Rect columns =
+        resampler_.begin(kernels_, unchanged(0, shown.height), across, style_, 1, type_, channels_);
+    return down_.begin(kernels_, down, unchanged(columns.left, columns.width), style_, 1, type_,
+                       channels_);
   }
   mirrored_ = before != after;
   return {window.top + top, before ? window.right() - shown.right() : window.left + left,
@@ -105,9 +118,18 @@ void Painter::push(const Image& rows, bool roomy) {
       strip.channel_stride = pitch;
       kernels_.gather[type_](source, strip);
     }
-    resampler_.push(strip);
-    while (const Image* row = resampler_.pull()) emit(*row);
+    if (down_first_) {
+      down_.push(strip);
+      while (const Image* row = down_.pull()) resample(*row);
+    } else {
+      resample(strip);
+    }
   }
+}
+
+void Painter::resample(const Image& strip) {
+  resampler_.push(strip);
+  while (const Image* row = resampler_.pull()) emit(*row);
 }
 
 void Painter::finish() {

@@ -31,6 +31,7 @@ class Painter {
 
  private:
   void pad(const Rect&);
+  void resample(const Image& strip);
   void emit(const Image& rows);
 
   const Kernels& kernels_;
@@ -40,8 +41,8 @@ class Painter {
   Writer writer_;
   Writer copier_;  // Standardising needs the whole output first, so it is copied to `held_`.
   uint8_t fill_[kMaxChannels * sizeof(float)];
-  Resampler resampler_;
-  bool resampling_, mirrored_;
+  Resampler resampler_, down_{true};
+  bool resampling_, down_first_, mirrored_;
   Image out_, canvas_;
   Rect pending_;  // What is left of the part of the canvas that is not padding.
   std::vector<uint8_t> held_, strip_, padding_;

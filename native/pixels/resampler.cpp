@@ -3,9 +3,19 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <limits>
 #include <type_traits>
 
 namespace feedline::pixels {
+
+namespace {
+
+template <typename T>
+float held(float value) {
+  return std::min<float>(std::max(value, 0.0f), std::numeric_limits<T>::max());
+}
+
+}  // namespace
 
 Rect Resampler::begin(const Kernels& kernels, const Axis& down, const Axis& across,
                       const Style& style, int shrink, Type type, int channels) {
@@ -13,6 +23,8 @@ Rect Resampler::begin(const Kernels& kernels, const Axis& down, const Axis& acro
   down_.build(down, style, shrink);
   across_.build(across, style, shrink);
   clip_ = style.antialias;  // Pillow clips between its passes, and TensorFlow does not.
+  fixed_ = type == kUint8 && !precise_;
+  copy_across_ = across.length == across.scaled && across.mirrored == across.reversed;
   pushed_ = pulled_ = 0;
 
   const int height = down_.end - down_.begin;
@@ -34,7 +46,7 @@ Rect Resampler::begin(const Kernels& kernels, const Axis& down, const Axis& acro
           0,
           size,
           ptrdiff_t(pitch_) * size};
-  if (type == kUint8) {
+  if (fixed_) {
     room_for(fixed_ring_, ring), room_for(taps_, down_.stride);
     near_ = plan_near();
     if (!near_) plan_far();
@@ -90,7 +102,7 @@ void Resampler::plan_far() {
 }
 
 void Resampler::push(const Image& strip) {
-  if (strip.type == kUint8) push_fixed(strip);
+  if (strip.type == kUint8) fixed_ ? push_fixed(strip) : push_floats<uint8_t>(strip);
   if (strip.type == kUint16) push_floats<uint16_t>(strip);
   if (strip.type == kFloat32) push_floats<float>(strip);
   pushed_ += strip.height;
@@ -126,6 +138,10 @@ void Resampler::push_floats(const Image& strip) {
     for (int c = 0; used_[pushed_ + y] && c < strip.channels; ++c) {
       const T* from = reinterpret_cast<const T*>(strip.at(y, 0, c));
       float* to = &float_ring_[ring_at(pushed_ + y, c)];
+      if (copy_across_) {
+        std::copy_n(from, across_.outputs, to);
+        continue;
+      }
       // A mirrored row is summed backwards, to round exactly as a flipped copy would.
       const int step = across_.mirrored ? -1 : 1;
       for (size_t x = 0; x < size_t(across_.outputs); ++x) {
@@ -134,7 +150,7 @@ void Resampler::push_floats(const Image& strip) {
         int left = across_.counts[x], t = across_.mirrored ? left - 1 : 0;
         float sum = taps[t] * weights[t];
         while (--left) t += step, sum += taps[t] * weights[t];
-        to[x] = std::is_integral_v<T> && clip_ ? std::clamp<float>(sum, 0, UINT16_MAX) : sum;
+        to[x] = std::is_integral_v<T> && clip_ ? held<T>(sum) : sum;
       }
     }
   }
@@ -145,12 +161,14 @@ const Image* Resampler::pull() {
   const int start = down_.starts[pulled_], taps = down_.counts[pulled_];
   if (start + taps > pushed_) return nullptr;
   const size_t first = size_t(pulled_++) * down_.stride;
-  if (row_.type == kUint8) {
+  if (fixed_) {
     const int even = round_up(taps, 2);  // The extra row has no weight.
     for (int t = 0; t < even; ++t) taps_[t] = &fixed_ring_[ring_at(start + t)];
     kernels_->filter_down(taps_.data(), &down_.fixed[first], even, row_.data,
                           pitch_ * row_.channels);
+    return &row_;
   }
+  if (row_.type == kUint8) pull_floats<uint8_t>(start, taps, &down_.weights[first]);
   if (row_.type == kUint16) pull_floats<uint16_t>(start, taps, &down_.weights[first]);
   if (row_.type == kFloat32) pull_floats<float>(start, taps, &down_.weights[first]);
   return &row_;
@@ -168,7 +186,7 @@ void Resampler::pull_floats(int start, int taps, const float* weights) {
     }
     T* to = reinterpret_cast<T*>(row_.at(0, 0, c));
     for (size_t x = 0; x < width; ++x) {
-      to[x] = std::is_integral_v<T> ? std::clamp<float>(sums[x] + 0.5f, 0, UINT16_MAX) : sums[x];
+      to[x] = std::is_integral_v<T> ? held<T>(sums[x] + 0.5f) : sums[x];
     }
   }
 }

@@ -12,6 +12,9 @@ constexpr int kStripRows = 16;
 
 class Resampler {
  public:
+  // A precise resampler works in floats even on 8 bits, which is slower.
+  explicit Resampler(bool precise = false) : precise_(precise) {}
+
   // Returns the part of the source that has to be pushed.
   Rect begin(const Kernels&, const Axis& down, const Axis& across, const Style&, int shrink, Type,
              int channels);
@@ -36,7 +39,7 @@ class Resampler {
 
   const Kernels* kernels_;
   Filter down_, across_;
-  bool clip_, near_;
+  bool precise_, fixed_, clip_, near_, copy_across_;
   int pushed_, pulled_, ring_mask_, far_taps_;
   size_t pitch_;  // Values in one channel of a row of the ring or of the result.
   Image row_;

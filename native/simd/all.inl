@@ -18,7 +18,7 @@ constexpr Kernels kernels_named(const char* name) {
            .filter_far = filter_far,
            .filter_down = filter_down},
           {.unstuff = unstuff,
-           .run_lanes = run_lanes_all,
+           .run_lanes = run_lanes,
            .inverse_dct = {inverse_dct, reduced_dct<4>, reduced_dct<2>, reduced_dct<1>},
            .to_rgb = {nullptr, full_to_rgb, halved_to_rgb<false>, halved_to_rgb<true>},
            .to_grey = to_grey,

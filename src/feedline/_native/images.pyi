@@ -53,6 +53,9 @@ class Jpegs:
     ) -> None: ...
     @property
     def declined(self) -> list[int]: ...
+    timed: bool
+    @property
+    def seconds(self) -> list[float]: ...
     def decode(
         self,
         views: np.ndarray,

@@ -1,0 +1,90 @@
+"""Small images, views of them, and Pillow's answer."""
+
+import io
+
+import numpy as np
+from hypothesis import strategies as st
+from PIL import Image, ImageOps
+
+from feedline.columns import Blobs
+from feedline.formats.images import open_images, render
+from feedline.formats.layout import Decoding, Style
+
+MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+PLAIN = Style()
+
+
+def scene(height, width, seed=0, channels=3, noise=20):
+    """Smooth colours that reach black and white, under some noise."""
+    rng = np.random.default_rng(seed)
+    coarse = rng.uniform(-60, 315, (channels, height // 9 + 2, width // 9 + 2)).astype(np.float32)
+    smooth = np.dstack([Image.fromarray(plane).resize((width, height)) for plane in coarse])
+    return (smooth + rng.normal(0, noise, smooth.shape)).clip(0, 255).astype(np.uint8)
+
+
+def encode(image, format="JPEG", orientation=None, **options):
+    image = Image.fromarray(image) if isinstance(image, np.ndarray) else image
+    if orientation:
+        options["exif"] = Image.Exif()
+        options["exif"][0x112] = orientation
+    file = io.BytesIO()
+    image.save(file, format, **options)
+    return file.getvalue()
+
+
+def pillow(data, channels=3, orient=True):
+    image = Image.open(io.BytesIO(data))
+    image = ImageOps.exif_transpose(image) if orient else image
+    return np.atleast_3d(np.asarray(image.convert(MODES[channels])))
+
+
+def view(window, scaled=None, out=None, before=False, after=False):
+    scaled = scaled or window[2:]
+    return [*window, before, *scaled, *(out or (0, 0, *scaled)), after]
+
+
+def whole(pixels):
+    return (0, 0, *pixels.shape[:2])
+
+
+def cut(pixels, window):
+    top, left, height, width = window
+    return pixels[top : top + height, left : left + width]
+
+
+def random_window(rng, pixels):
+    (top, bottom), (left, right) = (sorted(rng.integers(n, size=2)) for n in pixels.shape[:2])
+    return top, left, bottom + 1 - top, right + 1 - left
+
+
+@st.composite
+def windows(draw, height, width):
+    top, left = draw(st.integers(0, height - 1)), draw(st.integers(0, width - 1))
+    below, beside = draw(st.integers(0, height - top - 1)), draw(st.integers(0, width - left - 1))
+    return top, left, height - top - below, width - left - beside
+
+
+@st.composite
+def views(draw, height, width):
+    window = draw(windows(height, width))
+    sides = st.tuples(st.integers(1, 70), st.integers(1, 70))
+    scaled = draw(st.just(window[2:]) | sides)
+    out = draw(st.none() | st.tuples(st.integers(-9, 20), st.integers(-9, 20)))
+    out = out and (*out, *draw(sides))
+    return view(window, scaled, out, draw(st.booleans()), draw(st.booleans()))
+
+
+def paint(pixels, row, style=PLAIN, dtype=None):
+    """One view of a decoded image."""
+    out = np.empty((*row[9:11], pixels.shape[2]), dtype or pixels.dtype)
+    render([pixels], np.array([row]), style, [out])
+    return out
+
+
+def decode(files, rows=None, style=PLAIN, cache=None, out_dtype=None, **decoding):
+    """A view of each file, or all of it, and the report on them."""
+    opened = open_images(Blobs.of(files), Decoding(**decoding))
+    rows = rows or [view((0, 0, *size)) for size in opened.sizes]
+    out = [np.empty((*row[9:11], opened.channels), out_dtype or opened.dtype) for row in rows]
+    seek = cache and (cache, np.arange(len(files)))
+    return out, render(opened, np.array(rows), style, out, seek)
