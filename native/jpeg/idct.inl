@@ -23,9 +23,10 @@ FEEDLINE_INLINE void half_pass(const I16 (&x)[8], I32 (&y)[8]) {
   constexpr int kOne = 1 << kDctBits, kEven = fixed(0.541196100), kOdd = fixed(1.175875602);
   constexpr int k71 = fixed(0.899976223), k53 = fixed(2.562915447);
 
-  const I16 x04 = both<kHigh>(x[0], x[4]), x26 = both<kHigh>(x[2], x[6]);
-  const U32 sum = dot(x04, kOne, kOne) + (1 << (kShift - 1));
-  const U32 difference = dot(x04, kOne, -kOne) + (1 << (kShift - 1));
+  const I16 x04 = both<kHigh>(I16(U16(x[0]) + U16(x[4])), I16(U16(x[0]) - U16(x[4])));
+  const I16 x26 = both<kHigh>(x[2], x[6]);
+  const U32 sum = dot(x04, kOne, 0) + (1 << (kShift - 1));
+  const U32 difference = dot(x04, 0, kOne) + (1 << (kShift - 1));
   const U32 outer = dot(x26, kEven + fixed(0.765366865), kEven);
   const U32 inner = dot(x26, kEven, kEven - fixed(1.847759065));
   const U32 even[4] = {sum + outer, difference + inner, difference - inner, sum - outer};

@@ -54,7 +54,7 @@ def check_windows(files, expected, chosen, cache=None, **decoding):
     out, done = decode(files, [view(window) for window in chosen], cache=cache, **decoding)
     assert not done.errors
     for got, pixels, window in zip(out, expected, chosen, strict=True):
-        assert_array_equal(got, cut(pixels, window))
+        assert np.array_equal(got, cut(pixels, window)), window
     return done
 
 
@@ -187,7 +187,8 @@ def test_reduce_stays_close_to_the_full_decode(isa, sampling, side):
     reduced, done = decode(files, [row] * 3, reduce=True)
     moved = np.abs(np.array(reduced, int) - exact)
     assert done.native == 3
-    assert 0 < moved.mean() < 0.1 * 370 / side + 0.3
+    # Halved chroma is reduced as much as luma, which shows in colours as strong as these.
+    assert 0 < moved.mean() < 370 / side * (0.3 if sampling in ("4:2:2", "4:2:0") else 0.12)
 
     part = view(row[:4], (side, side), (3, 5, 9, 11), before=True)
     assert_array_equal(decode(files, [part] * 3, reduce=True)[0], np.array(reduced)[:, 3:12, 5:16])

@@ -1,6 +1,6 @@
 """Encoded or decoded images to views of them: the native decoder where it can, else Pillow."""
 
-import time
+import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -54,17 +54,16 @@ class Opened:
 
 @dataclass
 class Rendered:
-    """What `render` did: failures by row, images decoded on each path, and time by stage."""
+    """What `render` did: failures by row, and the number of images decoded on each path."""
 
     errors: dict[int, Exception] = field(default_factory=dict)
     native: int = 0
     pillow: int = 0
-    seconds: dict[str, float] = field(default_factory=dict)
 
 
 def describe_image(data: bytes) -> ImageInfo:
     """Reads an image's header, or raises `DataError` with the reason why it cannot."""
-    picture = _picture(data, None)
+    picture = _picture(data, math.inf)
     return ImageInfo(
         picture.format, picture.mode, picture.height, picture.width, picture.orientation
     )
@@ -121,19 +120,15 @@ def render(
     done = Rendered(dict(images.errors))
     rows = list(images.pictures)
     if images.jpegs and len(rows) + len(images.errors) < len(images):
-        start = time.perf_counter()
         irregular = _decode_jpegs(images.jpegs, views, style, out, images.decoding.reduce, seek)
         rows += irregular
         done.native = len(images) - len(images.errors) - len(rows)
-        done.seconds["native"] = time.perf_counter() - start
-    start = time.perf_counter()
     for row in rows:
         try:
             paint([_pixels(images, row)], views[row : row + 1], style, [out[row]])
             done.pillow += 1
         except DataError as error:
             done.errors[row] = error
-        done.seconds["pillow"] = time.perf_counter() - start
     return done
 
 
@@ -156,14 +151,16 @@ def _decode_jpegs(
 
 
 def _pixels(images: Opened, row: int) -> np.ndarray:
-    picture = images.pictures.get(row) or _picture(images.encoded.item(row), None)
+    picture = images.pictures.get(row) or _picture(
+        images.encoded.item(row), images.decoding.max_pixels
+    )
     pixels = picture.decode(images.decoding)
     if pixels.shape[:2] != tuple(images.sizes[row]):
         raise DataError(f"the {picture.format} file is damaged: it gives two different sizes.")
     return pixels.astype(images.dtype, copy=False)
 
 
-def _picture(data: bytes, max_pixels: int | None) -> "Picture":
+def _picture(data: bytes, max_pixels: float) -> "Picture":
     from feedline.formats.pillow import Picture
 
     return Picture(data, max_pixels)

@@ -30,43 +30,60 @@ _UPRIGHT = {
 _thread = threading.local()
 
 
+# Pillow's warnings and its pixel limit are set for the whole process. The two hooks below act only
+# on a thread that is inside `_reading`, so the user's own use of Pillow is unchanged.
+
+
+def _limit() -> float | None:
+    return getattr(_thread, "max_pixels", None)
+
+
 class _WhileReading(type):
     def __subclasscheck__(cls, subclass: type) -> bool:
-        return getattr(_thread, "reading", False)
+        return _limit() is not None
 
 
-class _PillowWarning(Warning, metaclass=_WhileReading):
-    """Matches any warning, but only on a thread that is inside `_reading`.
+class _AnyWarning(Warning, metaclass=_WhileReading):
+    """A category for the warning filters. `warnings.catch_warnings` is not thread-safe."""
 
-    `warnings.catch_warnings` would silence the user's threads too, and is not thread-safe.
-    """
+
+def _check_size(size: tuple[int, int], **options: Any) -> None:
+    """Pillow calls this before it allocates an image, a frame or a canvas."""
+    limit = _limit()
+    if limit is None:
+        _pillows_check(size, **options)
+    elif size[0] * size[1] > limit:
+        raise _TooLarge(
+            f"the image claims {size[1]:,} x {size[0]:,} pixels, more than "
+            f"max_pixels={limit:,}. If it is real, pass a larger max_pixels to Decode."
+        )
+
+
+_pillows_check = Image._decompression_bomb_check
+Image._decompression_bomb_check = _check_size
+
+
+class _TooLarge(DataError):
+    pass
 
 
 @contextmanager
-def _reading(format: str | None) -> Iterator[None]:
+def _reading(format: str, max_pixels: float) -> Iterator[None]:
     """Silences Pillow's remarks on metadata, and turns its many errors into `DataError`."""
-    if not warnings.filters or warnings.filters[0][2] is not _PillowWarning:
-        warnings.simplefilter("ignore", _PillowWarning)
-    _thread.reading = True
+    if not warnings.filters or warnings.filters[0][2] is not _AnyWarning:
+        warnings.simplefilter("ignore", _AnyWarning)
+    _thread.max_pixels = max_pixels
     try:
         yield
     except (DataError, MemoryError):
         raise
-    except Image.DecompressionBombError as error:
-        raise DataError(
-            f"the {format} image has more pixels than Pillow allows for this format. "
-            "Raise PIL.Image.MAX_IMAGE_PIXELS if it is real."
-        ) from error
     except Exception as error:
+        cause = f"truncated, damaged or of an unsupported kind ({error})"
         if "truncated" in str(error).lower():
-            raise DataError(
-                f"the {format} file is truncated. Copy or download it again."
-            ) from error
-        raise DataError(
-            f"the {format} file is damaged or of an unsupported kind ({error})."
-        ) from error
+            cause = "truncated. Copy or download it again"
+        raise DataError(f"the {format} file is {cause}.") from error
     finally:
-        _thread.reading = False
+        _thread.max_pixels = None
 
 
 def _not_an_image(data: bytes) -> DataError:
@@ -80,8 +97,8 @@ def _not_an_image(data: bytes) -> DataError:
     return DataError(f"this is not an image in a known format: it starts with {data[:12]!r}.")
 
 
-def _identify(data: bytes) -> ImageFile.ImageFile:
-    """`Image.open` without its pixel limit, which is global, and with the reason for a refusal."""
+def _identify(data: bytes, max_pixels: float) -> ImageFile.ImageFile:
+    """Like `Image.open`, which keeps the reason for a refusal to itself."""
     failure = None
     for load_plugins in (Image.preinit, Image.init):
         load_plugins()
@@ -91,10 +108,15 @@ def _identify(data: bytes) -> ImageFile.ImageFile:
                 continue
             recognised = False
             try:
-                with _reading(format):
-                    recognised = accept is not None and accept(data[:16]) is True
+                with _reading(format, max_pixels):
+                    verdict = accept and accept(data[:16])  # Text means that a codec is missing.
+                    recognised = bool(verdict) and not isinstance(verdict, str)
                     if recognised or accept is None:
-                        return factory(io.BytesIO(data), "")
+                        image = factory(io.BytesIO(data), "")
+                        _check_size(image.size)
+                        return image
+            except _TooLarge:
+                raise
             except DataError as error:
                 failure = failure or (error if recognised else None)
     raise failure or _not_an_image(data)
@@ -119,22 +141,17 @@ def _raw_mode(tile: Any) -> str:
 class Picture:
     """An image whose header has been read. `height` and `width` are as stored."""
 
-    def __init__(self, data: bytes, max_pixels: int | None = None) -> None:
-        self._data = data
-        image = _identify(data)
+    def __init__(self, data: bytes, max_pixels: float) -> None:
+        self._data, self._max_pixels = data, max_pixels
+        image = _identify(data, max_pixels)
         self.format, self.mode = image.format or "", image.mode
         self.width, self.height = image.size
-        if max_pixels is not None and self.width * self.height > max_pixels:
-            raise DataError(
-                f"the image claims {self.height:,} x {self.width:,} pixels, more than "
-                f"max_pixels={max_pixels:,}. If it is real, pass a larger max_pixels to Decode."
-            )
         if self.width <= 0 or self.height <= 0:
             raise DataError(f"the {self.format} image has no pixels.")
         self._deep_colour = self.mode in ("RGB", "RGBA") and any(
             _raw_mode(tile).endswith((";16B", ";16L", ";16N")) for tile in image.tile
         )
-        with _reading(self.format):
+        with _reading(self.format, self._max_pixels):
             self.orientation = _orientation(image, data)
         if self.format == "TIFF" and self.orientation >= 5:  # Pillow turns these by itself.
             self.width, self.height = self.height, self.width
@@ -153,10 +170,10 @@ class Picture:
 
     def decode(self, decoding: Decoding) -> np.ndarray:
         """The pixels, as [height, width, channels]."""
-        image, self._image = self._image or _identify(self._data), None
+        image, self._image = self._image or _identify(self._data, self._max_pixels), None
         wide = decoding.dtype == "uint16"
-        low_bytes = _identify(self._data) if wide and self._deep_colour else None
-        with _reading(self.format):
+        low_bytes = _identify(self._data, self._max_pixels) if wide and self._deep_colour else None
+        with _reading(self.format, self._max_pixels):
             turned = self._load(image, decoding)
             if decoding.mask:
                 return self._classes(turned)
