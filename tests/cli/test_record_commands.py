@@ -227,3 +227,14 @@ def test_inspect_counts_other_peoples_records(run, data):
         assert content["samples"] == facts["records"] and next(iter(dataset))
         assert content["features"].keys() >= set(facts["features"] or ["data"])
         assert len(json.dumps(content)) < 10_000
+
+
+def test_ctrl_c_ends_a_pack_and_leaves_nothing(run, pets):
+    Path("list.txt").write_text("pets/cat/0.jpg 0\n" * 300_000)
+    command = [sys.executable, "-m", "feedline", "pack", "list.txt", "out/a", "--shards", "8"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        while not list(Path().glob("out/.a.partial-*/*")) and process.poll() is None:
+            time.sleep(0.01)
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.communicate()[1]
+    assert process.returncode != 0 and os.listdir("out") == []

@@ -3,7 +3,9 @@
 import io
 import os
 import sys
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,13 +13,19 @@ import numpy as np
 
 from feedline import randomness
 from feedline.chunk import Sample
+from feedline.columns import Blobs
 from feedline.dataset import Dataset
+from feedline.engine.machine import default_threads
 from feedline.errors import SampleError
 from feedline.formats.encoder import PICTURE_FIELDS, read_file
-from feedline.formats.images import describe_image
+from feedline.formats.images import describe_image, open_images
+from feedline.formats.layout import Decoding
 from feedline.formats.shard_writer import ShardWriter, Written
-from feedline.formats.shards import run_of
+from feedline.formats.shards import run_of, sync
 from feedline.randomness import Purpose
+
+_JPEG = b"\xff\xd8"
+_SHARDS_AT_ONCE = 4  # More would only compete for the disk and the GIL.
 
 
 class Packed(NamedTuple):
@@ -55,8 +63,31 @@ class ShardTask:
         packed = write_dataset(
             self.dataset.select(indices), writer, self.skip_bad, advance, threads
         )
+        sync(attempt)  # Now, while other shards are being written.
         os.replace(attempt, self.path)
         return packed
+
+
+def run_here(tasks: Sequence[ShardTask], advance: Callable[[], None]) -> list[Packed]:
+    """Runs a few tasks at a time. A failure or Ctrl-C stops the others at their next sample."""
+    width = min(len(tasks), _SHARDS_AT_ONCE)
+    threads = -(-default_threads() // width)
+    stop = threading.Event()
+
+    def step() -> None:
+        if stop.is_set():
+            raise CancelledError
+        advance()
+
+    pool = ThreadPoolExecutor(width, "feedline-pack")
+    try:
+        futures = [pool.submit(task, step, threads) for task in tasks]
+        for future in as_completed(futures):
+            future.result()
+        return [future.result() for future in futures]
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
 
 
 def write_dataset(
@@ -90,8 +121,10 @@ def read_pictures(sample: Sample) -> Sample:
     """Reads pictures that are still paths, and refuses a file that has no image's header."""
     for field in PICTURE_FIELDS:
         if isinstance(sample.get(field), str):
-            sample[field] = read_file(sample[field])
-            describe_image(sample[field])
+            data = sample[field] = read_file(sample[field])
+            # Our own reader of JPEG headers is several times as fast as Pillow's.
+            if not data.startswith(_JPEG) or open_images(Blobs.of([data]), Decoding()).errors:
+                describe_image(data)
     return sample
 
 

@@ -117,7 +117,7 @@ def pack(
         ]
         advance = stage("Packing", count)
         if ray is None:
-            results = [task(advance) for task in tasks]
+            results = packing.run_here(tasks, advance)
         else:
             results = integrations.load("ray").pack(ray, tasks, advance)
 

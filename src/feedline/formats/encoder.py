@@ -86,11 +86,17 @@ def _emptied(feature: Feature) -> Feature:
 def _store(stored: Any, name: str, sample: Mapping[str, Any]) -> Feature | None:
     """Puts a field into an Example's map. None stands for an empty list, which has no type."""
     value = sample[name]
+    # The commonest values come first, since going through NumPy costs more than all the rest.
+    if type(value) is bytes:
+        stored[name].bytes_list.value.append(value)
+        return _feature("bytes")
+    if type(value) is np.int64 or (type(value) is int and abs(value) < 1 << 63):
+        stored[name].int64_list.value.append(int(value))
+        return _feature("int64")
     if isinstance(value, os.PathLike) or (name in PICTURE_FIELDS and isinstance(value, str)):
         value = read_file(os.fsdecode(value))
     if isinstance(value, bytes | bytearray | memoryview):
-        stored[name].bytes_list.value.append(bytes(value))
-        return _feature("bytes")
+        return _store(stored, name, {name: bytes(memoryview(value))})
     if isinstance(value, list | tuple) and not value:
         stored[name].SetInParent()
         return None

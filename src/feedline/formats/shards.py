@@ -141,8 +141,7 @@ class Staging:
                 file.write(side.dumps())
             moves.insert(0, (self.path("side"), side_path(self._output)))
         for source, _ in moves:
-            with open(source, "rb") as staged:
-                os.fsync(staged.fileno())
+            sync(source)
         # Listing the folder for each of many single files would take quadratic time.
         alone = targets == [self._output] and not os.path.exists(side_path(self._output))
         old = [self._output] if alone else earlier_output(self._output)
@@ -154,6 +153,12 @@ class Staging:
 
     def close(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def sync(path: str) -> None:
+    """Waits for the disk, so that a power cut cannot leave a final name on an unfinished file."""
+    with open(path, "rb") as file:
+        os.fsync(file.fileno())
 
 
 def earlier_output(output: str) -> list[str]:

@@ -159,7 +159,7 @@ class RecordWriter:
     def __init__(self, path: str, compression: str | None = None) -> None:
         bits = _WINDOW_BITS.get(check_compression(compression) or "")
         self._deflater = zlib.compressobj(wbits=bits) if bits else None
-        self._file = open(path, "wb", buffering=_BLOCK)  # noqa: SIM115
+        self._file = open(path, "wb", buffering=_LARGE_RECORD)  # noqa: SIM115
 
     def write(self, payload: bytes) -> None:
         record = native.framed(payload)
