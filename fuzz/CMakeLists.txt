@@ -20,7 +20,7 @@ function(add_programs kind compile link)
 endfunction()
 
 file(GLOB kernels CONFIGURE_DEPENDS ../native/*/*.cpp)
-list(FILTER kernels EXCLUDE REGEX "native/(bindings|files|order)/")
+list(FILTER kernels EXCLUDE REGEX "native/(bindings|order)/")
 # Tracing every comparison of the inner loops would slow them tenfold, and teach the fuzzer nothing.
 file(GLOB loops ../native/simd/*.cpp ../native/pixels/*.cpp)
 set_source_files_properties(${loops} PROPERTIES COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)

@@ -256,6 +256,11 @@ def test_bad_rows_fail_alone_and_say_why(table, pack):
             assert reason in error.reason
 
 
+def test_a_row_of_endless_columns_is_refused(table):
+    with pytest.raises(fl.FeedlineError, match="limit of 262,144 columns"):
+        table("a," * 300_000)
+
+
 def test_another_encoding(table):
     text = '名,n\n"猫,\n犬",1\n'.encode("gbk")
     assert table(text, encoding="gbk")[0]["名"] == "猫,\n犬"

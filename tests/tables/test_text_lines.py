@@ -114,7 +114,7 @@ def test_a_line_may_reach_its_limit_but_not_pass_it(tmp_path):
 def test_an_endless_line_is_refused_without_being_read(tmp_path):
     (tmp_path / "x").write_text("a line that runs on")
     os.truncate(tmp_path / "x", 1 << 36)
-    with pytest.raises(fl.FeedlineError, match="limit of 67,108,864 bytes"):
+    with pytest.raises(fl.FeedlineError, match="limit of 33,554,432 bytes"):
         len(fl.text_lines(tmp_path))
 
 

@@ -13,7 +13,7 @@ from feedline.sources.fixed import FixedFormat
 from feedline.sources.record_files import open_records
 from feedline.sources.text import TextFormat
 
-_LINE_LIMIT = 1 << 26
+_LINE_LIMIT = 1 << 25
 _DECOMPRESSED_LIMIT = 1 << 38
 
 

@@ -4,7 +4,8 @@ import codecs
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from functools import cached_property
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ import numpy as np
 from feedline._native import files as native
 from feedline.columns import Blobs
 from feedline.errors import DataError, UsageError
+
+MOST_COLUMNS = 1 << 18
 
 
 class Block(NamedTuple):
@@ -42,14 +45,14 @@ class Dialect:
         except (LookupError, TypeError) as error:
             raise UsageError(f"encoding={self.encoding!r} is not a text encoding.") from error
 
-    @property
+    @cached_property
     def seekable(self) -> bool:
         """Whether rows can be found and decoded one by one, which UTF-16 does not allow."""
         signs = b'\t\n\r ",;'
         stateful = codecs.lookup(self.encoding).name.startswith(("iso2022", "utf-7", "hz"))
         return not stateful and signs.decode(self.encoding, "replace") == signs.decode()
 
-    @property
+    @cached_property
     def codec(self) -> str:
         """The encoding of the rows that `split` gives."""
         name = codecs.lookup(self.encoding).name
@@ -90,14 +93,15 @@ class Dialect:
                 raise self._too_long(path, line)
 
     def cells(self, row: str) -> list[str]:
-        """The cells of one row, for headers and messages."""
-        row, delimiter = row.rstrip("\r\n"), re.escape(str(self.delimiter))
+        """The cells of one row, for headers and messages: at most one more than `MOST_COLUMNS`."""
+        row = row.rstrip("\r\n")
         if not self.quoting or '"' not in row:
-            return row.split(self.delimiter)
+            return row.split(self.delimiter, MOST_COLUMNS)
+        delimiter = re.escape(str(self.delimiter))
         # Python's `csv` would do, but for its limit on a cell's size, which is global.
         cell = f'(?:"((?:[^"]|"")*+)")?([^{delimiter}]*){delimiter}'
-        parts = re.findall(cell, f"{row}{self.delimiter}")
-        return [quoted.replace('""', '"') + rest for quoted, rest in parts]
+        parts = islice(re.finditer(cell, f"{row}{self.delimiter}"), MOST_COLUMNS + 1)
+        return [(part[1] or "").replace('""', '"') + part[2] for part in parts]
 
     def undecodable(self, error: UnicodeError) -> str:
         return (

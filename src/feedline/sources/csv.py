@@ -11,7 +11,7 @@ from feedline.chunk import Chunk
 from feedline.columns import Blobs
 from feedline.errors import DataError, UsageError
 from feedline.formats import compression
-from feedline.formats.lines import Block, Dialect
+from feedline.formats.lines import MOST_COLUMNS, Block, Dialect
 from feedline.formats.schema import Schema
 from feedline.sources.csv_types import Typing
 from feedline.sources.record_files import Parser
@@ -90,6 +90,8 @@ class CsvFormat(TextFormat):
     def _check_shape(self, where: str, line: int, top: list[list[str]], chosen: bool) -> None:
         """Refuses a first row that is a title, or that has another delimiter."""
         first, widths = top[0], Counter(map(len, top[1:]))
+        if len(first) > MOST_COLUMNS:
+            raise DataError(f"{where}: this row is past the limit of {MOST_COLUMNS:,} columns.")
         other = max(_DELIMITERS.replace(str(self.dialect.delimiter), ""), key="".join(first).count)
         delimited = "".join(first).count(other) >= max(1, len(first) - 1)
         if delimited and not chosen:

@@ -4,7 +4,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 
@@ -28,6 +28,7 @@ Scanned = tuple[Blobs, np.ndarray, Errors]
 # What a format may learn from. Results depend on these, so they must not change.
 _SAMPLE_RUNS = 100
 _SAMPLE_RUN = 100
+_SAMPLE_BYTES = 1 << 24
 _PROBE = 512  # Bytes that a fingerprint takes from a file's start, middle and end.
 
 
@@ -163,10 +164,11 @@ class _IndexedFiles(_Files, Indexed):
         return self._parse(self._fetch(indices))
 
     def _sample(self) -> Chunk:
-        if len(self) <= _SAMPLE_RUNS * _SAMPLE_RUN:
-            return self._fetch(np.arange(len(self)))
-        firsts = np.arange(_SAMPLE_RUNS) * (len(self) - _SAMPLE_RUN) // (_SAMPLE_RUNS - 1)
-        return self._fetch(np.add.outer(firsts, np.arange(_SAMPLE_RUN)).ravel())
+        indices = np.arange(min(len(self), _SAMPLE_RUNS * _SAMPLE_RUN))
+        # Runs, and not single records, keep a remote file's requests few.
+        indices += indices // _SAMPLE_RUN * (len(self) - len(indices)) // (_SAMPLE_RUNS - 1)
+        _, _, sizes, _ = self._locate().records.locate(indices)
+        return self._fetch(indices[:: 1 + int(sizes.sum()) // _SAMPLE_BYTES])
 
     def _fetch(self, indices: np.ndarray) -> Chunk:
         located = self._locate()
@@ -219,10 +221,13 @@ class _StreamedFiles(_Files, Stream):
 
     def _sample(self) -> Chunk:
         parts, wanted = [Chunk({"key": []})], _SAMPLE_RUNS * _SAMPLE_RUN
+        room = _SAMPLE_BYTES
         for file in range(len(self._paths)):
             with closing(self._fetch_file(file)) as chunks:
                 for chunk in chunks:
-                    parts.append(chunk.take(slice(wanted)))
-                    if (wanted := wanted - len(parts[-1])) == 0:
+                    ends = cast(Blobs, chunk.columns["data"]).sizes.cumsum()
+                    parts.append(chunk.take(slice(min(wanted, ends.searchsorted(room) + 1))))
+                    wanted, room = wanted - len(parts[-1]), room - int(ends.max(initial=0))
+                    if wanted == 0 or room <= 0:
                         return Chunk.concat(parts)
         return Chunk.concat(parts)
