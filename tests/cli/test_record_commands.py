@@ -95,7 +95,7 @@ def test_pack_overwrites_only_by_force_and_only_when_it_succeeds(run, pets):
     Path("pets/cat/page.jpg").write_text("<html></html>")
     result = run("pack", "pets", "out/a", "--force")
     assert result.status == 2 and "pets/cat/page.jpg" in result.err and "--skip-bad" in result.err
-    assert files("out") == before
+    assert files("out") == before and "raised" not in result.err
     result = run("pack", "pets", "out/a", "--force", "--skip-bad")
     assert result.status == 0 and "Skipped pets/cat/page.jpg" in result.err
     assert sorted(files("out")) == [".a.feedline.json", "a-00000-of-00001"]

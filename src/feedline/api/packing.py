@@ -16,7 +16,7 @@ from feedline.chunk import Sample
 from feedline.columns import Blobs
 from feedline.dataset import Dataset
 from feedline.engine.machine import default_threads
-from feedline.errors import SampleError
+from feedline.errors import DataError, SampleError
 from feedline.formats.encoder import PICTURE_FIELDS, read_file
 from feedline.formats.images import describe_image, open_images
 from feedline.formats.layout import Decoding
@@ -111,10 +111,15 @@ def write_dataset(
                     yield sample["data"] if sample.keys() == {"key", "data"} else sample
                     advance()
             except SampleError as error:
-                error.add_note("Nothing was written. --skip-bad leaves such samples out.")
-                raise
+                advice = "Nothing was written. --skip-bad leaves such samples out."
+                raise DataError(f"{_told(error)}\n{advice}") from error
 
-        return Packed(writer.write_all(records()), [str(error) for error in loader.errors])
+        return Packed(writer.write_all(records()), list(map(_told, loader.errors)))
+
+
+def _told(error: SampleError) -> str:
+    """The message without the name of our own step, which means nothing to the user."""
+    return f"{error.key}: {error.reason.removeprefix(f'{read_pictures.__name__} raised ')}"
 
 
 def read_pictures(sample: Sample) -> Sample:
