@@ -7,7 +7,7 @@ import zlib
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 
 def noise(*shape, dtype=np.uint8):
@@ -85,6 +85,8 @@ def _images():
     grey, palette = rgb.convert("L"), Image.fromarray(noise(37, 45) % 16)
     palette.putpalette(noise(48).tolist())
     rgba = Image.fromarray(np.dstack([photo(37, 45), noise(37, 45)]))
+    gamma = PngImagePlugin.PngInfo()
+    gamma.add(b"gAMA", (45455).to_bytes(4))
     turned = Image.Exif()
     turned[0x0112] = 6
     jpeg = encoded(rgb, "JPEG")
@@ -106,6 +108,7 @@ def _images():
         "1.png": encoded(Image.fromarray(noise(37, 45) > 99), "PNG"),
         "16.png": encoded(Image.fromarray(noise(37, 45, dtype=np.uint16) * 251), "PNG"),
         "clear.png": encoded(palette, "PNG", transparency=3),
+        "gamma.png": encoded(rgb, "PNG", pnginfo=gamma),
         "cut.png": encoded(rgb, "PNG")[:-200],
         **{f"{image.mode}.bmp": encoded(image, "BMP") for image in (rgb, rgba, grey, palette)},
         "cut.bmp": encoded(rgb, "BMP")[:-200],

@@ -26,9 +26,12 @@ REAL_IMAGES = [
     *_decodings("pets/cat.1?.jpg", "decode_jpeg", "", "channels=1", "ratio=4"),
     *_decodings("imagenet/n01*", "decode_jpeg", "channels=3"),
     *_decodings("images/jpeg/*", "decode_jpeg", "", "channels=3, dct_method='INTEGER_ACCURATE'"),
-    *_decodings("images/misnamed/*", "decode_jpeg", "channels=3"),
+    *_decodings("images/misnamed/*.JPEG", "decode_jpeg", "channels=3"),
     *_decodings("images/exif-orientation/*", "decode_jpeg", ""),
     *_decodings("images/pngsuite/*.png", "decode_png", "", "channels=3"),
+    *_decodings("images/pngsuite/*[23][cp]??.png", "decode_png", "channels=4"),
+    *_decodings("images/pngsuite/*[48].png", "decode_png", "channels=1"),
+    *_decodings("images/gif/*", "decode_jpeg", ""),
     *_decodings("images/bmpsuite-good/*", "decode_bmp", ""),
 ]
 

@@ -11,12 +11,14 @@ Example:
 """
 
 from feedline.tf1 import (
+    app,
     compat,
     dtypes,
     errors,
     gfile,
     image,
     io,
+    logging,
     nn,
     python_io,
     random,
@@ -165,9 +167,15 @@ from feedline.tf1.session import (
     py_func,
 )
 from feedline.tf1.shapes import Dimension, TensorShape
-from feedline.tf1.sparse import SparseTensor, SparseTensorValue, sparse_tensor_to_dense
+from feedline.tf1.sparse import (
+    SparseTensor,
+    SparseTensorValue,
+    sparse_tensor_to_dense,
+    sparse_to_dense,
+)
 from feedline.tf1.strings import as_string, string_join, string_split, string_to_number, substr
 
+flags, newaxis, GPUOptions = app.flags, None, ConfigProto
 truediv, disable_eager_execution = divide, disable_v2_behavior
 
 # Epoch counters start at 0 by themselves, and there are no other variables.

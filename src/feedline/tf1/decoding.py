@@ -15,11 +15,12 @@ from feedline.tf1.colour import convert_image_dtype
 from feedline.tf1.dtypes import DType
 from feedline.tf1.evaluate import as_blobs, as_column, row_of
 from feedline.tf1.graph import Tensor, Trait, apply, typed
-from feedline.tf1.jpeg import Jpeg
+from feedline.tf1.jpeg import Jpeg, is_jpeg
 from feedline.tf1.painting import paint, sizes_of, windows
 
 _PNG_CHANNELS = {0: 1, 2: 3, 3: 3, 4: 2, 6: 4}  # By the header's colour type.
 _PNG_LUMA = np.array([[9797], [19234], [3737]])
+_LEVELS = np.arange(256) / 255
 _BMP_HEADER = struct.Struct("<2s8xIIii2xHI")
 
 
@@ -38,19 +39,46 @@ def _with_channels(pixels: np.ndarray, channels: int) -> np.ndarray:
     return np.concatenate([colour, *alpha], 2)
 
 
-def _through_pillow(data: bytes, dtype: str) -> np.ndarray:
+def _through_pillow(data: bytes, channels: int, dtype: str) -> np.ndarray:
     from feedline.formats.pillow import Picture
 
     if not data:
         raise DataError("Input is empty.")
     picture = Picture(data, Decoding.max_pixels)
     if picture.format == "PNG":
-        stored = _PNG_CHANNELS[data[25]]
-        stored += stored % 2 and b"tRNS" in data[: data.find(b"IDAT")]
-    else:
-        stored = {"1": 1, "L": 1, "I;16": 1, "LA": 2, "RGBA": 4}.get(picture.mode, 3)
-        stored = 3 if picture.format == "GIF" else stored
+        return _png(picture, data, channels, dtype)
+    if picture.format == "GIF":
+        return _on_black(picture.decode(Decoding(4, dtype, orient=False)))
+    stored = {"1": 1, "L": 1, "I;16": 1, "LA": 2, "RGBA": 4}.get(picture.mode, 3)
     return picture.decode(Decoding(stored, dtype, orient=False))
+
+
+def _on_black(rgba: np.ndarray) -> np.ndarray:
+    return rgba[..., :3] * (rgba[..., 3:] > 0)
+
+
+def _png(picture: Any, data: bytes, channels: int, dtype: str) -> np.ndarray:
+    """What libpng gives, as TensorFlow sets it up."""
+    header, depth, stored = data[: data.find(b"IDAT")], data[24], _PNG_CHANNELS[data[25]]
+    if picture.mode == "P" or (channels == 4 and stored % 2):
+        stored += b"tRNS" in header
+    to_grey = channels == 1 and stored >= 3
+    if to_grey and depth == 16:
+        grey = _with_channels(picture.decode(Decoding(stored, "uint16", orient=False)), 1)
+        return grey if dtype == "uint16" else (grey >> 8).astype(np.uint8)
+    pixels = picture.decode(Decoding(stored, dtype, orient=False))
+    if channels == 4 and stored % 2 and depth < 8:
+        pixels = _with_channels(pixels, 4)
+        pixels[..., 3] = 2**depth - 1  # Opaque at the file's depth, and never scaled up.
+    _, declared, rest = header.partition(b"gAMA")
+    gamma = 0.45455 if b"sRGB" in header else int.from_bytes(rest[:4]) / 1e5 if declared else 1
+    if to_grey and dtype == "uint8" and gamma and abs(gamma - 1) > 0.05:  # Mixed in linear light.
+        linear, back = (
+            np.floor(255 * _LEVELS**power + 0.5).astype(np.uint8) for power in (1 / gamma, gamma)
+        )
+        mixed = back[(linear[pixels[..., :3]] @ _PNG_LUMA + (1 << 14)) >> 15]
+        return np.where(np.ptp(pixels[..., :3], 2, keepdims=True), mixed, pixels[..., :1])
+    return pixels
 
 
 def _stored_bmp(data: np.ndarray) -> np.ndarray | None:
@@ -102,7 +130,9 @@ class _Decoder:
         if pixels is None:
             pixels = self.jpeg.decode(data, self.channels)
         if pixels is None:
-            pixels = _through_pillow(data.tobytes(), self.dtype.name)
+            pixels = _through_pillow(data.tobytes(), self.channels, self.dtype.name)
+            if is_jpeg(data):  # An unusual chroma sampling.
+                pixels = pixels[:: self.jpeg.ratio, :: self.jpeg.ratio]
         elif self.dtype is dtypes.uint16:
             pixels = pixels * np.uint16(257)
         return _with_channels(pixels, self.channels or pixels.shape[2])
@@ -131,7 +161,7 @@ def decode_jpeg(
         raise ValueError('dct_method must be "", "INTEGER_FAST" or "INTEGER_ACCURATE"')
     fast = dct_method != "INTEGER_ACCURATE"
     jpeg = Jpeg(ratio, fancy_upscaling, try_recover_truncated, acceptable_fraction, fast)
-    return _decoded("DecodeJpeg", contents, _Decoder(channels, jpeg=jpeg), name)
+    return _decoded("DecodeJpeg", contents, _Decoder(channels or 0, jpeg=jpeg), name)
 
 
 def decode_png(
@@ -140,12 +170,12 @@ def decode_png(
     """Pixels as uint8 or uint16, alpha never blended: `tf.image.decode_png(data, channels=1)`."""
     if (kind := dtypes.as_dtype(dtype)) not in (dtypes.uint8, dtypes.uint16):
         raise TypeError(f"dtype must be uint8 or uint16, but it is {kind.name}")
-    return _decoded("DecodePng", contents, _Decoder(channels, kind), name)
+    return _decoded("DecodePng", contents, _Decoder(channels or 0, kind), name)
 
 
 def decode_bmp(contents: Any, channels: int = 0, name: str | None = None) -> Tensor:
     """Pixels, or for an 8-bit file its palette indices: `tf.image.decode_bmp(data)`."""
-    return _decoded("DecodeBmp", contents, _Decoder(channels, raw_bmp=True), name)
+    return _decoded("DecodeBmp", contents, _Decoder(channels or 0, raw_bmp=True), name)
 
 
 def decode_image(
@@ -176,5 +206,7 @@ def decode_image(
 def _frames(gif: bytes, dtype: DType) -> np.ndarray:
     from PIL import Image, ImageSequence
 
-    frames = [frame.convert("RGB") for frame in ImageSequence.Iterator(Image.open(io.BytesIO(gif)))]
-    return np.array(frames) * dtype.numpy.type(dtype.max // 255)
+    frames = [
+        frame.convert("RGBA") for frame in ImageSequence.Iterator(Image.open(io.BytesIO(gif)))
+    ]
+    return _on_black(np.array(frames)) * dtype.numpy.type(dtype.max // 255)

@@ -18,6 +18,10 @@ _START, _SCAN, _END = b"\xff\xd8\xff", b"\xff\xda", b"\xff\xd9"
 _PLAIN = native_style(Style())
 
 
+def is_jpeg(data: np.ndarray) -> bool:
+    return data[:3].tobytes() == _START
+
+
 def _is_grey(data: np.ndarray) -> bool:
     return simplejpeg.decode_jpeg_header(data, strict=False)[2] == "Gray"
 
@@ -53,7 +57,7 @@ class Jpeg:
 
     def decode(self, data: np.ndarray, channels: int) -> np.ndarray | None:
         """Grey or RGB by libjpeg-turbo, or `None` for a file that it cannot read."""
-        if data[:3].tobytes() != _START:
+        if not is_jpeg(data):
             return None
         if self.ratio not in (1, 2, 4, 8):
             raise ValueError(f"ratio must be 1, 2, 4, or 8, got {self.ratio}")

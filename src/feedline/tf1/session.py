@@ -112,9 +112,10 @@ class Session:
         for state in list(resources.states.values()):
             if isinstance(state, Fifo):
                 state.close(cancel=True)
+        deadline = time.monotonic() + _EXIT_SECONDS
         for thread in self._threads:
             if thread.is_alive() and thread is not threading.current_thread():
-                thread.join(_EXIT_SECONDS / len(self._threads))
+                thread.join(max(0, deadline - time.monotonic()))
         resources.release()
 
     def as_default(self) -> AbstractContextManager[Self]:

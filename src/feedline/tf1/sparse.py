@@ -6,7 +6,15 @@ import numpy as np
 
 from feedline.tf1 import dtypes, shapes
 from feedline.tf1.evaluate import as_column, row_of
-from feedline.tf1.graph import Operation, Tensor, Trait, apply, convert_to_tensor, static_dims
+from feedline.tf1.graph import (
+    Operation,
+    Tensor,
+    Trait,
+    apply,
+    convert_to_tensor,
+    integers,
+    static_dims,
+)
 
 
 class SparseTensorValue(NamedTuple):
@@ -73,6 +81,27 @@ def sparse_tensor_to_dense(
     inputs = [sp_input.indices, sp_input.values, convert_to_tensor(default_value, dtype)]
     dims = static_dims(sp_input.dense_shape)
     return apply("SparseToDense", kernel, inputs, dtype, dims, name, [sp_input.dense_shape])
+
+
+def sparse_to_dense(
+    sparse_indices: Any, output_shape: Any, sparse_values: Any, default_value: Any = 0
+) -> Tensor:
+    """Values at places, an old way to one-hot: `tf.sparse_to_dense(label, [10], 1.0, 0.0)`."""
+    values, shape = convert_to_tensor(sparse_values), integers(output_shape)
+
+    def kernel(indices: list, sizes: list, value: Any, fill: Any) -> np.ndarray:
+        dense = np.full(sizes, fill, values.dtype.numpy)
+        places = np.array(indices, np.int64).reshape(-1, len(sizes)).T
+        dense.flat[np.ravel_multi_index(tuple(places), sizes)] = value
+        return dense[None]
+
+    params = [
+        integers(sparse_indices),
+        shape,
+        values,
+        convert_to_tensor(default_value, values.dtype),
+    ]
+    return apply("SparseToDense", kernel, [], values.dtype, static_dims(shape), params=params)
 
 
 def box(tensor: SparseTensor, many: bool) -> Tensor:

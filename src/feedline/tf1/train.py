@@ -11,6 +11,7 @@ from feedline.formats.messages import (
     Int64List,
     SequenceExample,
 )
+from feedline.tf1 import runners as queue_runner
 from feedline.tf1.inputs import (
     batch,
     batch_join,

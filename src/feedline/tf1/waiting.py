@@ -37,7 +37,8 @@ def wait(
         while not ready():
             left = _POLL_SECONDS if deadline is None else deadline - time.monotonic()
             if left <= 0:
-                raise DeadlineExceededError(f"Timed out waiting for {what}")
+                why = f": {reason}" if (reason := hopeless()) else ""
+                raise DeadlineExceededError(f"Timed out waiting for {what}{why}.")
             if condition.wait(min(left, _POLL_SECONDS)) or deadline is not None:
                 strikes = 0
                 continue
