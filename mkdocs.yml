@@ -1,6 +1,18 @@
 site_name: Feedline
 site_description: Files on disk to training batches.
 
+nav:
+  - index.md
+  - guide.md
+  - Data: [sources.md, images.md, records.md, tables.md, storage.md]
+  - ops.md
+  - training.md
+  - cli.md
+  - porting.md
+  - performance.md
+  - architecture.md
+  - api.md
+
 theme:
   name: material
   font: false
