@@ -65,7 +65,8 @@ inline bool check_jpeg(jpeg::Bytes file, jpeg::SeekCache& cache, int64_t id) {
   Choices choose(file);
   const auto& sets = simd::available();
   const int channels = 1 + choose.below(4);
-  const bool planar = choose.below(2), reduce = choose.below(4) == 0;
+  const bool planar = choose.below(2), reduce = choose.below(4) == 0,
+             fast_dct = choose.below(4) == 0;
   const auto type = pixels::Type(choose.below(4));
   pixels::Style style{pixels::Method(choose.below(3)), bool(choose.below(2)), {1, 2, 3, 4}};
   style.standardize = choose.below(4) == 0, style.reverse_channels = choose.below(2);
@@ -77,7 +78,7 @@ inline bool check_jpeg(jpeg::Bytes file, jpeg::SeekCache& cache, int64_t id) {
   jpeg::Task full{&*header, {all, 0, height, width, all, 0}, whole.image, id};
   const simd::Kernels& plain = *sets[choose.below(sets.size())];
   simd::select(plain.name);
-  jpeg::decode({&full, 1}, {channels, true, false, nullptr}, {});
+  jpeg::decode({&full, 1}, {channels, true, false, nullptr, fast_dct}, {});
 
   simd::select(sets[choose.below(sets.size())]->name);
   for (int round = 0; round < kRounds; ++round) {
@@ -89,7 +90,7 @@ inline bool check_jpeg(jpeg::Bytes file, jpeg::SeekCache& cache, int64_t id) {
       outputs.emplace_back(view.out.height, view.out.width, channels, type, planar);
       tasks.push_back({&*header, view, outputs.back().image, id});
     }
-    jpeg::decode(tasks, {channels, true, reduce, &cache}, style);
+    jpeg::decode(tasks, {channels, true, reduce, &cache, fast_dct}, style);
     for (int i = 0; i < kViews && full.done; ++i) {
       expect(tasks[i].done, "a window of a regular image was declined");
       if (reduce) continue;

@@ -32,6 +32,7 @@ class Decoder {
       while (advance(kernels.jpeg.run_lanes(lanes_))) {
       }
     }
+    for (Slot& slot : slots_) slot.job.rest();
   }
 
   size_t scratch_bytes() const {

@@ -55,22 +55,6 @@ FEEDLINE_INLINE void pass(I16 (&x)[8]) {
   for (int i = 0; i < 8; ++i) x[i] = pack(low[i], high[i]);
 }
 
-// Zipping each vector with the one half a set away, log2(count) times, transposes the set.
-template <typename V, int kCount>
-FEEDLINE_INLINE void riffle(V (&x)[kCount], int times) {
-#pragma GCC unroll 4
-  for (int i = 0; i < times; ++i) {
-    V zipped[kCount];
-#pragma GCC unroll 4
-    for (int k = 0; k < kCount / 2; ++k) {
-      zipped[2 * k] = zip_low(x[k], x[k + kCount / 2]);
-      zipped[2 * k + 1] = zip_high(x[k], x[k + kCount / 2]);
-    }
-#pragma GCC unroll 8
-    for (int k = 0; k < kCount; ++k) x[k] = zipped[k];
-  }
-}
-
 FEEDLINE_INLINE I16 dequantized(const jpeg::Blocks& blocks, int first, int row) {
   static constexpr int32_t kApart[] = {0, 2 * kBlock, 4 * kBlock, 6 * kBlock};
   const auto* from =

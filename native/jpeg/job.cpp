@@ -20,7 +20,6 @@ int shrink_for(const pixels::View& view) {
 void Job::configure(const simd::Kernels& kernels, const Options& options,
                     const pixels::Style& style) {
   kernels_ = &kernels, options_ = options, style_ = &style;
-  painter_.reset();
 }
 
 bool Job::begin(Task& task) {

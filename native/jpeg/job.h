@@ -26,8 +26,9 @@ struct Run {
 
 class Job {
  public:
-  // Call before the first `begin` of each set of tasks.
+  // These two come before and after each set of tasks.
   void configure(const simd::Kernels&, const Options&, const pixels::Style&);
+  void rest() { painter_.reset(); }
 
   // Returns false to decline the file.
   bool begin(Task&);

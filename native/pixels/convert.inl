@@ -17,11 +17,31 @@ void split_row(const uint8_t* __restrict from, uint8_t* __restrict a, uint8_t* _
   }
 }
 
+// For bytes whose columns are contiguous, as in a photo that is being turned: 16 rows at a time.
+void gather_turned(const Image& from, const Image& to) {
+  const int32_t apart[] = {0, int32_t(16 * from.column_stride)};
+  const bool upward = from.row_stride < 0;
+  for (int c = 0; c < from.channels; ++c) {
+    for (int next = 0; next < from.width; next += kBytes) {
+      const int left = std::min(next, from.width - kBytes);
+      U8 tile[16];
+      for (int x = 0; x < 16; ++x)
+        tile[x] = load_lanes(from.at(upward ? 15 : 0, left + x, c), apart);
+      riffle(tile, 4);
+      for (int y = 0; y < 16; ++y) store(to.at(upward ? 15 - y : y, left, c), tile[y]);
+    }
+  }
+}
+
 template <typename T>
 void gather(const Image& from, const Image& to) {
   constexpr ptrdiff_t kSize = sizeof(T);
   const int width = from.width;
   const ptrdiff_t step = from.column_stride;
+  if (kSize == 1 && std::abs(from.row_stride) == 1 && from.height == 16 && width >= kBytes &&
+      std::abs(step) < INT32_MAX / 16) {
+    return gather_turned(from, to);
+  }
   if (from.channels >= 3 && from.channel_stride == kSize &&
       std::abs(step) == from.channels * kSize) {
     const auto split = from.channels == 3 ? split_row<T, 3, 1> : split_row<T, 4, 1>;
@@ -35,21 +55,16 @@ void gather(const Image& from, const Image& to) {
     }
     return;
   }
-  // A transposed image is read in pieces, so that its cache lines serve every row of the strip.
-  const int piece = std::abs(step) > std::abs(from.row_stride) ? 64 : width;
   for (int c = 0; c < from.channels; ++c) {
-    for (int left = 0; left < width; left += piece) {
-      const int count = std::min(piece, width - left);
-      for (int y = 0; y < from.height; ++y) {
-        const uint8_t* source = from.at(y, left, c);
-        uint8_t* row = to.at(y, left, c);
-        if (step == kSize) {
-          std::memcpy(row, source, count * kSize);
-        } else if (step == -kSize) {
-          split_row<T, 1, -1>(source, row, nullptr, nullptr, nullptr, count);
-        } else {
-          for (int x = 0; x < count; ++x) store(row + x * kSize, load<T>(source + x * step));
-        }
+    for (int y = 0; y < from.height; ++y) {
+      const uint8_t* source = from.at(y, 0, c);
+      uint8_t* row = to.at(y, 0, c);
+      if (step == kSize) {
+        std::memcpy(row, source, width * kSize);
+      } else if (step == -kSize) {
+        split_row<T, 1, -1>(source, row, nullptr, nullptr, nullptr, width);
+      } else {
+        for (int x = 0; x < width; ++x) store(row + x * kSize, load<T>(source + x * step));
       }
     }
   }
@@ -95,9 +110,15 @@ FEEDLINE_INLINE void store_floats(uint8_t* to, F32 values) {
   } else if constexpr (std::is_same_v<T, Half>) {
     store_halves(to, values);
   } else {
-    typedef T Narrow __attribute__((vector_size(kFloats * sizeof(T))));
     const F32 held = clamp(values, F32{}, F32{} + float(std::numeric_limits<T>::max()));
-    store(to, __builtin_convertvector(__builtin_convertvector(held, I32), Narrow));
+    const I32 whole = __builtin_convertvector(held, I32);
+    // Shorts are packed as signed numbers, so they are moved down by half their range and back.
+    const I32 moved = sizeof(T) == 1 ? whole : whole + INT16_MIN;
+    const I16 shorts = pack(moved, moved);
+    for (int lane = 0; lane < kLanes; ++lane) {
+      if (sizeof(T) == 1) store(to + 4 * lane, I32(pack(shorts, shorts))[4 * lane]);
+      if (sizeof(T) == 2) store(to + 8 * lane, I64(U16(shorts) ^ 0x8000)[2 * lane]);
+    }
   }
 }
 

@@ -44,7 +44,9 @@ struct NearTaps {
   const int16_t* weights;
 };
 
-// For any filter: a start and `taps` weights per output, where `taps` fills whole vectors.
+// For any filter: a start and `taps` weights per output, where `taps` fills whole vectors, and the
+// outputs fill whole groups.
+constexpr int kFarGroup = 4;
 struct FarTaps {
   int taps;
   const int32_t* starts;
@@ -66,8 +68,8 @@ struct Kernels {
   std::array<std::array<Convert, 4>, 3> convert;
   std::array<Moments (*)(const uint8_t* values, size_t count), 3> moments;
 
-  int lanes;  // Of 16 bytes, in a vector.
-  void (*filter_near)(const FilterRows&, const NearTaps&);
+  int lanes;                                                // Of 16 bytes, in a vector.
+  void (*filter_near)(const FilterRows&, const NearTaps&);  // May be null.
   void (*filter_far)(const FilterRows&, const FarTaps&);
   // The weighted sum of an even number of rows.
   void (*filter_down)(const int16_t* const* rows, const int16_t* weights, int taps, uint8_t* to,

@@ -107,7 +107,8 @@ void Painter::emit(const Image& rows) {
 }
 
 void Painter::push(const Image& rows, bool roomy) {
-  if (!resampling_) return emit(mirrored_ ? rows.mirrored() : rows);
+  const bool turned = std::abs(rows.row_stride) < std::abs(rows.column_stride);
+  if (!resampling_ && !turned) return emit(mirrored_ ? rows.mirrored() : rows);
   const ptrdiff_t size = size_of(type_), pitch = round_up(rows.width * size, kSlack) + kSlack;
   for (int y = 0; y < rows.height; y += kStripRows) {
     Image strip = rows.cut({y, 0, std::min(kStripRows, rows.height - y), rows.width});
@@ -118,7 +119,9 @@ void Painter::push(const Image& rows, bool roomy) {
       strip.channel_stride = pitch;
       kernels_.gather[type_](source, strip);
     }
-    if (down_first_) {
+    if (!resampling_) {
+      emit(mirrored_ ? strip.mirrored() : strip);
+    } else if (down_first_) {
       down_.push(strip);
       while (const Image* row = down_.pull()) resample(*row);
     } else {

@@ -6,6 +6,9 @@ constexpr int kShorts = kBytes / sizeof(int16_t);
 constexpr int kAcrossShift = pixels::kWeightBits - pixels::kMiddleBits;
 constexpr int kDownShift = pixels::kWeightBits + pixels::kMiddleBits;
 
+#ifdef FEEDLINE_NO_SHUFFLE
+constexpr std::nullptr_t filter_near = nullptr;
+#else
 void filter_near(const pixels::FilterRows& rows, const pixels::NearTaps& taps) {
   const I16 low = I16{} + rows.low, high = I16{} + rows.high;
   const int width = rows.width, pairs = taps.pairs;
@@ -38,27 +41,32 @@ void filter_near(const pixels::FilterRows& rows, const pixels::NearTaps& taps) {
     }
   }
 }
+#endif
 
 void filter_far(const pixels::FilterRows& rows, const pixels::FarTaps& taps) {
-  static_assert(kRowsAtOnce == 4, "the sums of four rows are transposed into one lane");
-  for (int row = 0; row < rows.count; row += kRowsAtOnce) {
-    const int16_t* weights = taps.weights;
-    for (int x = 0; x < rows.width; ++x) {
-      I32 sums[kRowsAtOnce] = {};
-      for (int t = taps.starts[x], end = t + taps.taps; t < end; t += kShorts, weights += kShorts) {
+  constexpr int kGroup = pixels::kFarGroup;
+  static_assert(kGroup == 4, "the sums of four outputs are transposed into one lane");
+  const I16 low = I16{} + rows.low, high = I16{} + rows.high;
+  const int width = rows.width, count = taps.taps;
+  for (int row = 0; row < rows.count; ++row) {
+    const uint8_t* from = rows.from[row];
+    int16_t* to = rows.to[row];
+    for (int x = 0; x < width; x += kGroup) {
+      const int16_t* weights = taps.weights + size_t(x) * count;
+      const int32_t* starts = taps.starts + x;
+      I32 sums[kGroup] = {};
+      for (int t = 0; t < count; t += kShorts) {
 #pragma GCC unroll 4
-        for (int r = 0; r < kRowsAtOnce; ++r) {
-          sums[r] += madd(widen16(rows.from[row + r] + t), load<I16>(weights));
+        for (int i = 0; i < kGroup; ++i) {
+          sums[i] +=
+              madd(widen16(from + starts[i] + t), load<I16>(weights + size_t(i) * count + t));
         }
       }
-      const I64 upper = I64(zip_low(sums[0], sums[1]) + zip_high(sums[0], sums[1]));
-      const I64 lower = I64(zip_low(sums[2], sums[3]) + zip_high(sums[2], sums[3]));
-      const I32 totals = I32(zip_low(upper, lower)) + I32(zip_high(upper, lower));
-      for (int r = 0; r < kRowsAtOnce; ++r) {
-        int total = 1 << (kAcrossShift - 1);
-        for (int lane = 0; lane < kLanes; ++lane) total += totals[4 * lane + r];
-        rows.to[row + r][x] = std::clamp<int>(total >> kAcrossShift, rows.low, rows.high);
-      }
+      const I64 first = I64(zip_low(sums[0], sums[1]) + zip_high(sums[0], sums[1]));
+      const I64 second = I64(zip_low(sums[2], sums[3]) + zip_high(sums[2], sums[3]));
+      const I32 lanes = I32(zip_low(first, second)) + I32(zip_high(first, second));
+      const I32 totals = (add_lanes(lanes) + (1 << (kAcrossShift - 1))) >> kAcrossShift;
+      store(to + x, I64(clamp(pack(totals, totals), low, high))[0]);
     }
   }
 }

@@ -60,7 +60,7 @@ bool Resampler::plan_near() {
   constexpr int kGroup = 4;  // Outputs in half a lane.
   constexpr int kMostPairs = 16;
   const int lanes = kernels_->lanes, pairs = (across_.most_taps + 1) / 2;
-  if (pairs > kMostPairs) return false;
+  if (pairs > kMostPairs || !kernels_->filter_near) return false;
   const int groups = round_up(across_.outputs, 2 * kGroup * lanes) / kGroup;
   int32_t* offsets = room_for(offsets_, size_t(groups) * pairs);
   uint8_t* shuffles = room_for(shuffles_, size_t(groups) * pairs * 16);
@@ -90,8 +90,8 @@ bool Resampler::plan_near() {
 
 void Resampler::plan_far() {
   far_taps_ = round_up(across_.most_taps, 8 * kernels_->lanes);
-  weights_.assign(size_t(across_.outputs) * far_taps_, 0);
-  room_for(offsets_, across_.outputs);
+  offsets_.assign(round_up(across_.outputs, kFarGroup), 0);
+  weights_.assign(offsets_.size() * far_taps_, 0);
   // Near the right edge the taps start early, so that they end within a vector of it.
   const int last = across_.end - across_.begin - across_.most_taps;
   for (size_t x = 0; x < size_t(across_.outputs); ++x) {

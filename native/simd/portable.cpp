@@ -52,11 +52,7 @@ FEEDLINE_INLINE int first_set(U8 a, U8 b) {
   return 8 * i + std::countr_zero(uint64_t(words[i])) / 8;
 }
 
-FEEDLINE_INLINE U8 shuffle(U8 bytes, U8 index) {
-  U8 picked;
-  for (int i = 0; i < kBytes; ++i) picked[i] = index[i] < kBytes ? bytes[index[i]] : 0;
-  return picked;
-}
+#define FEEDLINE_NO_SHUFFLE
 
 FEEDLINE_INLINE U8 load_lanes(const uint8_t* base, const int32_t* offsets) {
   return load<U8>(base + offsets[0]);

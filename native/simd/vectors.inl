@@ -2,7 +2,7 @@
 // on x86. Arithmetic comes from the compiler; each instruction set's file adds the rest:
 //
 //   madd(a, b)                  a[2i] * b[2i] + a[2i+1] * b[2i+1], in 32 bits
-//   shuffle(bytes, index)       bytes[index[i]], or 0 where the index is 0x80
+//   shuffle(bytes, index)       bytes[index[i]], or 0 where the index is 0x80; optional
 //   pack(a, b)                  both narrowed with saturation: I32 to I16, I16 to U8
 //   pack_signed(a, b)           I16 narrowed to signed bytes, with saturation
 //   scale_rounded(a, factor)    a * factor / 2^15, rounded half up
@@ -56,6 +56,22 @@ FEEDLINE_INLINE V zip_high(V a, V b) {
   return zip<1>(a, b, std::make_index_sequence<kBytes / sizeof a[0]>());
 }
 
+// Zipping each vector with the one half a set away, log2(count) times, transposes the set.
+template <typename V, int kCount>
+FEEDLINE_INLINE void riffle(V (&x)[kCount], int times) {
+#pragma GCC unroll 4
+  for (int i = 0; i < times; ++i) {
+    V zipped[kCount];
+#pragma GCC unroll 8
+    for (int k = 0; k < kCount / 2; ++k) {
+      zipped[2 * k] = zip_low(x[k], x[k + kCount / 2]);
+      zipped[2 * k + 1] = zip_high(x[k], x[k + kCount / 2]);
+    }
+#pragma GCC unroll 16
+    for (int k = 0; k < kCount; ++k) x[k] = zipped[k];
+  }
+}
+
 template <size_t... kIndex>
 FEEDLINE_INLINE U8 halves_in_order(I64 halves, std::index_sequence<kIndex...>) {
   return U8(__builtin_shufflevector(halves, halves, (kIndex % kLanes * 2 + kIndex / kLanes)...));
@@ -64,6 +80,18 @@ FEEDLINE_INLINE U8 halves_in_order(I64 halves, std::index_sequence<kIndex...>) {
 // The low half of each lane, and then the high half of each.
 FEEDLINE_INLINE U8 halves_in_order(U8 bytes) {
   return halves_in_order(I64(bytes), std::make_index_sequence<2 * kLanes>());
+}
+
+template <size_t... kIndex>
+FEEDLINE_INLINE I32 add_lanes(I32 values, std::index_sequence<kIndex...>) {
+  static_assert(kLanes <= 2);
+  if (kLanes == 1) return values;
+  return values + __builtin_shufflevector(values, values, (kIndex + 4) % sizeof...(kIndex)...);
+}
+
+// The sum of all lanes, in each.
+FEEDLINE_INLINE I32 add_lanes(I32 values) {
+  return add_lanes(values, std::make_index_sequence<4 * kLanes>());
 }
 
 FEEDLINE_INLINE bool any(U8 bytes) {

@@ -11,6 +11,7 @@ import numpy as np
 from feedline._native import images as native
 from feedline.columns import Blobs
 from feedline.errors import DataError
+from feedline.formats import layout
 from feedline.formats.layout import Decoding, Style
 from feedline.formats.pixels import WRITABLE, Images, cast, dtype_of, native_style, paint
 
@@ -125,7 +126,7 @@ def render(
         done.native = len(images) - len(images.errors) - len(rows)
     for row in rows:
         try:
-            paint([_pixels(images, row)], views[row : row + 1], style, [out[row]])
+            _through_pillow(images, row, views[row].copy(), style, out[row])
             done.pillow += 1
         except DataError as error:
             done.errors[row] = error
@@ -150,14 +151,14 @@ def _decode_jpegs(
     return irregular
 
 
-def _pixels(images: Opened, row: int) -> np.ndarray:
-    picture = images.pictures.get(row) or _picture(
-        images.encoded.item(row), images.decoding.max_pixels
-    )
-    pixels = picture.decode(images.decoding)
-    if pixels.shape[:2] != tuple(images.sizes[row]):
-        raise DataError(f"the {picture.format} file is damaged: it gives two different sizes.")
-    return pixels.astype(images.dtype, copy=False)
+def _through_pillow(
+    images: Opened, row: int, view: np.ndarray, style: Style, out: np.ndarray
+) -> None:
+    decoding = images.decoding
+    picture = images.pictures.get(row) or _picture(images.encoded.item(row), decoding.max_pixels)
+    pixels = picture.decode(decoding, tuple(view[: layout.WIDTH + 1].tolist()))
+    view[layout.TOP] = view[layout.LEFT] = 0
+    paint([pixels.astype(images.dtype, copy=False)], view[None], style, [out])
 
 
 def _picture(data: bytes, max_pixels: float) -> "Picture":

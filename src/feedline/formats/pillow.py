@@ -15,6 +15,8 @@ from PIL import ExifTags, Image, ImageFile
 from feedline.errors import DataError
 from feedline.formats.layout import Decoding
 
+Window = tuple[int, int, int, int]
+
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _MASK_DTYPES = {"I": np.int32, "F": np.float32}
 _UPRIGHT = {
@@ -114,6 +116,7 @@ def _identify(data: bytes, max_pixels: float) -> ImageFile.ImageFile:
                     if recognised or accept is None:
                         image = factory(io.BytesIO(data), "")
                         _check_size(image.size)
+                        image.decodermaxblock = len(data)  # It is all in memory already.
                         return image
             except _TooLarge:
                 raise
@@ -168,21 +171,29 @@ class Picture:
         """Whether it has more than 8 bits a sample."""
         return self._deep_colour or self.mode.startswith("I")
 
-    def decode(self, decoding: Decoding) -> np.ndarray:
-        """The pixels, as [height, width, channels]."""
+    def decode(self, decoding: Decoding, window: Window) -> np.ndarray:
+        """That window of the pixels, as [height, width, channels]."""
         image, self._image = self._image or _identify(self._data, self._max_pixels), None
         wide = decoding.dtype == "uint16"
         low_bytes = _identify(self._data, self._max_pixels) if wide and self._deep_colour else None
+        top, left, height, width = window
         with _reading(self.format, self._max_pixels):
             turned = self._load(image, decoding)
+            if top + height > turned.height or left + width > turned.width:
+                raise ValueError("it gives two different sizes")
             if decoding.mask:
-                return self._classes(turned)
+                return self._classes(turned)[top : top + height, left : left + width]
+            box = (left, top, left + width, top + height)
+            if (width, height) != turned.size:  # Leaving Pillow is slow, so the rest stays.
+                turned = turned.crop(box)
             if self.mode.startswith("I"):
                 grey = np.asarray(turned).clip(0, 65535).astype(np.uint16)[..., None]
                 pixels = _with_channels(grey, decoding.channels)
                 return pixels if wide else (pixels >> 8).astype(np.uint8)
             if low_bytes is not None:
-                pixels = np.asarray(turned).astype(np.uint16) << 8 | self._low(low_bytes, decoding)
+                pixels = np.asarray(turned).astype(np.uint16) << 8 | self._low(
+                    low_bytes, decoding, box
+                )
                 return _with_channels(pixels, decoding.channels)
             mode = _MODES[decoding.channels]
             pixels = np.atleast_3d(
@@ -197,7 +208,7 @@ class Picture:
             turn = 1 if decoding.orient else {6: 8, 8: 6}.get(self.orientation, self.orientation)
         return image if turn == 1 else image.transpose(_UPRIGHT[turn])
 
-    def _low(self, image: ImageFile.ImageFile, decoding: Decoding) -> np.ndarray:
+    def _low(self, image: ImageFile.ImageFile, decoding: Decoding, box: Window) -> np.ndarray:
         """Pillow keeps one byte of 16-bit colour. Told the wrong order, it keeps the other."""
         mode = _raw_mode(image.tile[0])
         big = mode[-1] == "B" or (mode[-1] == "N" and sys.byteorder == "big")
@@ -207,7 +218,7 @@ class Picture:
             tile._replace(args=(other, *tile.args[1:]) if isinstance(tile.args, tuple) else other)
             for tile in image.tile
         ]
-        pixels = np.asarray(self._load(image, decoding))
+        pixels = np.asarray(self._load(image, decoding).crop(box))
         return pixels[..., [1, 1, 1, 3]] if mode == "LA;16B" else pixels
 
     def _classes(self, image: Image.Image) -> np.ndarray:
