@@ -5,7 +5,9 @@ namespace {
 
 std::optional<uint32_t> from_exif(Bytes tiff) {
   constexpr uint32_t kOrientationTag = 0x112, kShort = 3, kLong = 4, kEntrySize = 12;
-  if (tiff.size() < 8 || tiff[0] != tiff[1] || (tiff[0] != 'I' && tiff[0] != 'M')) return {};
+  if (tiff.empty()) return {};
+  // As in Pillow, a block that is not TIFF at all keeps XMP from being read.
+  if (tiff.size() < 8 || tiff[0] != tiff[1] || (tiff[0] != 'I' && tiff[0] != 'M')) return 1;
   const auto number = [&](size_t at, int size) {
     uint32_t value = 0;
     for (int i = 0; i < size; ++i)
@@ -13,7 +15,8 @@ std::optional<uint32_t> from_exif(Bytes tiff) {
     return value;
   };
   size_t at = number(4, 4);
-  if (number(2, 2) != 42 || at + 2 > tiff.size()) return {};
+  if (number(2, 2) != 42) return 1;
+  if (at + 2 > tiff.size()) return {};
   std::optional<uint32_t> found;
   uint32_t entries = number(at, 2);
   for (at += 2; entries-- && at + kEntrySize <= tiff.size(); at += kEntrySize) {

@@ -16,6 +16,7 @@ from feedline.formats.images import describe_image
 
 PHOTO = Image.fromarray(scene(37, 53))
 ALPHA = Image.fromarray(scene(37, 53, channels=4))
+XMP = b'<x tiff:Orientation="6"/>'
 KINDS = {
     "progressive": encode(PHOTO, progressive=True),
     "cmyk": encode(PHOTO.convert("CMYK")),
@@ -103,15 +104,16 @@ def test_photos_are_upright_before_any_crop(format, orientation):
 
 @pytest.mark.parametrize("progressive", [False, True])
 def test_orientation_in_xmp_counts_and_damaged_exif_does_not(progressive):
-    turned = encode(PHOTO, progressive=progressive, xmp=b'<x tiff:Orientation="6"/>')
+    turned = encode(PHOTO, progressive=progressive, xmp=XMP)
     damaged = encode(PHOTO, progressive=progressive, exif=b"Exif\0\0II*\0\x08\0\0\0\x09\0\x12\x01")
+    both = encode(PHOTO, progressive=progressive, exif=b"Exif\0\0not TIFF", xmp=XMP)
     with warnings.catch_warnings(record=True) as seen:
         warnings.simplefilter("always")
-        out, _ = decode([turned, damaged])
+        out, _ = decode([turned, damaged, both])
         warnings.warn("the user's own", stacklevel=1)
     assert [str(warning.message) for warning in seen] == ["the user's own"]
     assert_array_equal(out[0], pillow(turned))
-    assert [pixels.shape for pixels in out] == [(53, 37, 3), (37, 53, 3)]
+    assert [pixels.shape for pixels in out] == [(53, 37, 3), (37, 53, 3), (37, 53, 3)]
 
 
 @pytest.mark.parametrize(
