@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from feedline.tf1.shapes import Dimension
+
 
 class DType:
     """An element type: `tf.float32.as_numpy_dtype` is `np.float32`. Strings are `bytes` objects."""
@@ -90,8 +92,8 @@ def to_array(value: Any, dtype: DType | None = None) -> np.ndarray:
         raise ValueError("None values not supported.")
     array = np.asarray(value)
     typed = hasattr(value, "__array__")
-    if array.dtype.kind == "O" and array.size and isinstance(array.flat[0], int | float):
-        array = np.array(array.tolist())
+    if array.dtype == object and array.size and isinstance(array.flat[0], int | float | Dimension):
+        array = np.array(each(lambda x: int(x) if isinstance(x, Dimension) else x, array).tolist())
     if dtype is string or (dtype is None and array.dtype.kind in "OSU"):
         return to_strings(value)
     if dtype is None:

@@ -281,8 +281,6 @@ def convert_to_tensor(value: Any, dtype: Any = None, name: str | None = None) ->
     """A tensor for a value, or for a list that holds tensors: `tf.convert_to_tensor(paths)`."""
     found = first_tensor(value)
     if found is None:
-        if isinstance(value, TensorShape | shapes.Dimension | list | tuple):
-            value = _plain_sizes(value)
         return constant(value, dtype, name=name)
     if dtype is not None and found.dtype != dtype:
         raise ValueError(f"Tensor conversion requested {dtypes.as_dtype(dtype)!r} for {found!r}")
@@ -291,14 +289,6 @@ def convert_to_tensor(value: Any, dtype: Any = None, name: str | None = None) ->
     parts = alike(value)
     dims = shapes.join((len(parts),), shapes.merge(*(part.dims for part in parts)))
     return apply("Pack", lambda *columns: np.stack(columns, 1), parts, found.dtype, dims, name)
-
-
-def _plain_sizes(value: Any) -> Any:
-    if isinstance(value, shapes.Dimension):
-        return int(value)
-    if isinstance(value, TensorShape):
-        return np.array([int(size) for size in value], np.int32)
-    return [int(item) if isinstance(item, shapes.Dimension) else item for item in value]
 
 
 def alike(values: Sequence[Any]) -> list[Tensor]:
