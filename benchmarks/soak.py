@@ -15,30 +15,34 @@ from PIL import Image
 
 import feedline as fl
 
-FILES = 10_000
+FILES = 100_000
+DISTINCT = 2_000
 
 
 def footprint() -> tuple[float, int, int]:
     """Resident megabytes, threads and open files."""
+    time.sleep(0.1)  # A thread that has been joined stays listed for a moment.
     pages = int(Path("/proc/self/statm").read_text().split()[1])
     threads, files = (len(os.listdir(f"/proc/self/{kind}")) for kind in ("task", "fd"))
     return pages * os.sysconf("SC_PAGE_SIZE") / 1e6, threads, files
 
 
 def report(moment: str) -> None:
-    print("{:<34}{:>8.1f} MB{:>4} threads{:>4} files".format(moment, *footprint()), flush=True)
+    print("{:<36}{:>8.1f} MB{:>4} threads{:>4} files".format(moment, *footprint()), flush=True)
 
 
 def make_photos(folder: Path) -> list[Path]:
     """One in a hundred is missing, empty, cut short or a web page, in turn."""
     rng = np.random.default_rng(0)
     paths = [folder / f"{i}.jpg" for i in range(FILES)]
-    for i, path in enumerate(paths):
+    for i, path in enumerate(paths[:DISTINCT]):
         small = Image.fromarray(rng.integers(0, 256, (12, 12, 3), np.uint8))
         small.resize(rng.integers(96, 200, 2).tolist()).save(path)
         if i % 100 == 0:
             content = [None, b"", path.read_bytes()[:-500], b"<html>404</html>"][i // 100 % 4]
             path.unlink() if content is None else path.write_bytes(content)
+    for i in range(DISTINCT, FILES):
+        paths[i].symlink_to(paths[i % DISTINCT])
     return paths
 
 
@@ -57,9 +61,7 @@ def main() -> None:
             for _ in range(args.samples // FILES):
                 deque(loader, 0)
                 levels.append(footprint())
-                if loader.epoch == 2:
-                    report("after epoch 2")
-            report(f"after {loader.stats().samples:,} samples")
+                report(f"after epoch {loader.epoch}, {loader.stats().samples:,} samples")
         memory, threads, files = np.max(levels[1:], axis=0)
         print(
             f"Highest after epoch 2: memory {memory / levels[1][0] - 1:+.1%}, {threads:.0f} "

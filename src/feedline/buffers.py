@@ -1,6 +1,8 @@
 """Large arrays that are reused, because page faults on fresh ones can cost more than the work."""
 
+import contextlib
 import math
+import mmap
 import threading
 from collections.abc import Callable, Sequence
 
@@ -13,8 +15,13 @@ _ALIGNMENT = 64  # A cache line; JAX also needs it to take an array without a co
 Allocator = Callable[[int], np.ndarray]
 
 
-def _allocate(size: int) -> np.ndarray:
-    return np.empty(size, np.uint8)
+def map_memory(size: int) -> np.ndarray:
+    """Pages of their own, which go back to the system when freed. malloc would keep them, and
+    buffers of changing sizes would fragment its heap a little more every epoch."""
+    pages = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+    with contextlib.suppress(AttributeError, OSError):  # Only Linux has huge pages, if enabled.
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(pages, np.uint8)
 
 
 class _Lease:
@@ -45,7 +52,7 @@ class BufferPool:
     thread. Whoever pops an entry from the dict owns it.
     """
 
-    def __init__(self, spares: int, allocate: Allocator = _allocate) -> None:
+    def __init__(self, spares: int, allocate: Allocator = map_memory) -> None:
         self._spares = spares
         self._allocate = allocate
         self._free: dict[int, tuple[np.ndarray, int]] = {}

@@ -11,6 +11,8 @@ import numpy as np
 
 from feedline import buffers
 from feedline.chunk import Chunk
+from feedline.engine.context import Cancelled
+from feedline.engine.failures import drop_frames
 from feedline.engine.cursors import Cursor
 from feedline.engine.job import Job, Outcome, Piece
 from feedline.engine.sizing import Sizer
@@ -57,8 +59,10 @@ class Block:
             self._running -= 1
             if self._running:
                 return False
-        outcomes = self._batches()
+        outcomes = [Outcome(error=Cancelled())] if self._job.stop.is_set() else self._batches()
         outcomes[-1].last = self.last
+        if self._job.stop.is_set():  # Nobody will look at this error, so it must hold nothing.
+            drop_frames(outcomes[-1].error)
         self._results, self._shared, self._views = {}, {}, {}
         self.outcomes = outcomes
         return True

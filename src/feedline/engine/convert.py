@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from feedline import buffers
+
 
 class Converter:
     """Leaves batches as NumPy arrays. Each framework in `integrations` overrides what it needs."""
@@ -14,7 +16,7 @@ class Converter:
         The pool reuses it as soon as no array refers to it, so a copy in flight must hold the
         array that it reads.
         """
-        return np.empty(size, np.uint8)
+        return buffers.map_memory(size)
 
     def prepare(self, batch: dict[str, Any]) -> Any:
         """Runs ahead of the caller, on any worker thread. An unbatched loader passes samples."""

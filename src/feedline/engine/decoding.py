@@ -9,6 +9,7 @@ import numpy as np
 from feedline.chunk import Chunk, blame
 from feedline.columns import Blobs, Paths
 from feedline.engine.context import Context
+from feedline.engine.failures import drop_frames
 from feedline.errors import DataError, UsageError
 from feedline.formats import images, storage
 from feedline.ops.decode import Decode, DecodeMask
@@ -31,6 +32,7 @@ class Encoded:
     def named(self, errors: dict[int, Exception], chunk: Chunk) -> dict[int, Exception]:
         """The errors, each naming its file where the sample's key does not."""
         for row, error in errors.items():
+            drop_frames(error)
             origin = self.origins[row]
             if origin != chunk.columns["key"][row]:
                 errors[row] = DataError(f"{origin}: {blame(origin, error).reason}")
@@ -51,6 +53,8 @@ def open_column(op: Decode | DecodeMask, values: Any, chunk: Chunk, context: Con
         else:
             blobs, origins, errors = _gather(op, list(values), list(origins))
     opened = images.open_images(blobs, op.decoding)
+    for error in opened.errors.values():
+        drop_frames(error)  # Some are overridden here, and their frames would form a cycle.
     return Encoded(opened, opened.errors | errors, origins, hashes)
 
 
