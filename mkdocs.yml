@@ -10,6 +10,7 @@ nav:
   - cli.md
   - porting.md
   - performance.md
+  - reliability.md
   - architecture.md
   - api.md
 

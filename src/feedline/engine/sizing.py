@@ -10,7 +10,7 @@ _LONGEST_SECONDS = 0.4
 # in the processor's cache.
 _LARGE = 64
 _MOST_BYTES = 64 << 20
-_CACHED_BYTES = 8 << 20
+_CACHED_BYTES = 16 << 20
 # The threads take turns at the GIL, once for each chunk. Past this many of them, chunks grow in
 # proportion, which trades memory for fewer turns.
 _MANY_THREADS = 8

@@ -101,6 +101,8 @@ def _not_an_image(data: bytes) -> DataError:
 
 def _identify(data: bytes, max_pixels: float) -> ImageFile.ImageFile:
     """Like `Image.open`, which keeps the reason for a refusal to itself."""
+    if not data:  # Every missing file comes here too, and asking each plugin is slow.
+        raise _not_an_image(data)
     failure = None
     for load_plugins in (Image.preinit, Image.init):
         load_plugins()
