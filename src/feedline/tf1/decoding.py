@@ -4,7 +4,7 @@ import io
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from feedline.tf1.evaluate import as_blobs, as_column, row_of
 from feedline.tf1.graph import Tensor, Trait, apply, typed
 from feedline.tf1.jpeg import Jpeg, is_jpeg
 from feedline.tf1.painting import paint, sizes_of, windows
+
+if TYPE_CHECKING:
+    from feedline.formats.pillow import Picture
 
 _PNG_CHANNELS = {0: 1, 2: 3, 3: 3, 4: 2, 6: 4}  # By the header's colour type.
 _PNG_LUMA = np.array([[9797], [19234], [3737]])
@@ -48,25 +51,30 @@ def _through_pillow(data: bytes, channels: int, dtype: str) -> np.ndarray:
     if picture.format == "PNG":
         return _png(picture, data, channels, dtype)
     if picture.format == "GIF":
-        return _on_black(picture.decode(Decoding(4, dtype, orient=False)))
+        return _on_black(_whole(picture, 4, dtype))
     stored = {"1": 1, "L": 1, "I;16": 1, "LA": 2, "RGBA": 4}.get(picture.mode, 3)
-    return picture.decode(Decoding(stored, dtype, orient=False))
+    return _whole(picture, stored, dtype)
+
+
+def _whole(picture: "Picture", channels: int, dtype: str) -> np.ndarray:
+    window = (0, 0, picture.height, picture.width)
+    return picture.decode(Decoding(channels, dtype, orient=False), window)
 
 
 def _on_black(rgba: np.ndarray) -> np.ndarray:
     return rgba[..., :3] * (rgba[..., 3:] > 0)
 
 
-def _png(picture: Any, data: bytes, channels: int, dtype: str) -> np.ndarray:
+def _png(picture: "Picture", data: bytes, channels: int, dtype: str) -> np.ndarray:
     """What libpng gives, as TensorFlow sets it up."""
     header, depth, stored = data[: data.find(b"IDAT")], data[24], _PNG_CHANNELS[data[25]]
     if picture.mode == "P" or (channels == 4 and stored % 2):
         stored += b"tRNS" in header
     to_grey = channels == 1 and stored >= 3
     if to_grey and depth == 16:
-        grey = _with_channels(picture.decode(Decoding(stored, "uint16", orient=False)), 1)
+        grey = _with_channels(_whole(picture, stored, "uint16"), 1)
         return grey if dtype == "uint16" else (grey >> 8).astype(np.uint8)
-    pixels = picture.decode(Decoding(stored, dtype, orient=False))
+    pixels = _whole(picture, stored, dtype)
     if channels == 4 and stored % 2 and depth < 8:
         pixels = _with_channels(pixels, 4)
         pixels[..., 3] = 2**depth - 1  # Opaque at the file's depth, and never scaled up.

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from feedline.buffers import BufferPool
-from feedline.columns import Blobs, Column, Compact, Rows
+from feedline.columns import Blobs, Column, Compact
 from feedline.tf1.errors import CancelledError, OpError, translate
 from feedline.tf1.graph import Operation, Tensor
 
@@ -64,7 +64,8 @@ class Plan:
         for op in self.ops:
             if op.stateful or any(need in fed or need.op in self.varying for need in op.needs):
                 self.varying.add(op)
-        self.mergeable = len(sources) <= 1 and not any(op.single for op in self.ops)
+        steered = any(param.op in self.varying for op in sources for param in op.params)
+        self.mergeable = len(sources) <= 1 and not (steered or any(op.single for op in self.ops))
         """Whether many runs at once give what they would one by one. Two sources take turns."""
         uses = Counter(need.op for op in self.ops for need in op.needs) + Counter(targets)
         for op in self.ops[::-1]:
@@ -89,28 +90,28 @@ def _ordered(targets: list[Operation], fed: Collection[Tensor]) -> list[Operatio
 
 
 class Vector(Compact[np.ndarray]):
-    """The column of one run whose value is a vector of strings, made only if someone looks."""
+    """A column whose rows are vectors of strings, which are made only if someone looks."""
 
-    def __init__(self, parts: Sequence[Column]) -> None:
-        self.parts = parts
+    def __init__(self, strings: Column, rows: int = 1) -> None:
+        self.strings, self.shape = strings, (rows, len(strings) // rows)
 
     def __len__(self) -> int:
-        return 1
+        return self.shape[0]
 
     def item(self, row: int) -> np.ndarray:
-        return np.concatenate([as_array(part) for part in self.parts])
+        return as_array(self[row : row + 1])[0]
 
-    def take(self, rows: Rows) -> "Vector":
-        return self
+    def take(self, rows: Any) -> "Vector":
+        start, stop, _ = rows.indices(len(self))
+        return Vector(self.strings[start * self.shape[1] : stop * self.shape[1]], stop - start)
 
 
 def as_blobs(column: Column) -> tuple[Blobs, tuple[int, ...]]:
     """All the strings of a column in order, and the column's shape."""
     if isinstance(column, Blobs):
         return column, (len(column),)
-    if isinstance(column, Vector) and len(column.parts) == 1:
-        strings = as_blobs(column.parts[0])[0]
-        return strings, (1, len(strings))
+    if isinstance(column, Vector):
+        return as_blobs(column.strings)[0], column.shape
     array = as_array(column)
     return Blobs.of(array.ravel().tolist()), array.shape
 
@@ -118,7 +119,7 @@ def as_blobs(column: Column) -> tuple[Blobs, tuple[int, ...]]:
 def as_array(column: Column) -> np.ndarray:
     """A column whose rows have one shape, as an array."""
     if isinstance(column, Vector):
-        return column[0][None]
+        return as_array(column.strings).reshape(column.shape)
     if isinstance(column, Blobs):
         spans = map(slice, column.starts.tolist(), (column.starts + column.sizes).tolist())
         return np.fromiter(map(bytes, map(column.data.data.__getitem__, spans)), object)
@@ -152,6 +153,7 @@ class Run:
         self.resources = resources
         self.rows = rows
         self.deadline = deadline
+        self.enqueued = 0
         self.values: dict[Tensor, Column] = {}
         self.fed: Collection[Tensor] = ()
         self._done: set[Operation] = set()

@@ -90,7 +90,7 @@ class _Feature:
 
 
 def _one_row(column: Any) -> Any:
-    return Vector([column]) if isinstance(column, Blobs) else column[None]
+    return Vector(column) if isinstance(column, Blobs) else column[None]
 
 
 def _parse(serialized: Any, features: dict, batched: bool, name: str | None) -> dict:

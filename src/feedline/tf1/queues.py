@@ -125,6 +125,7 @@ class FIFOQueue:
             chunk.append(column)
         if len({len(column) for column in chunk}) > 1:
             raise ValueError(f"The components differ in length: {[len(c) for c in chunk]}")
+        call.run.enqueued += len(chunk[0])
         self.contents(call.run.resources).put(chunk, call.run.deadline)
 
     def enqueue(self, vals: Any, name: str | None = None) -> Operation:
@@ -136,10 +137,12 @@ class FIFOQueue:
         """Adds an element for each row of the components."""
 
         def kernel(call: Call, *columns: np.ndarray) -> None:
-            self._put(call, *(column[0, ...] for column in columns))
+            if min(column.ndim for column in columns) < 2:
+                raise ValueError("enqueue_many needs an axis that lists the elements")
+            self._put(call, *(c.reshape(len(c) * c.shape[1], *c.shape[2:]) for c in columns))
 
         inputs = self._components(vals, (None,))
-        return self._op("QueueEnqueueMany", kernel, name, _ALONE, inputs=inputs)
+        return self._op("QueueEnqueueMany", kernel, name, Trait.STATEFUL, inputs=inputs)
 
     def _dequeued(self, op: Operation) -> Any:
         if self.names:

@@ -76,9 +76,9 @@ class ReaderBase:
         def kernel(call: Call, count: int) -> tuple:
             if count < 1:
                 raise ValueError(f"num_records must be positive, but it is {count}")
-            return tuple(map(Vector, zip(*self._rest_of_file(call, queue, count), strict=True)))
+            return self._vectors(call, queue, count)
 
-        return self._op(kernel, queue, (None,), [integers(num_records)], Trait.SINGLE, name)
+        return self._op(kernel, queue, (None,), [integers(num_records)], Trait.SOURCE, name)
 
     def _op(
         self,
@@ -108,13 +108,18 @@ class ReaderBase:
             self._find_record(call, queue, place)
             return _advance(place, count)
 
-    def _rest_of_file(self, call: Call, queue: FIFOQueue, count: int) -> Iterator[tuple]:
+    def _vectors(self, call: Call, queue: FIFOQueue, count: int) -> tuple:
         place = call.run.resources.state(self, _Place)
         with place.lock:
             self._find_record(call, queue, place)
+            if rows := min(call.rows, (len(place.block[1]) - place.row) // count):
+                return tuple(Vector(column, rows) for column in _advance(place, rows * count))
+            parts = []
             while count > 0 and _has_record(place):
-                yield (part := _advance(place, count))
-                count -= len(part[0])
+                parts.append(_advance(place, count))
+                count -= len(parts[-1][0])
+        columns = zip(*parts, strict=True)
+        return tuple(Vector(np.concatenate([*map(as_array, column)])) for column in columns)
 
     def _find_record(self, call: Call, queue: FIFOQueue, place: _Place) -> None:
         empty: dict[str, int] = {}
@@ -173,8 +178,9 @@ class WholeFileReader(ReaderBase):
             raise translate(errors[0], os.fsdecode(names[0]))
         return np.array(names[:good], object), contents[:good]
 
-    def _rest_of_file(self, call: Call, queue: FIFOQueue, count: int) -> Iterator[tuple]:
-        yield self._next(call, queue, 1)
+    def _vectors(self, call: Call, queue: FIFOQueue, count: int) -> tuple:
+        names, contents = self._next(call, queue, call.rows)
+        return Vector(names, len(names)), Vector(contents, len(names))
 
 
 class TextLineReader(ReaderBase):

@@ -151,13 +151,14 @@ class QueueRunner:
         self, sess: Session, coord: Coordinator | None, contents: Fifo, running: list, plan: Plan
     ) -> None:
         buffers.use(sess._resources.scratch)
-        rows = 1
+        rows = each = 1
         try:
             while not (contents.closed or (coord and coord.should_stop())):
-                run = Run(sess._resources, max(1, min(rows, contents.room())))
+                run = Run(sess._resources, max(1, min(rows, contents.room() // each)))
                 began = time.thread_time()
                 run.execute(plan)
                 if plan.mergeable:
+                    each = max(1, run.enqueued // run.rows)
                     affordable = run.rows * _CHUNK_SECONDS / max(time.thread_time() - began, 1e-6)
                     rows = max(1, min(int(affordable), 2 * rows, _MOST_ROWS))
         except (errors.CancelledError, *self._ends):
