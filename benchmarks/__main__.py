@@ -61,7 +61,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--workloads", nargs="+", choices=names, default=names)
     add("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     add("--rounds", type=int, default=5)
-    add("--seconds", type=float, default=1.2, help="no further epoch starts after this long")
+    add("--seconds", type=float, default=1.0, help="no further epoch starts after this long")
     add("--threads", type=int, default=2, help="threads or workers, and cores to run on")
     add("--photos", type=Path, help="a folder of JPEGs for all the photo workloads")
     add("--tensorflow-python", default=sys.executable, help="has TensorFlow")
@@ -83,10 +83,8 @@ def make_job(workload: str, contender: str, inputs: Inputs, args: argparse.Names
     what, who = WORKLOADS[workload], CONTENDERS[contender]
     samples = who.samples or what.samples
     path = str(inputs.path(what.data, samples))
-    threads = who.threads or args.threads
-    return Job(
-        what.recipe, path, samples, what.batch, threads, who.options, who.epochs, args.seconds
-    )
+    threads, epochs = who.threads or args.threads, min(who.epochs, what.epochs)
+    return Job(what.recipe, path, samples, what.batch, threads, who.options, epochs, args.seconds)
 
 
 def read_through(path: Path) -> None:

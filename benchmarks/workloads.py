@@ -29,7 +29,7 @@ class Contender:
     epochs: int = 1  # At least this many a round.
     threads: int | None = None
     processes: int = 1
-    samples: int | None = None  # Fewer, for a variant that would take minutes.
+    samples: int | None = None  # Fewer than the workload has, to keep the rounds short.
     options: dict[str, Any] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)
 
@@ -42,13 +42,13 @@ ISAS = ("avx512", "avx2", "neon", "portable")
 CONTENDERS = {
     "feedline": Contender("ours", epochs=4),
     "feedline-no-seek": Contender("ours", options={"seek_cache": 0}),
-    "feedline-1-thread": Contender("ours", epochs=3, threads=1),
-    "feedline-2-processes": Contender("ours", epochs=3, threads=1, processes=2),
+    "feedline-1-thread": Contender("ours", epochs=3, threads=1, samples=1024),
+    "feedline-2-processes": Contender("ours", epochs=3, threads=1, processes=2, samples=1024),
     **{
         f"feedline-{isa}": Contender(
             "ours",
             epochs=3,
-            samples=256 if isa == "portable" else None,
+            samples=256 if isa == "portable" else 1024,
             variables={"FEEDLINE_ISA": isa},
         )
         for isa in ISAS
@@ -74,6 +74,7 @@ class Workload:
     samples: int
     batch: int
     contenders: tuple[str, ...]
+    epochs: int = 4  # Lowers the contenders' least number where an epoch is long.
 
 
 _VARIANTS = ("no-seek", "1-thread", "2-processes", *ISAS)
@@ -97,12 +98,12 @@ WORKLOADS = {
     "png": Workload("imagenet", "png", 256, 64, _CASE),
     "12-megapixel": Workload("imagenet", "large", 16, 4, _CASE),
     "records": Workload("records", "records", 20_000, 256, _TABLE),
-    "records-10x": Workload("records", "records", 200_000, 256, ("feedline",)),
+    "records-10x": Workload("records", "records", 200_000, 256, ("feedline",), epochs=2),
     "cifar": Workload("cifar", "cifar", 50_000, 256, _TABLE),
-    "cifar-10x": Workload("cifar", "cifar", 500_000, 256, ("feedline",)),
+    "cifar-10x": Workload("cifar", "cifar", 500_000, 256, ("feedline",), epochs=2),
     "csv": Workload("csv", "csv", 200_000, 256, _TABLE),
-    "csv-10x": Workload("csv", "csv", 2_000_000, 256, ("feedline",)),
-    "pack": Workload("pack", "imagenet", 2048, 2048, ("feedline", "tf.data")),
+    "csv-10x": Workload("csv", "csv", 2_000_000, 256, ("feedline",), epochs=2),
+    "pack": Workload("pack", "imagenet", 2048, 2048, ("feedline", "tf.data"), epochs=2),
 }
 
 # These take their turns in the rounds of another workload, and are compared with it.
