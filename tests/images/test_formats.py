@@ -11,6 +11,7 @@ from images.helpers import cut, decode, encode, pillow, scene, view
 from numpy.testing import assert_array_equal
 from PIL import Image
 
+import feedline as fl
 from feedline.errors import DataError
 from feedline.formats.images import describe_image
 
@@ -128,6 +129,13 @@ def test_sixteen_bits_are_kept_or_cut_to_the_high_byte(colour_type, stored, as_r
     assert_array_equal(decode([file], dtype="uint16")[0][0], values[..., as_rgb])
     alpha = decode([file], dtype="uint16", channels=4)[0][0][..., 3]
     assert_array_equal(alpha, 65535 if stored % 2 else values[..., -1])
+
+
+def test_lost_bits_get_one_warning():
+    dataset = fl.from_arrays(image=[png(1, 1, 16, 0, [b"ab"])] * 100).map(fl.Decode()).batch(4)
+    with pytest.warns(UserWarning, match="high byte") as seen, dataset.loader(threads=1) as loader:
+        assert len([*loader, *loader]) == 50
+    assert len(seen) == 1
 
 
 def test_eight_bits_fill_the_range_of_uint16():

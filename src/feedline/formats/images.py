@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from feedline.formats.pillow import Picture
 
 SeekCache = native.SeekCache
+
+_warned: WeakValueDictionary[int, Decoding] = WeakValueDictionary()
 
 
 class ImageInfo(NamedTuple):
@@ -97,7 +100,7 @@ def open_images(encoded: Blobs, decoding: Decoding) -> Opened:
             opened.dtypes[row] = picture.mask_dtype
             opened.dtype = np.promote_types(opened.dtype, picture.mask_dtype)
         elif picture.deep and dtype == np.uint8:
-            _warn_of_lost_bits()
+            _warn_of_lost_bits(decoding)
     return opened
 
 
@@ -167,9 +170,11 @@ def _picture(data: bytes, max_pixels: float) -> "Picture":
     return Picture(data, max_pixels)
 
 
-def _warn_of_lost_bits() -> None:
-    # Python shows a warning once for each place that it comes from.
-    warnings.warn(
-        '16-bit images are cut to their high byte. Decode(dtype="uint16") keeps all the bits.',
-        stacklevel=1,
-    )
+def _warn_of_lost_bits(decoding: Decoding) -> None:
+    """Once for each decoding step, whatever the warning filters are."""
+    if id(decoding) not in _warned:
+        _warned[id(decoding)] = decoding
+        warnings.warn(
+            '16-bit images are cut to their high byte. Decode(dtype="uint16") keeps all the bits.',
+            stacklevel=1,
+        )

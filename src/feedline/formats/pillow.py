@@ -177,7 +177,8 @@ class Picture:
         """That window of the pixels, as [height, width, channels]."""
         image, self._image = self._image or _identify(self._data, self._max_pixels), None
         wide = decoding.dtype == "uint16"
-        low_bytes = _identify(self._data, self._max_pixels) if wide and self._deep_colour else None
+        twice = wide and self._deep_colour
+        second_copy = _identify(self._data, self._max_pixels) if twice else None
         top, left, height, width = window
         with _reading(self.format, self._max_pixels):
             turned = self._load(image, decoding)
@@ -192,15 +193,12 @@ class Picture:
                 grey = np.asarray(turned).clip(0, 65535).astype(np.uint16)[..., None]
                 pixels = _with_channels(grey, decoding.channels)
                 return pixels if wide else (pixels >> 8).astype(np.uint8)
-            if low_bytes is not None:
-                pixels = np.asarray(turned).astype(np.uint16) << 8 | self._low(
-                    low_bytes, decoding, box
-                )
-                return _with_channels(pixels, decoding.channels)
-            mode = _MODES[decoding.channels]
-            pixels = np.atleast_3d(
-                np.asarray(turned if turned.mode == mode else turned.convert(mode))
-            )
+            if second_copy is not None:
+                low = self._low_bytes(second_copy, decoding, box)
+                return _with_channels(np.asarray(turned, np.uint16) << 8 | low, decoding.channels)
+            if turned.mode != _MODES[decoding.channels]:
+                turned = turned.convert(_MODES[decoding.channels])
+            pixels = np.atleast_3d(np.asarray(turned))
             return pixels * np.uint16(257) if wide else pixels
 
     def _load(self, image: Image.Image, decoding: Decoding) -> Image.Image:
@@ -210,7 +208,7 @@ class Picture:
             turn = 1 if decoding.orient else {6: 8, 8: 6}.get(self.orientation, self.orientation)
         return image if turn == 1 else image.transpose(_UPRIGHT[turn])
 
-    def _low(self, image: ImageFile.ImageFile, decoding: Decoding, box: Window) -> np.ndarray:
+    def _low_bytes(self, image: ImageFile.ImageFile, decoding: Decoding, box: Window) -> np.ndarray:
         """Pillow keeps one byte of 16-bit colour. Told the wrong order, it keeps the other."""
         mode = _raw_mode(image.tile[0])
         big = mode[-1] == "B" or (mode[-1] == "N" and sys.byteorder == "big")
