@@ -17,7 +17,7 @@ PEERS = {
     "dali": "DALI on the CPU",
     "dataloader": "PyTorch DataLoader",
 }
-WIDTH, LABEL, BAR, ROW = 330, 140, 120, 20
+WIDTH, LABEL, BAR, ROW = 350, 150, 120, 20
 
 
 def _bars(contenders: dict) -> list[tuple[str, float, str]]:
