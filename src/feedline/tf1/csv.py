@@ -76,12 +76,17 @@ def _parse_plain(lines: Blobs, delimiter: bytes, kinds: list[DType], defaults: l
     ):
         return []
     starts, sizes, integers = fields.T
-    reals, columns = integers.view(np.float64), []
+    # One cast for all columns of a dtype, since each hands the GIL to another thread.
+    tables = {
+        kind: (integers.view(np.float64) if kind.is_floating else integers).astype(kind.numpy)
+        for kind in set(kinds) - {dtypes.string}
+    }
+    columns = []
     for index, kind in enumerate(kinds):
         if kind is dtypes.string:
             columns.append(as_array(Blobs(lines.data, lines.starts + starts[index], sizes[index])))
         else:
-            columns.append((reals if kind.is_floating else integers)[index].astype(kind.numpy))
+            columns.append(tables[kind][index])
     for index in np.flatnonzero(~sizes.all(1)).tolist():
         if not defaults[index]:
             return []
