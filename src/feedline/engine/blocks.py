@@ -12,8 +12,8 @@ import numpy as np
 from feedline import buffers
 from feedline.chunk import Chunk
 from feedline.engine.context import Cancelled
-from feedline.engine.failures import drop_frames
 from feedline.engine.cursors import Cursor
+from feedline.engine.failures import drop_frames
 from feedline.engine.job import Job, Outcome, Piece
 from feedline.engine.sizing import Sizer
 
