@@ -154,7 +154,9 @@ class QueueRunner:
         rows = each = 1
         try:
             while not (contents.closed or (coord and coord.should_stop())):
-                run = Run(sess._resources, max(1, min(rows, contents.room() // each)))
+                # A queue that is kept nearly full must not be topped up a few elements at a time.
+                room = max(contents.room(), contents.capacity // 4)
+                run = Run(sess._resources, max(1, min(rows, room // each)))
                 began = time.thread_time()
                 run.execute(plan)
                 if plan.mergeable:
