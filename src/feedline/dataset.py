@@ -6,6 +6,7 @@ import math
 import operator
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -13,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from feedline import arguments
 from feedline.chunk import Sample
-from feedline.engine import rules, tables
+from feedline.engine import advice, rules, tables
 from feedline.engine.executor import run_step
 from feedline.engine.job import Job
 from feedline.engine.plan import Plan, Recipe
@@ -27,6 +28,9 @@ from feedline.sources.base import Indexed, Stream
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+
+# For looking at a dataset: never sharded, and without advice that is meant for training.
+_PLAIN = Options(0, None, 2, "raise", 0.01, (0, 1), None, "numpy", None, 0, False)
 
 
 class Dataset:
@@ -52,14 +56,22 @@ class Dataset:
 
     @property
     def classes(self) -> list[str] | None:
-        """The class names, by label number, if the source has any."""
+        """The class names, by label number, if the source has any.
+
+        Example:
+            >>> photos.classes[photos[0]["label"]]
+        """
         classes = self._recipe.base.classes
         return None if classes is None else list(classes)
 
     def _then(self, *steps: Step) -> "Dataset":
+        recipe = self._recipe
         for step in steps:
-            rules.require_allowed(self._recipe, step)
-        return Dataset(Recipe(self._recipe.base, self._recipe.steps + steps))
+            rules.require_allowed(recipe, step)
+            if remark := advice.on_step(recipe.steps, step):
+                warnings.warn(remark, stacklevel=3)
+            recipe = Recipe(recipe.base, (*recipe.steps, step))
+        return Dataset(recipe)
 
     def map(self, *steps: Op | Callable[..., Sample]) -> "Dataset":
         """Applies ops and plain functions, in order.
@@ -85,7 +97,7 @@ class Dataset:
         """
         if not callable(predicate):
             raise UsageError(f"filter() takes a function of a sample, not {predicate!r:.80}.")
-        return self._then(Filter(predicate))
+        return self._then(rules.checked(Filter(predicate)))
 
     def shuffle(self, window: int | None = None) -> "Dataset":
         """Permutes all samples afresh each epoch.
@@ -112,14 +124,7 @@ class Dataset:
             labels = rules.labels(table, steps, 'sample("balanced")')
             _, classes, counts = np.unique(labels, return_inverse=True, return_counts=True)
             weights = 1 / counts[classes]
-        weights = np.asarray(weights, np.float64)
-        if weights.shape != (len(table),):
-            raise UsageError(
-                f"weights needs a number for each of the {len(table):,} samples, "
-                f"but has the shape {weights.shape}."
-            )
-        if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
-            raise UsageError("weights must be finite and not negative, and not all 0.")
+        weights = rules.as_weights(weights, len(table))
         count = len(table) if n is None else arguments.whole("n", n)
         return Dataset(Recipe(table, (*steps, Draw(np.cumsum(weights), count))))
 
@@ -217,6 +222,8 @@ class Dataset:
             rules.labels(table, steps, "stratify=True") if stratify else None,
             None if groups is None else np.asarray(groups),
         )
+        if not all(sizes := [len(part) for part in parts]):
+            warnings.warn(f"split() leaves a part empty: {sizes} samples.", stacklevel=2)
         return tuple(Dataset(Recipe(tables.Subset(table, part), steps)) for part in parts)
 
     def cache(self) -> "Dataset":
@@ -297,13 +304,16 @@ class Dataset:
             on_error,
             max_errors,
             shard,
-            fields,
+            rules.as_fields(fields),
             framework,
             device,
             seek_cache,
             progress,
         )
-        return Loader(self._recipe, options)
+        loader = Loader(self._recipe, options)
+        if remark := advice.on_loader(self._recipe, options.fields, framework):
+            warnings.warn(remark, stacklevel=2)
+        return loader
 
     def explain(self) -> str:
         """The plan as text: the order, the fused steps, and what resuming costs.
@@ -379,7 +389,7 @@ class Dataset:
                 stacklevel=2,
             )
         self._iterated = True
-        return iter(self.loader(shard=(0, 1), seek_cache=0))
+        return iter(Loader(self._recipe, _PLAIN))
 
     def __repr__(self) -> str:
         return f"<feedline.Dataset {self._recipe}>"
@@ -391,7 +401,7 @@ class Dataset:
             lines.append(self.explain())
             if not self._recipe.stream_reason() and not Plan(self._recipe).is_endless():
                 lines.append(f"length  {len(self):,}")
-            with self.loader(threads=1, prefetch=0, shard=(0, 1), seek_cache=0) as loader:
+            with Loader(self._recipe, replace(_PLAIN, threads=1, prefetch=0)) as loader:
                 for name, value in next(iter(loader), {}).items():
                     shaped = isinstance(value, np.ndarray | np.number)
                     kind = f"{value.dtype} {list(value.shape)}" if shaped else type(value).__name__

@@ -45,7 +45,7 @@ def viewable(recipe: Recipe, count: int) -> tuple[list[Sample], str]:
     decoders += [DecodeMask()] if is_encoded(first.get("mask")) else []
     if decoders:
         samples = load(*decoders)
-    return [sample | {field: _pixels(sample[field])} for sample in samples], field
+    return [sample | {field: _pixels(np.asarray(sample[field]))} for sample in samples], field
 
 
 def _image_field(sample: Mapping[str, Any], steps: list[Step]) -> str:
@@ -54,7 +54,9 @@ def _image_field(sample: Mapping[str, Any], steps: list[Step]) -> str:
         value = sample.get(name)
         if name in _USUAL_FIELDS and is_encoded(value):
             return name
-        if isinstance(value, np.ndarray) and value.ndim in (2, 3) and name != "boxes":
+        # A function may have left a Pillow image or a tensor.
+        pixels = hasattr(value, "__array__") or hasattr(value, "__array_interface__")
+        if pixels and np.asarray(value).ndim in (2, 3) and name != "boxes":
             return name
     raise UsageError(
         f"preview() found no image among the fields {list(sample)}. "

@@ -50,6 +50,7 @@ def test_the_sides_of_a_zip_draw_independently():
     assert 16 < (batch["a"] == batch["b"])[:, 0, 0].sum() < 48
 
 
+@pytest.mark.filterwarnings("ignore:.*a part empty")
 @given(st.integers(0, 300), st.lists(st.integers(1, 9), min_size=1, max_size=4), st.booleans())
 def test_split_is_a_partition_of_the_right_sizes(count, weights, stratify):
     fractions = np.array(weights) / sum(weights)

@@ -117,7 +117,11 @@ class TFRecordWriter:
         self._abandon = weakref.finalize(self, _abandon, self._shard, self._staging, os.getpid())
 
     def write(self, record: Mapping[str, Any] | bytes | Any) -> None:
-        """Adds a sample as an Example, or a protobuf message or bytes as they are."""
+        """Adds a sample as an Example, or a protobuf message or bytes as they are.
+
+        Example:
+            >>> writer.write({"image": Path("cat.jpg"), "label": 0})
+        """
         if not self._abandon.alive:
             raise UsageError(f"{self._path}: this writer is closed.")
         try:
@@ -127,7 +131,7 @@ class TFRecordWriter:
             raise
 
     def close(self) -> None:
-        """Finishes the file and gives it its name."""
+        """Finishes the file and gives it its name. The `with` in `TFRecordWriter` calls this."""
         try:
             if self._abandon.alive:
                 side = side_file([self._shard.close()], self._classes)
@@ -182,13 +186,13 @@ def write_tfrecords(
     Example:
         >>> fl.write_tfrecords(fl.image_folder("photos").shuffle(), "records/train", shards=8)
     """
-    output = sets.check_output(path)
-    shards = arguments.whole("shards", shards)
-    check_compression(compression)
     if isinstance(samples, Mapping | str | bytes) or not isinstance(samples, Iterable):
         raise UsageError(
             f"write_tfrecords takes the samples first and then the path, but got {samples!r:.60}."
         )
+    output = sets.check_output(path)
+    shards = arguments.whole("shards", shards)
+    check_compression(compression)
     if isinstance(samples, Dataset):
         classes = samples.classes if classes is None else classes
         plan = Plan(samples._recipe)

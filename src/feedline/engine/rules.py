@@ -5,9 +5,9 @@ meaning cannot be changed.
 """
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -27,10 +27,18 @@ from feedline.engine.steps import (
 )
 from feedline.engine.tables import Mapped, Subset, Table
 from feedline.errors import NotIndexedError, UsageError
-from feedline.ops.base import Op
+from feedline.ops.base import GeometryOp, Op, ValueOp
+from feedline.ops.decode import DecodeMask
+
+F = TypeVar("F", bound=Function)
+
+# Their transforms take an image. Some of torchvision's would pass a dict of arrays on unchanged.
+_IMAGE_LIBRARIES = ("torchvision.", "torch.nn.", "albumentations.", "kornia.", "PIL.", "numpy.")
 
 
 def require_allowed(recipe: Recipe, step: Step) -> None:
+    if isinstance(step, GeometryOp):
+        _protect_masks(recipe.steps, step)
     if is_map(step) or isinstance(step, Take):
         return
     _refuse_after(recipe, str(step), Batch)
@@ -48,6 +56,24 @@ def require_allowed(recipe: Recipe, step: Step) -> None:
         raise UsageError(
             f"cache() after {random} would give every epoch the same draws. Move it before that."
         )
+
+
+def _protect_masks(earlier: Sequence[Step], op: GeometryOp) -> None:
+    """Refuses geometry that would part a mask from its image, or blend its class numbers."""
+    follows = 'Geometry ops on "image" move the mask too.'
+    twins = {step.field for step in earlier if isinstance(step, type(op))} | {op.field}
+    if op.random and twins >= {"image", "mask"}:
+        raise UsageError(
+            f'{follows} {type(op).__name__} with field="mask" would move it again, by another '
+            "random draw. Remove that one."
+        )
+    if getattr(op, "method", "nearest") == "nearest":
+        return
+    for step in reversed(earlier):
+        if isinstance(step, Function) or (isinstance(step, ValueOp) and step.field == op.field):
+            return
+        if isinstance(step, DecodeMask) and step.field == op.field:
+            raise UsageError(f'{op} would blend class numbers. Pass method="nearest". {follows}')
 
 
 def _refuse_after(recipe: Recipe, method: str, kinds: Any) -> None:
@@ -84,16 +110,29 @@ def labels(table: Table, steps: Sequence[Transform], purpose: str) -> np.ndarray
 
 def as_transform(step: Any) -> Transform:
     if isinstance(step, Op):
+        if not isinstance(step.field, str):
+            raise UsageError(f"{step}: field= takes one name. Use an op for each field.")
         return step
-    if isinstance(step, type) and issubclass(step, Op):
+    if isinstance(step, type) and "__call__" in dir(step):
         raise UsageError(f"map() got the class {step.__name__}. Call it: {step.__name__}(...).")
     if isinstance(step, list | tuple):
         raise UsageError("map() takes its steps one by one: map(a, b), or map(*steps).")
     if not callable(step):
         raise UsageError(f"map() takes ops and functions, not {step!r:.80}.")
-    function = Function(step)
+    module = getattr(getattr(step, "func", step), "__module__", "")
+    if f"{module}.".startswith(_IMAGE_LIBRARIES):
+        raise UsageError(
+            f"{Function(step)} from {module.partition('.')[0]} works on an image, but map() passes "
+            "a dict of fields. Use Feedline's ops, or call it from a function: "
+            'lambda sample: {**sample, "image": transform(sample["image"])}. '
+            "Decoded images are NumPy arrays, and PIL.Image.fromarray makes a Pillow image of one."
+        )
+    return checked(Function(step))
+
+
+def checked(function: F) -> F:
     try:
-        inspect.signature(step).bind(None, **({"rng": None} if function.random else {}))
+        inspect.signature(function.call).bind(None, **({"rng": None} if function.random else {}))
     except TypeError:
         raise UsageError(
             f"{function} must take one argument, a dict of fields, and may take `rng` as well."
@@ -104,7 +143,7 @@ def as_transform(step: Any) -> Transform:
 
 
 def as_indices(indices: Any, length: int) -> np.ndarray:
-    chosen = np.arange(length)[indices] if isinstance(indices, slice) else np.asarray(indices)
+    chosen = np.arange(length)[indices] if isinstance(indices, slice) else _as_array(indices)
     if chosen.dtype == bool:
         if chosen.shape != (length,):
             raise UsageError(f"The mask has the shape {chosen.shape}, for {length:,} samples.")
@@ -114,6 +153,34 @@ def as_indices(indices: Any, length: int) -> np.ndarray:
     if (outside := (chosen < -length) | (chosen >= length)).any():
         raise UsageError(f"Index {chosen[outside][0]} is out of range for {length:,} samples.")
     return chosen.astype(np.int64) % max(1, length)
+
+
+def as_weights(weights: Any, length: int) -> np.ndarray:
+    array = _as_array(weights)
+    if array.shape != (length,) or array.dtype.kind not in "biuf":
+        raise UsageError(
+            f'weights needs "balanced" or a number for each of the {length:,} samples, but has '
+            f"the shape {array.shape} and the type {array.dtype}. For a random subset, use "
+            "shuffle().take(n)."
+        )
+    if not (np.isfinite(array).all() and (array >= 0).all() and array.any()):
+        raise UsageError("weights must be finite and not negative, and not all 0.")
+    return array.astype(np.float64)
+
+
+def _as_array(values: Any) -> np.ndarray:
+    try:
+        return np.asarray(values)
+    except ValueError:  # Nested lists of unequal length.
+        return np.asarray(values, object)
+
+
+def as_fields(fields: Any) -> Sequence[str] | None:
+    if fields is None or isinstance(fields, str):  # The loader has a word for the latter.
+        return fields
+    if not isinstance(fields, Iterable) or isinstance(fields, set | frozenset):
+        raise UsageError(f'fields needs names in order, as in ("image", "label"), not {fields!r}.')
+    return tuple(fields)
 
 
 def as_padding(value: Any) -> float | dict[str, float] | None:

@@ -3,8 +3,9 @@
 import dataclasses
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass
-from typing import ClassVar
+from typing import Any, ClassVar, NoReturn
 
+from feedline.errors import UsageError
 from feedline.ops.values import Values
 from feedline.ops.views import Views
 from feedline.randomness import ChunkRandom
@@ -12,6 +13,8 @@ from feedline.randomness import ChunkRandom
 
 @dataclass(frozen=True)
 class Op:
+    """An op's arguments are public. Its methods are for the planner: see docs/architecture.md."""
+
     _: KW_ONLY
     field: str = "image"
 
@@ -28,6 +31,9 @@ class Op:
                 parts.append(f"{spec.name}={value!r}")
         return f"{type(self).__name__}({', '.join(parts)})"
 
+    def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise UsageError(f"An op is not called on data. Pass it to a dataset: .map({self}).")
+
     def _set(self, **values: object) -> None:
         """Stores checked arguments in plain form, so that ops can be compared and hashed."""
         for name, value in values.items():
@@ -41,7 +47,8 @@ class GeometryOp(Op, ABC):
     resamples: ClassVar[bool] = False
 
     @abstractmethod
-    def apply(self, views: Views, rng: ChunkRandom) -> None: ...
+    def apply(self, views: Views, rng: ChunkRandom) -> None:
+        """Updates `views`. Internal: docs/architecture.md has an example."""
 
 
 @dataclass(frozen=True)
@@ -50,4 +57,7 @@ class ValueOp(Op, ABC):
 
     @abstractmethod
     def fold(self, values: Values) -> Values | None:
-        """`values` followed by this op, or `None` if one pass cannot do both."""
+        """`values` followed by this op, or `None` if one pass cannot do both.
+
+        Internal: docs/architecture.md says how ops are fused.
+        """

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from feedline import arguments
+from feedline.errors import UsageError
 from feedline.formats.layout import Decoding
 from feedline.ops.base import Op
 
@@ -40,8 +41,13 @@ class Decode(Op):
         arguments.choice("channels", self.channels, (1, 3, 4))
         arguments.choice("orient", self.orient, (None, True, False))
         arguments.whole("max_pixels", self.max_pixels)
-        name = self.dtype if isinstance(self.dtype, str) else np.dtype(self.dtype).name
-        self._set(dtype=arguments.choice("dtype", name, ("uint8", "uint16")))
+        name = next((n for n in ("uint8", "uint16") if self.dtype in (n, getattr(np, n))), None)
+        if name is None:
+            raise UsageError(
+                f"Decode's dtype must be one of 'uint8', 'uint16', not {self.dtype!r}. "
+                "For floats, follow it with Rescale(1 / 255) or Cast."
+            )
+        self._set(dtype=name)
 
     @cached_property
     def decoding(self) -> Decoding:

@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass
-from typing import ClassVar
+from numbers import Integral
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -27,8 +28,27 @@ def _column(size: Size) -> int | np.ndarray:
     return size if isinstance(size, int) else np.array(size)[:, None]
 
 
+def _checked_resampling(method: str, antialias: bool) -> None:
+    arguments.choice("method", method, METHODS)
+    arguments.choice("antialias", antialias, (True, False))
+
+
+class _Sized(GeometryOp):
+    """Catches `Op(height, width)`, whose width would be taken for another argument."""
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        if len(args) >= 2 and all(isinstance(side, Integral) for side in args[:2]):
+            (height, width), name = args[:2], cls.__name__
+            advice = f"{name} takes a size as one argument: {name}(({height}, {width}))."
+            if cls is not RandomCrop:
+                raise UsageError(advice)
+            if 2 * width >= height:  # Less than that is a usual padding, as in RandomCrop(32, 4).
+                raise UsageError(f"{advice} To pad by {width}, write padding={width}.")
+        return super().__new__(cls)
+
+
 @dataclass(frozen=True)
-class _Padding(GeometryOp):
+class _Padding(_Sized):
     size: Size
     _: KW_ONLY
     fill: float | tuple[float, ...] = 0
@@ -80,7 +100,7 @@ class RandomCrop(_Padding):
 
 
 @dataclass(frozen=True)
-class Resize(GeometryOp):
+class Resize(_Sized):
     """Resamples to `size`, or so that the shorter side is `shorter`. The dtype stays.
 
     The result is within one level of Pillow's, or with `antialias=False`, of `tf.image.resize`.
@@ -106,7 +126,7 @@ class Resize(GeometryOp):
             self._set(shorter=arguments.whole("shorter", self.shorter))
         else:
             self._set(size=_checked("size", self.size))
-        arguments.choice("method", self.method, METHODS)
+        _checked_resampling(self.method, self.antialias)
 
     def apply(self, views: Views, rng: ChunkRandom) -> None:
         if self.size is None:
@@ -134,7 +154,7 @@ class RandomScale(GeometryOp):
 
     def __post_init__(self) -> None:
         arguments.interval("RandomScale's range", (self.low, self.high))
-        arguments.choice("method", self.method, METHODS)
+        _checked_resampling(self.method, self.antialias)
 
     def apply(self, views: Views, rng: ChunkRandom) -> None:
         factor = self.low + rng.uniform() * (self.high - self.low)
@@ -143,7 +163,7 @@ class RandomScale(GeometryOp):
 
 
 @dataclass(frozen=True)
-class RandomResizedCrop(GeometryOp):
+class RandomResizedCrop(_Sized):
     """Resamples a random window to `size`: the usual ImageNet training crop.
 
     The window covers a share of the area within `scale`, and its width over its height is within
@@ -169,7 +189,9 @@ class RandomResizedCrop(GeometryOp):
             scale=arguments.interval("scale", self.scale),
             ratio=arguments.interval("ratio", self.ratio),
         )
-        arguments.choice("method", self.method, METHODS)
+        if self.scale[0] > 1:
+            raise UsageError(f"scale is a share of the area, up to 1, but is {self.scale}.")
+        _checked_resampling(self.method, self.antialias)
 
     def apply(self, views: Views, rng: ChunkRandom) -> None:
         sizes = views.sizes.astype(np.float64)

@@ -29,12 +29,15 @@ class OneHot(Op):
         self._set(classes=arguments.whole("classes", count))
 
     def encode(self, labels: np.ndarray) -> tuple[np.ndarray, dict[int, Exception]]:
-        """The vectors for `labels`, which has a row per sample, and the errors by row."""
+        """The vectors for `labels`, which has a row per sample, and the errors by row.
+
+        Internal: see docs/architecture.md.
+        """
         assert isinstance(self.classes, int)
         hot = labels[..., None] == np.arange(self.classes)
-        good = hot.any(axis=-1).reshape(len(labels), -1).all(axis=1)
-        errors: dict[int, Exception] = {
-            row: DataError(f"{self.field} {labels[row]} is not one of 0 to {self.classes - 1}.")
-            for row in np.flatnonzero(~good).tolist()
-        }
+        good = hot.any(axis=-1).reshape(len(labels), -1)
+        errors: dict[int, Exception] = {}
+        for row in np.flatnonzero(~good.all(axis=1)).tolist():
+            label = np.ravel(labels[row])[good[row].argmin()]
+            errors[row] = DataError(f"{self.field} {label} is not one of 0 to {self.classes - 1}.")
         return hot.astype(np.float32), errors

@@ -58,7 +58,8 @@ def _walk(root: str) -> list[str]:
         return paths.walk(root)
     if os.path.exists(root):
         raise UsageError(f"{root} is a file, not a folder. image_list() reads a list of images.")
-    raise MissingError(f"{root}: no such folder{paths.whence(root)}.")
+    advice = " Give the folder itself, not a glob: it is searched at any depth." * ("*" in root)
+    raise MissingError(f"{root}: no such folder{paths.whence(root)}.{advice}")
 
 
 def _images(root: str, everything: list[str], extensions: Iterable[str] | None) -> list[str]:

@@ -81,6 +81,8 @@ class Generated(Stream):
 
     def _start(self) -> Iterator:
         samples = self._factory()
+        if samples is None:
+            raise UsageError(f"{self._name} returned None. It has to yield or return the samples.")
         if samples is self._used:
             raise UsageError(
                 f"{self._name} returned the iterator of an earlier epoch, which is used up. "

@@ -1,0 +1,131 @@
+"""A newcomer's mistakes are named, and the programs that resemble them still run."""
+
+import functools
+import pickle
+
+import numpy as np
+import pytest
+from batches import encoded, jpegs, numbers, picture
+from PIL import Image, ImageOps
+
+import feedline as fl
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+class Flip:
+    def __init__(self, axis):
+        self.axis = axis
+
+    def __call__(self, sample):
+        return sample | {"image": np.flip(sample["image"], self.axis)}
+
+
+class Foreign(Flip):
+    __module__ = "torchvision.transforms.v2._geometry"
+
+
+def decoded():
+    return jpegs(4).map(fl.Decode())
+
+
+def pairs():
+    mask = encoded(np.eye(8, dtype=np.uint8) * 9, "PNG")
+    source = fl.from_arrays(image=[encoded(picture(0, 8, 8))], mask=[mask])
+    return source.map(fl.Decode(), fl.DecodeMask())
+
+
+@pytest.fixture
+def photos(tmp_path):
+    for i in range(4):
+        (tmp_path / f"cat.{i}.jpg").write_bytes(encoded(picture(i, 8, 8)))
+    return fl.image_folder(tmp_path, "prefix")
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda: fl.CropOrPad(208, 208), r"CropOrPad\(\(208, 208\)\)"),
+        (lambda: fl.Resize(240, 320), r"Resize\(\(240, 320\)\)"),
+        (lambda: fl.RandomResizedCrop(24, 32), r"RandomResizedCrop\(\(24, 32\)\)"),
+        (lambda: fl.RandomCrop(32, 32), r"RandomCrop\(\(32, 32\)\).*padding=32"),
+        (lambda: fl.RandomCrop(256, 128), r"RandomCrop\(\(256, 128\)\)"),
+        (lambda: fl.RandomResizedCrop(8, scale=(8, 100)), "share of the area"),
+        (lambda: fl.Resize(8, antialias="no"), "antialias must be"),
+        (lambda: fl.Decode(dtype="float32"), "Rescale"),
+        (lambda: fl.Decode(dtype=object()), "dtype must be"),
+        (lambda: fl.Resize(8)(np.zeros((9, 9))), r"\.map\(Resize\(size=8\)\)"),
+        (lambda: decoded().map(fl.Resize(8, field=["image", "mask"])), "one name"),
+        (lambda: decoded().map(Flip), r"Call it: Flip\(\.\.\.\)"),
+        (lambda: decoded().map(Foreign(0)), "Foreign from torchvision works on an image"),
+        (lambda: decoded().map(ImageOps.mirror), "mirror from PIL"),
+        (lambda: decoded().map(functools.partial(np.flip, axis=1)), "flip from numpy"),
+        (lambda: decoded().filter(lambda image, label: True), "one argument"),
+        (lambda: pairs().map(fl.RandomFlip(), fl.RandomFlip(field="mask")), "move it again"),
+        (lambda: pairs().map(fl.RandomCrop(4, field="mask")).map(fl.RandomCrop(4)), "again"),
+        (lambda: pairs().map(fl.Resize(4, field="mask")), 'method="nearest"'),
+        (lambda: pairs().map(fl.OneHot(2, field="mask"))[0], "mask 9 is not one of 0 to 1"),
+        (lambda: numbers(2).sample({"cat": 1, "dog": 2}), "each of the 2 samples"),
+        (lambda: numbers(2).sample(["cat", "dog"]), "each of the 2 samples"),
+        (lambda: numbers(2).select([[0], [0, 1]]), "whole numbers"),
+        (lambda: numbers(2).batch(1).loader(fields={"key", "x"}), "in order"),
+        (lambda: numbers(2).batch(1).loader(fields=2), "in order"),
+        (lambda: list(fl.from_iterable(lambda: None)), "returned None"),
+        (lambda: fl.image_folder("no/such/*/*.jpg"), "not a glob"),
+        (lambda: fl.write_tfrecords("train", numbers(2)), "samples first"),
+    ],
+)
+def test_a_mistake_is_refused_with_its_fix(mistake, message):
+    with pytest.raises(fl.FeedlineError, match=message):
+        mistake()
+
+
+@pytest.mark.parametrize("op", [fl.Rescale(1 / 255), fl.Normalize(116, 58), fl.Cast("uint8")])
+def test_an_op_for_bytes_warns_on_pixels_that_were_scaled_down(op):
+    with pytest.warns(UserWarning, match="has scaled them down") as caught:
+        decoded().map(fl.Rescale(1 / 255), fl.RandomFlip(), op)
+    assert caught[0].filename == __file__
+    decoded().map(op)
+    decoded().map(fl.Rescale(1 / 255), fl.Rescale(255), op)
+    decoded().map(fl.Rescale(1 / 255), Flip(0), op)
+
+
+def test_a_loader_warns_of_batches_of_paths(photos):
+    with pytest.warns(UserWarning, match='Nothing decodes "image"'):
+        photos.split(0.5, 0.5)[0].shuffle().batch(2).loader()
+    photos.batch(2).loader(fields=("key", "label"))
+    photos.batch(2).map(fl.Decode()).loader()
+    photos.map(fl.Decode()).cache().batch(2).loader()
+    assert next(iter(photos.batch(2)))["image"][0].endswith("cat.0.jpg")
+
+
+def test_a_loader_that_is_set_up_for_training_warns_without_batch():
+    with pytest.warns(UserWarning, match=r"no batch\(\)"):
+        decoded().loader(fields=("image", "label"))
+    decoded().loader()
+
+
+def test_an_empty_part_of_a_split_warns():
+    with pytest.warns(UserWarning, match=r"\[10, 0\] samples"):
+        numbers(10).split(0.99, 0.01)
+
+
+def test_what_resembles_a_mistake_still_works():
+    assert fl.RandomCrop(32, 4) == fl.RandomCrop(32, padding=4)
+    wide = fl.RandomCrop(32, padding=32)
+    assert pickle.loads(pickle.dumps(wide)) == wide
+    assert (
+        fl.Decode(dtype=np.uint16)
+        == fl.Decode(dtype=np.dtype("u2"))
+        == fl.Decode(3, None, "uint16")
+    )
+    both = pairs().map(fl.Resize(8))
+    small = both.map(fl.Resize(4, method="nearest", field="mask"))[0]["mask"]
+    assert np.array_equal(small, np.eye(4) * 9)
+    soft = both.map(fl.Cast("float32", field="mask"), fl.Resize(4, field="mask"))[0]["mask"]
+    assert 0 < soft.max() < 9
+
+
+def test_preview_shows_a_pillow_image_as_it_shows_the_array():
+    as_pillow = decoded().map(lambda sample: sample | {"image": Image.fromarray(sample["image"])})
+    assert as_pillow.preview().tobytes() == decoded().preview().tobytes()
