@@ -131,6 +131,19 @@ def test_sixteen_bits_are_kept_or_cut_to_the_high_byte(colour_type, stored, as_r
     assert_array_equal(alpha, 65535 if stored % 2 else values[..., -1])
 
 
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("compress", [False, True])
+def test_sixteen_bit_colour_tiffs_are_kept(order, compress):
+    values = np.random.default_rng(0).integers(1 << 16, size=(5, 7, 3)).astype(f"{order}u2")
+    strip = zlib.compress(values.tobytes()) if compress else values.tobytes()
+    tags = {256: 7, 257: 5, 258: 16, 259: 8 if compress else 1, 262: 2, 273: 122, 277: 3, 278: 5}
+    entries = (tags | {279: len(strip)}).items()
+    file = (b"II" if order == "<" else b"MM") + struct.pack(f"{order}HIH", 42, 8, len(entries))
+    file += b"".join(struct.pack(f"{order}HHIHxx", tag, 3, 1, value) for tag, value in entries)
+    (got,), _ = decode([file + bytes(4) + strip], [view((1, 2, 3, 4))], dtype="uint16")
+    assert_array_equal(got, values[1:4, 2:6])
+
+
 def test_lost_bits_get_one_warning():
     dataset = fl.from_arrays(image=[png(1, 1, 16, 0, [b"ab"])] * 100).map(fl.Decode()).batch(4)
     with pytest.warns(UserWarning, match="high byte") as seen, dataset.loader(threads=1) as loader:
