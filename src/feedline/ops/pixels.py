@@ -55,6 +55,7 @@ class Normalize(ValueOp):
 
     @property
     def expects_unit_range(self) -> bool:
+        """Whether these look like statistics of 0..1. Internal: see docs/architecture.md."""
         mean, std = np.atleast_1d(self.mean), np.atleast_1d(self.std)
         return bool(((mean > 0) & (mean <= 1) & (std <= 1)).all())
 
