@@ -90,6 +90,11 @@ def test_an_op_for_bytes_warns_on_pixels_that_were_scaled_down(op):
     decoded().map(fl.Rescale(1 / 255), Flip(0), op)
 
 
+def test_multiplying_bytes_by_255_warns():
+    with pytest.warns(UserWarning, match="0..255 already"):
+        decoded().map(fl.Rescale(255))
+
+
 def test_a_loader_warns_of_batches_of_paths(photos):
     with pytest.warns(UserWarning, match='Nothing decodes "image"'):
         photos.split(0.5, 0.5)[0].shuffle().batch(2).loader()

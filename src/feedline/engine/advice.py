@@ -17,7 +17,7 @@ _DOWN_TO_ONE = 1 / 127  # Scales up to this bring 0..255 to about 0..1 or -1..1.
 
 
 def on_step(earlier: Sequence[Step], step: Step) -> str | None:
-    """A value op that expects 0..255, on decoded pixels that were just scaled down."""
+    """A value op that is meant for another range than the decoded pixels have at this step."""
     if not isinstance(step, ValueOp):
         return None
     history = [
@@ -30,6 +30,8 @@ def on_step(earlier: Sequence[Step], step: Step) -> str | None:
         )
     ]
     match history[-2:]:
+        case [*_, Decode(dtype="uint8")] if isinstance(step, Rescale) and step.scale == 255:
+            return f"{step} multiplies pixels that are 0..255 already. Rescale(1 / 255) gives 0..1."
         case [Decode(dtype="uint8"), Rescale() as last] if _scales_down(last):
             if (
                 (isinstance(step, Rescale) and _scales_down(step))
