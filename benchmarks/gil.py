@@ -8,9 +8,13 @@ import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from .workloads import Job
+
+MANY = 32
 
 
 class Sampler:
@@ -32,7 +36,9 @@ class Sampler:
 
 
 def measure(jobs: list[Job], scratch: Path, seconds: float) -> dict[str, dict[str, int]]:
-    from .contenders.ours import pipeline
+    from feedline.engine.sizing import Sizer
+
+    from .contenders.ours import dataset, pipeline
 
     sampler = Sampler(scratch)
     results: dict[str, dict[str, int]] = {}
@@ -44,6 +50,17 @@ def measure(jobs: list[Job], scratch: Path, seconds: float) -> dict[str, dict[st
             with pipeline(job) as epoch:
                 for counts in (first, later, later):
                     sampler.add(counts, lambda: deque(epoch(), 0))
+
+        # Chunks grow with the thread count. This borrows a large machine's, for a long epoch.
+        many = results[f"{job.recipe}, later epochs, in the chunks of {MANY} threads"] = {}
+        batches = dataset(job.recipe, job.path).repeat().batch(job.batch)
+        with batches.loader(threads=job.threads) as loader:
+            loader._sizer = Sizer(MANY)
+            steps = iter(loader)
+            deque(islice(steps, 2 * job.steps), 0)
+            deadline = time.monotonic() + seconds
+            while time.monotonic() < deadline:
+                sampler.add(many, partial(deque, islice(steps, job.steps), 0))
 
     # Two controls with known answers show that the sampler tells the cases apart.
     block = bytes(1 << 24)

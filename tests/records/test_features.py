@@ -189,3 +189,8 @@ def test_sequence_examples_give_context_and_feature_lists(load):
 def test_a_declaration_that_cannot_work_is_refused(make):
     with pytest.raises(fl.errors.UsageError):
         make()
+
+
+def test_an_integer_feature_is_numpys_own_int64(tmp_path):
+    fl.write_tfrecords([{"label": 300}], tmp_path / "one")
+    assert type(fl.tfrecords(tmp_path / "one")[0]["label"]) is np.int64

@@ -37,7 +37,8 @@ def flat_values(values: Values, kind: int, payloads: Blobs) -> np.ndarray | Blob
     """All rows' values end to end. Byte strings point into the payloads' buffer."""
     if kind == BYTES:
         return Blobs(payloads.data, values.starts, values.sizes)
-    return values.floats if kind == FLOAT else values.integers
+    # The binding gives C's `long long`, whose scalars are no `np.int64` on Linux.
+    return values.floats if kind == FLOAT else values.integers.view(np.int64)
 
 
 def list_features(payloads: Blobs) -> list[Stored]:

@@ -111,8 +111,6 @@ def _parse(serialized: Any, features: dict, batched: bool, name: str | None) -> 
         results = []
         for feature, found in zip(wanted, parsed, strict=True):
             values = example.flat_values(found, feature.kind, payloads)
-            if feature.kind == example.INT64:
-                values = as_array(values).view(np.int64)  # Not `longlong`, whose scalars differ.
             if feature.dims is None:
                 results += feature.ragged(found, values, batched)
             else:
