@@ -8,9 +8,16 @@ import numpy as np
 
 from feedline import columns
 from feedline.columns import Column, Rows
-from feedline.errors import DataError, FeedlineError, SampleError
+from feedline.errors import DataError, FeedlineError, SampleError, UsageError
 
 Sample = dict[str, Any]
+
+
+class Misuse(SampleError):
+    """Holds a `UsageError` in its sample's slot, so that it too is raised at its own batch.
+
+    No error policy passes over it, and the caller gets the `UsageError` itself.
+    """
 
 
 @dataclass(slots=True)
@@ -81,6 +88,11 @@ class Chunk:
         """The samples in the given slots, failed ones included."""
         if not self.failures:
             return Chunk(self._take_rows(slots))
+        if isinstance(slots, slice) and slots.step is None:  # Once a batch, so no pass over slots.
+            start, stop, _ = slots.indices(len(self))
+            inside = {s - start: error for s, error in self.failures.items() if start <= s < stop}
+            first = start - sum(s < start for s in self.failures)
+            return Chunk(self._take_rows(slice(first, first + stop - start - len(inside))), inside)
         chosen = np.arange(len(self))[slots]
         failed = np.isin(chosen, list(self.failures))
         failures = {i: self.failures[chosen[i]] for i in np.flatnonzero(failed).tolist()}
@@ -94,6 +106,19 @@ class Chunk:
         failures = {int(slots[row]): blame(keys[row], cause) for row, cause in causes.items()}
         kept = np.delete(np.arange(self.rows), list(causes))
         return Chunk(self._take_rows(kept), self.failures | failures)
+
+    def refuse(self, error: UsageError) -> "Chunk":
+        """Marks every row as one that a stage cannot take."""
+        misuse = Misuse(self.columns["key"][0], str(error), error)
+        return self.fail(dict.fromkeys(range(self.rows), misuse))
+
+    def check(self, tolerant: bool = False) -> None:
+        """Raises the first failure, or if `tolerant`, the first that no policy passes over."""
+        for _, error in sorted(self.failures.items()):
+            if isinstance(error, Misuse):
+                raise error.__cause__ or error
+            if not tolerant:
+                raise error
 
     def _take_rows(self, rows: Rows) -> dict[str, Column]:
         return {name: columns.take(column, rows) for name, column in self.columns.items()}

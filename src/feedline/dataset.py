@@ -17,12 +17,13 @@ from feedline.chunk import Sample
 from feedline.engine import advice, rules, tables
 from feedline.engine.executor import run_step
 from feedline.engine.job import Job
+from feedline.engine.options import Options, Shard
 from feedline.engine.plan import Plan, Recipe
-from feedline.engine.schedule import Schedule
+from feedline.engine.schedule import Schedule, require_length
 from feedline.engine.split import split
 from feedline.engine.steps import Batch, CacheStream, Draw, Filter, Repeat, Shuffle, Step, Take
 from feedline.errors import FeedlineError, NotIndexedError, UsageError
-from feedline.loader import Loader, Options, Shard, require_length
+from feedline.loader import Loader
 from feedline.ops.base import Op
 from feedline.sources.base import Indexed, Stream
 

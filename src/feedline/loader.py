@@ -5,95 +5,24 @@ import os
 import time
 import warnings
 import weakref
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from types import SimpleNamespace
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from feedline import arguments
-from feedline.buffers import BufferPool
-from feedline.engine import machine, pool, state
+from feedline.engine import machine, state
 from feedline.engine.context import Cancelled
 from feedline.engine.convert import Converter
-from feedline.engine.executor import Run
-from feedline.engine.failures import Failures, drop_frames
+from feedline.engine.executor import Run, Threads
+from feedline.engine.failures import Failures, Tally, drop_frames
 from feedline.engine.job import Job, Outcome
+from feedline.engine.options import Options
 from feedline.engine.plan import Plan, Recipe
-from feedline.engine.schedule import Schedule, count_steps, require_equal_steps
+from feedline.engine.schedule import Schedule, count_steps, require_equal_steps, require_length
 from feedline.engine.sizing import Sizer
 from feedline.engine.stats import Recorder, Stats
-from feedline.errors import FeedlineError, NotIndexedError, SampleError, UsageError
+from feedline.errors import FeedlineError, SampleError, UsageError
 from feedline.formats.images import SeekCache
-
-Shard = tuple[int, int] | Literal["auto"] | None
-
-
-@dataclass(frozen=True)
-class Options:
-    """The arguments of `Dataset.loader`, which describes them."""
-
-    seed: int
-    threads: int | None
-    prefetch: int
-    on_error: str
-    max_errors: float
-    shard: Shard
-    fields: Sequence[str] | None
-    framework: str
-    device: Any
-    seek_cache: int | Literal["auto"]
-    progress: bool
-
-    def check(self, plan: Plan) -> None:
-        arguments.whole("seed", self.seed, least=None)
-        arguments.whole("threads", 1 if self.threads is None else self.threads)
-        arguments.whole("prefetch", self.prefetch, least=0)
-        arguments.choice("on_error", self.on_error, ("raise", "skip", "replace"))
-        arguments.choice("framework", self.framework, ("numpy", "torch", "jax"))
-        if self.seek_cache != "auto" and arguments.number("seek_cache", self.seek_cache) < 0:
-            raise UsageError(f'seek_cache must be "auto" or bytes, but is {self.seek_cache}.')
-        if self.device is not None and self.framework == "numpy":
-            raise UsageError('device= needs framework="torch" or framework="jax".')
-        if self.shard not in (None, "auto"):
-            rank, world = arguments.pair("shard", self.shard, least=0)
-            if rank >= world:
-                raise UsageError(
-                    f'shard must be "auto", or (rank, world_size) with ranks from 0, '
-                    f"but is {self.shard!r}."
-                )
-        if isinstance(self.fields, str):
-            raise UsageError(f'fields must be a tuple of names, such as ("{self.fields}",).')
-        padded = plan.batch is not None and plan.batch.last == "pad"
-        if padded and self.fields is not None and "valid" not in self.fields:
-            raise UsageError('With last="pad", fields= must include "valid": it marks the padding.')
-        if self.on_error == "replace" and plan.is_stream and not padded:
-            raise UsageError(
-                'on_error="replace" draws from an indexed dataset, but '
-                f'{plan.recipe.stream_reason()}. Use on_error="skip".'
-            )
-
-
-class _Threads:
-    """What `close` stops. It does not refer to its loader, so that a loader can be dropped."""
-
-    def __init__(self, count: int, converter: Converter, prefetch: int) -> None:
-        self.pid = os.getpid()
-        self.pool = pool.Pool(count, BufferPool(3 * count + prefetch + 4, converter.allocate))
-        self.run: Run | None = None
-
-    def stop_epoch(self) -> None:
-        if self.run and self.pid == os.getpid():
-            self.run.cancel()
-            pool.join(self.run.threads)
-        self.run = None
-
-    def close(self) -> None:
-        if self.pid == os.getpid():  # A forked child has the locks, but not the threads.
-            if self.run:
-                self.run.cancel()
-            self.pool.shut_down()
-            pool.join([*self.pool.threads, *(self.run.threads if self.run else [])])
-        self.run = None
 
 
 class Loader:
@@ -137,7 +66,7 @@ class Loader:
     def _reset(self) -> None:
         """Sets up what belongs to one process."""
         self._pid = os.getpid()
-        self._threads: _Threads | None = None
+        self._threads: Threads | None = None
         self._current: weakref.ref[Epoch] | None = None
         self._recorder = Recorder()
         budget = self._options.seek_cache
@@ -160,7 +89,7 @@ class Loader:
             count = self._thread_count()
             # Threads that wait for a network use no core.
             count = 2 * count + 2 if plan.base.remote else count
-            self._threads = _Threads(count, self._converter, options.prefetch)
+            self._threads = Threads(count, self._converter, options.prefetch)
             self._close = weakref.finalize(self, self._threads.close)
         epoch, step = self._received = self._upcoming
         self._upcoming = (epoch + 1, 0)
@@ -309,7 +238,7 @@ class Epoch:
         self.successor: Epoch | None = None
         """Stands in for this iterator, which was started at the wrong epoch."""
         self._step = step
-        self._failed = 0
+        self._tally = Tally(loader._options.max_errors, job.plan)
         self._error: BaseException | None = None
         self._pid = os.getpid()
         self._clock = time.perf_counter()
@@ -343,6 +272,8 @@ class Epoch:
             if outcome.error:
                 cancelled = isinstance(outcome.error, Cancelled)
                 self.end(FeedlineError("The loader was closed.") if cancelled else outcome.error)
+                if not cancelled:  # The traceback will hold the loader, so it is not dropped soon.
+                    self._loader.close()
                 break
             self._step += 1
             place = (self.number + 1, 0) if outcome.last else (self.number, self._step)
@@ -373,28 +304,12 @@ class Epoch:
             self.end(None)
 
     def _count(self, outcome: Outcome) -> None:
-        job, failures = self._job, self._loader._failures
-        failures.remember(outcome.failures + outcome.rejected)
+        job = self._job
+        self._loader._failures.remember(outcome.failures + outcome.rejected)
         if job.on_error == "raise":
             return
-        self._failed += len(outcome.failures)
         seen = (self._step + 1) * job.schedule.stride
-        order = None if job.plan.is_stream else job.plan.order
-        if order and order.length is not None:
-            seen = min(seen, order.length)
-        excess = failures.excess(
-            outcome.failures[-1], self._failed, seen, order.lap if order else None
-        )
-        outcome.error = excess or outcome.error
+        outcome.error = self._tally.excess(outcome.failures, seen) or outcome.error
         if not outcome.error:
             for error in outcome.failures + outcome.rejected:
                 drop_frames(error)
-
-
-def require_length(plan: Plan, schedule: Schedule) -> int:
-    steps = count_steps(plan, schedule)
-    if steps is not None:
-        return steps
-    if reason := plan.recipe.stream_reason():
-        raise NotIndexedError(f"This dataset has no length or index: {reason}.")
-    raise NotIndexedError("This dataset has no length: repeat() never ends. Add take(n).")

@@ -8,10 +8,11 @@ import numpy as np
 
 from feedline.chunk import Sample
 from feedline.engine.annotations import is_encoded
+from feedline.engine.options import Options
 from feedline.engine.plan import Recipe
 from feedline.engine.steps import Batch, Function, Step, Take
 from feedline.errors import UsageError
-from feedline.loader import Loader, Options
+from feedline.loader import Loader
 from feedline.ops.base import Op, ValueOp
 from feedline.ops.decode import Decode, DecodeMask
 from feedline.ops.labels import OneHot

@@ -133,7 +133,7 @@ def test_no_thread_outlives_its_loader(dataset, new_threads):
 
 
 def test_closing_from_another_thread_wakes_the_caller():
-    loader = numbers(9).repeat().filter(lambda sample: False).loader()
+    loader = numbers(9).repeat().filter(lambda sample: time.sleep(0.01)).loader()
     threading.Timer(0.1, loader.close).start()
     with pytest.raises(fl.FeedlineError, match="closed"):
         list(loader)

@@ -7,6 +7,7 @@ import numpy as np
 from feedline import randomness
 from feedline.chunk import Chunk
 from feedline.engine.job import Job, Piece
+from feedline.engine.stages import frozen_chunk
 from feedline.engine.streams import Chunks
 from feedline.randomness import Purpose
 
@@ -59,6 +60,8 @@ class StreamCursor:
         self._held = Chunk({"key": []})
         self._start = self._position = 0
         self._spares: Chunk | None = None
+        batch = job.plan.batch
+        self._needs_spares = batch is not None and (batch.last == "pad" or job.schedule.world > 1)
         self.error: Exception | None = None
 
     def ahead(self, least: int) -> int:
@@ -72,8 +75,8 @@ class StreamCursor:
         if parts:
             rest = self._held.take(slice(self._start, None))
             self._held, self._start = Chunk.concat([rest, *parts]), 0
-            if self._spares is None and self._held.rows:
-                self._spares = self._held.take(self._held.good_slots()[:_SPARES])
+            if self._needs_spares and self._spares is None and self._held.rows:
+                self._spares = frozen_chunk(self._held.take(self._held.good_slots()[:_SPARES]))
         return count
 
     def advance(self, count: int, offsets: np.ndarray) -> Piece:

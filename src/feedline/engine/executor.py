@@ -1,15 +1,18 @@
 """Runs one epoch on a pool, and delivers its steps in order under a bounded prefetch."""
 
+import os
 import threading
 from collections import deque
 from contextlib import closing
 from functools import partial
 
+from feedline.buffers import BufferPool
 from feedline.engine.blocks import Block, blocks
 from feedline.engine.context import Cancelled
+from feedline.engine.convert import Converter
 from feedline.engine.cursors import StreamCursor, TableCursor
 from feedline.engine.job import Job, Outcome
-from feedline.engine.pool import Pool, start_thread
+from feedline.engine.pool import Pool, join, start_thread
 from feedline.engine.sizing import Sizer
 from feedline.engine.streams import Chunks, Streamer
 
@@ -113,6 +116,29 @@ class Run:
         if block.run(self._sizer):
             with self._lock:
                 self._ready.notify()
+
+
+class Threads:
+    """What a loader's `close` stops. It does not refer to the loader, which can so be dropped."""
+
+    def __init__(self, count: int, converter: Converter, prefetch: int) -> None:
+        self.pid = os.getpid()
+        self.pool = Pool(count, BufferPool(3 * count + prefetch + 4, converter.allocate))
+        self.run: Run | None = None
+
+    def stop_epoch(self) -> None:
+        if self.run and self.pid == os.getpid():
+            self.run.cancel()
+            join(self.run.threads)
+        self.run = None
+
+    def close(self) -> None:
+        if self.pid == os.getpid():  # A forked child has the locks, but not the threads.
+            if self.run:
+                self.run.cancel()
+            self.pool.shut_down()
+            join([*self.pool.threads, *(self.run.threads if self.run else [])])
+        self.run = None
 
 
 def run_step(job: Job, step: int) -> Outcome:

@@ -64,7 +64,10 @@ class FusedStage(stages.Stage):
 
         def run(group: int, slots: np.ndarray) -> Chunk:
             part = chunk.take(slots)
-            return part if group < 0 else self._run(part, context.part(context.draws[slots]))
+            try:
+                return part if group < 0 else self._run(part, context.part(context.draws[slots]))
+            except UsageError as error:
+                return part.refuse(error)
 
         return Chunk.grouped(groups, run)
 

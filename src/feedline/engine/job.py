@@ -3,16 +3,18 @@
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from feedline import columns, randomness
-from feedline.chunk import Chunk, Sample
+from feedline.chunk import Chunk, Misuse, Sample
 from feedline.engine import stages
 from feedline.engine.collate import collate, spread
 from feedline.engine.context import Cancelled, Context
 from feedline.engine.convert import Converter
+from feedline.engine.fused import FusedStage
 from feedline.engine.plan import Plan
 from feedline.engine.schedule import Schedule
 from feedline.engine.sizing import Sizer
@@ -95,7 +97,7 @@ class Job:
         for slot, error in chunk.failures.items():
             if origin := table.origin(int(piece.samples[slot])):
                 reason = f"{error.reason.rstrip('.')} (listed at {origin})."
-                chunk.failures[slot] = SampleError(error.key, reason, error.__cause__)
+                chunk.failures[slot] = type(error)(error.key, reason, error.__cause__)
         return chunk
 
     def batch(
@@ -107,9 +109,11 @@ class Job:
         padded = batch is not None and batch.last == "pad"
         if chunk.failures:
             outcome.failures = [chunk.failures[slot] for slot in sorted(chunk.failures)]
-            if self.on_error == "raise":
+            if self.on_error == "raise" and not isinstance(outcome.failures[0], Misuse):
+                outcome.failures = [e for e in outcome.failures if not isinstance(e, Misuse)]
                 outcome.error = outcome.failures[0]
                 return outcome
+            chunk.check(tolerant=True)
             if self.on_error == "replace" and not padded:
                 chunk = self._replace(chunk, context, outcome)
                 if chunk.failures:
@@ -123,12 +127,16 @@ class Job:
             value = collate(
                 chunk if chunk.rows else self._model(spare(), context), batch, self.plan.ragged
             )
+            rest = self.plan.batch_stages
+            if rest and (early := _before_blanks(rest, padded, chunk.rows)):
+                value = self._transform_batch(value, early, step, context)
+                rest = [stage for stage in rest if not any(stage is done for done in early)]
             if padded:
                 value = _with_valid(value, chunk, batch.size)
             elif not chunk.rows:  # Every rank must take every step, even with nothing in it.
                 value = spread(value, np.arange(0), 0)
-            if self.plan.batch_stages:
-                value = self._transform_batch(value, step, context)
+            if rest:
+                value = self._transform_batch(value, rest, step, context)
         if self.fields is not None:
             if missing := [name for name in self.fields if name not in value]:
                 raise UsageError(f"fields= names {missing}, but the data has {list(value)}.")
@@ -144,6 +152,7 @@ class Job:
             draws = context.draws[slots]
             piece = Piece(self.plan.order.substitutes(draws, attempt), draws)
             part = self.transform(piece, self.plan.stages, context.part(draws))
+            part.check(tolerant=True)
             source[slots] = sum(map(len, parts)) + np.arange(len(slots))
             parts.append(part)
             failed = sorted(part.failures)
@@ -161,39 +170,50 @@ class Job:
         reason = "there are no samples"
         for slot in range(len(spares.draws)):
             piece = spares.part(slice(slot, slot + 1))
-            if isinstance(piece.samples, Chunk):  # Spares are shared, and stages own their input.
-                piece = Piece(piece.samples.take(np.arange(1)), piece.draws)
             chunk = self.transform(piece, self.plan.stages, context.part(piece.draws))
             if chunk.rows:
                 return chunk
+            chunk.check(tolerant=True)
             reason = str(chunk.failures[0])
         raise DataError(
             f"A batch has no good sample, and none turned up to give it shape: {reason}"
         )
 
-    def _transform_batch(self, batch: Sample, step: int, context: Context) -> Sample:
-        assert self.plan.batch
+    def _transform_batch(
+        self, batch: Sample, steps: Iterable[stages.Stage], step: int, context: Context
+    ) -> Sample:
         keys = batch["key"]
+        leader = next((key for row in range(len(keys)) if (key := keys[row])), "an empty batch")
         first = step * self.schedule.stride + self.schedule.rank * self.schedule.size
         draws = randomness.combine(
             randomness.key(self.seed, Purpose.OPS, self.epoch),
             np.arange(first, first + max(1, len(keys))),
         )
         context = context.part(draws)
-        for stage in self.plan.batch_stages:
+        for stage in steps:
             if isinstance(stage, stages.FunctionStage):
                 with context.timing(stage.name):
-                    batch = stage.on_batch(keys[0] if len(keys) else "", batch, context)
+                    batch = stage.on_batch(leader, batch, context)
             elif rows := len(stages.column(Chunk({"key": [""]} | batch), stage.target, stage.name)):
-                names = batch["key"] if len(batch.get("key", ())) == rows else [keys[0]] * rows
+                names = batch["key"] if len(batch.get("key", ())) == rows else [leader] * rows
                 inner = context.part(np.resize(draws, rows))
                 chunk = stages.run([stage], Chunk(batch | {"key": names}), inner)
-                if chunk.failures:
-                    raise chunk.failures[min(chunk.failures)]
+                chunk.check()
                 changed = {n: c for n, c in chunk.columns.items() if c is not batch.get(n)}
                 changed = collate(Chunk(changed | {"key": names}), Batch(rows), self.plan.ragged)
                 batch = {name: changed.get(name, value) for name, value in batch.items()}
         return batch
+
+
+def _before_blanks(steps: list[stages.Stage], padded: bool, rows: int) -> list[stages.Stage]:
+    """The stages after `batch` that have to run while it holds real samples only.
+
+    A blank cannot be decoded, and a batch without rows would not take an op's shape and dtype.
+    """
+    ops = list(takewhile(lambda stage: not isinstance(stage, stages.FunctionStage), steps))
+    if padded and any(isinstance(stage, FusedStage) and stage.decode for stage in ops):
+        return [stage for stage in ops if stage.target != "valid"]
+    return [] if padded or rows else ops
 
 
 def _with_valid(batch: Sample, chunk: Chunk, size: int) -> Sample:

@@ -1,5 +1,6 @@
 """A dataset's description, and the plan that the executor runs for it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -72,6 +73,7 @@ class Plan:
         after = recipe.steps[len(before) :]
         self.batch = after[0] if after and isinstance(after[0], Batch) else None
         self.most_steps = min((s.count for s in after if isinstance(s, Take)), default=None)
+        self.repeats = any(isinstance(step, Repeat) for step in before)
         self.ragged = self.base.ragged | {"boxes"}
 
         indexed: list[Step] = []
@@ -102,9 +104,10 @@ class Plan:
         self.batch_stages = planner.stages([s for s in after if isinstance(s, Transform)])
         self._ordering = [step for step in before if not is_map(step)]
 
-    def is_endless(self) -> bool:
+    def is_endless(self, flow: Sequence[Flow] | None = None) -> bool:
+        """Whether samples never stop coming out of the flow, or out of this start of it."""
         endless = self.order is not None and self.order.length is None
-        for step in self.flow:
+        for step in self.flow if flow is None else flow:
             if isinstance(step, Repeat | Take):
                 endless = isinstance(step, Repeat) and (endless or step.times is None)
         return endless

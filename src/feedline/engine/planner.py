@@ -10,7 +10,7 @@ from feedline.engine.steps import Function, Transform
 from feedline.ops.base import GeometryOp, Op, ValueOp
 from feedline.ops.decode import Decode, DecodeMask
 from feedline.ops.labels import OneHot
-from feedline.ops.pixels import Cast, Normalize
+from feedline.ops.pixels import Cast, ChannelsFirst, Normalize
 from feedline.ops.values import Layout, Values
 
 _FOLLOWERS = ("mask", "boxes")
@@ -107,6 +107,8 @@ def _earliest(stages: Sequence[Stage], op: Op) -> int:
     names = [op.field]
     if isinstance(op, GeometryOp) and op.field == "image":
         names += _FOLLOWERS
+    elif op.field == "mask" and isinstance(op, GeometryOp | ChannelsFirst):
+        names.append("image")  # Decoding the image checks the mask's size.
     place = len(stages)
     while place and not any(_uses(stages[place - 1], name) for name in names):
         place -= 1

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from feedline.engine.plan import Plan
-from feedline.errors import UsageError
+from feedline.errors import NotIndexedError, UsageError
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,15 @@ def count_steps(plan: Plan, schedule: Schedule) -> int | None:
         return plan.most_steps if plan.is_endless() else None
     steps = schedule.steps(plan.order.length)
     return steps if plan.most_steps is None else min(steps, plan.most_steps)
+
+
+def require_length(plan: Plan, schedule: Schedule) -> int:
+    steps = count_steps(plan, schedule)
+    if steps is not None:
+        return steps
+    if reason := plan.recipe.stream_reason():
+        raise NotIndexedError(f"This dataset has no length or index: {reason}.")
+    raise NotIndexedError("This dataset has no length: repeat() never ends. Add take(n).")
 
 
 def require_equal_steps(plan: Plan, schedule: Schedule, on_error: str) -> None:

@@ -2,18 +2,21 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 
-from feedline.chunk import Chunk, Sample, blame
+from feedline.chunk import Chunk, Misuse, Sample, blame
 from feedline.columns import Column
 from feedline.engine.context import Context
 from feedline.engine.steps import Function
 from feedline.errors import DataError, SampleError, StorageError, UsageError
 from feedline.ops.labels import OneHot
 from feedline.randomness import ChunkRandom
+
+T = TypeVar("T")
+_CONTAINERS = (list, dict, tuple)
 
 
 class Stage(ABC):
@@ -36,7 +39,10 @@ def run(stages: Iterable[Stage], chunk: Chunk, context: Context) -> Chunk:
             break
         context.check()
         with context.timing(stage.name):
-            chunk = stage(chunk, context)
+            try:
+                chunk = stage(chunk, context)
+            except UsageError as error:
+                chunk = chunk.refuse(error)
     return chunk
 
 
@@ -57,11 +63,27 @@ def frozen(value: Any) -> Any:
     return value
 
 
+def frozen_chunk(chunk: Chunk) -> Chunk:
+    columns: dict[str, Column] = {
+        name: frozen(c) if isinstance(c, np.ndarray) else [*map(frozen, c)]
+        for name, c in chunk.columns.items()
+    }
+    return Chunk(columns, chunk.failures)
+
+
 def owned(value: Any) -> Any:
     """A value that its receiver may change without touching a source or a cache."""
     if isinstance(value, np.ndarray):
-        return value if value.flags.writeable else value.copy()
-    return copy.deepcopy(value) if isinstance(value, list | dict) else value
+        return value if value.flags.carray else value.copy()  # Writable and contiguous.
+    return copy.deepcopy(value) if isinstance(value, _CONTAINERS) else value
+
+
+def _borrowed(value: Any, given: Any) -> Any:
+    """An array that a function brings in may be part of one of the user's, so it is shared."""
+    if value is not given and isinstance(value, np.ndarray):
+        value = value.view()
+        value.flags.writeable = False
+    return value
 
 
 class FunctionStage(Stage):
@@ -74,21 +96,38 @@ class FunctionStage(Stage):
         return f"Python function: {self.name}"
 
     def __call__(self, chunk: Chunk, context: Context) -> Chunk:
-        results = [
-            result if isinstance(result, SampleError) else {"key": key} | self._checked(key, result)
-            for key, result in self.results(chunk, context)
-        ]
+        results = self.results(chunk, context, self._sample)
         for slot in sorted(chunk.failures):
             results.insert(slot, chunk.failures[slot])
         return Chunk.of(results)
 
-    def results(self, chunk: Chunk, context: Context) -> Iterable[tuple[str, Any]]:
-        """For each row, its key and what the function returned, or the error."""
+    def results(
+        self, chunk: Chunk, context: Context, read: Callable[[Sample, Any], T]
+    ) -> list[T | SampleError]:
+        """For each row, `read(the sample, what the function returned)`, or the error."""
         rng = ChunkRandom(context.row_draws(chunk), self._rank)
+        results: list[T | SampleError] = []
         for row, sample in enumerate(chunk.samples()):
             context.check()
-            key = sample["key"]
-            yield key, self._call(key, {name: owned(v) for name, v in sample.items()}, rng, row)
+            sample = {name: owned(value) for name, value in sample.items()}
+            result = self._call(sample["key"], sample.copy(), rng, row)
+            results.append(result if isinstance(result, SampleError) else read(sample, result))
+        return results
+
+    def verdict(self, sample: Sample, result: Any) -> bool | SampleError:
+        try:
+            return bool(result)
+        except Exception as error:
+            return SampleError(sample["key"], f"{self.name} gave no truth value: {error}", error)
+
+    def _sample(self, given: Sample, result: Any) -> Sample | SampleError:
+        sample = {"key": given["key"]}
+        try:
+            for name, value in self._checked(given["key"], result).items():
+                sample[name] = _borrowed(value, given.get(name))
+        except UsageError as error:
+            return Misuse(given["key"], str(error), error)
+        return sample
 
     def on_batch(self, key: str, batch: Sample, context: Context) -> Sample:
         result = self._call(key, batch, ChunkRandom(context.draws, self._rank), 0)
@@ -96,25 +135,26 @@ class FunctionStage(Stage):
             raise SampleError(
                 key, f"in the batch that starts here, {result.reason}", result.__cause__
             )
-        return self._checked(key, result)
+        return dict(self._checked(key, result))
 
     def _call(self, key: str, value: Sample, rng: ChunkRandom, row: int) -> Any:
         try:
             if self._function.random:
                 return self._function.call(value, rng=rng.generator(row))
             return self._function.call(value)
-        except (StorageError, MemoryError):
+        except (StorageError, MemoryError) as error:  # The sample may be fine.
+            error.add_note(f"Raised by {self.name} at {key}.")
             raise
         except Exception as error:
             return SampleError(key, f"{self.name} raised {blame(key, error).reason}", error)
 
-    def _checked(self, key: str, result: Any) -> Sample:
+    def _checked(self, key: str, result: Any) -> Mapping[str, Any]:
         if not isinstance(result, Mapping):
             raise UsageError(
                 f"{key}: {self.name} returned {type(result).__name__}, but a function in map() "
                 "takes a dict of fields and must return one. End it with `return sample`."
             )
-        return dict(result)
+        return result
 
 
 class OneHotStage(Stage):

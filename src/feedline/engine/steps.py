@@ -82,6 +82,9 @@ class CacheStream:
     chunks: list[Chunk] | None = field(default=None, repr=False)
     """Set by the first pass that reaches the end."""
 
+    def __reduce__(self) -> tuple:
+        return CacheStream, ()
+
     def __str__(self) -> str:
         return "cache()"
 

@@ -14,6 +14,7 @@ from feedline import randomness
 from feedline.chunk import Chunk
 from feedline.engine import stages
 from feedline.engine.context import Context
+from feedline.engine.failures import PATIENCE
 from feedline.engine.job import Job, Piece
 from feedline.engine.plan import Barrier, Flow
 from feedline.engine.sizing import Sizer
@@ -31,6 +32,8 @@ class Streamer:
     submit: Callable[[Callable[[], None]], None]
     width: int
     """How many chunks a barrier keeps in flight."""
+    lap: int | None = None
+    """The samples in one lap of a `repeat()` without end, once that is known."""
 
     def chunks(self, flow: Sequence[Flow], epoch: int, mix_files: bool = False) -> Chunks:
         """What comes out of the last step of `flow`."""
@@ -92,7 +95,9 @@ class Streamer:
     ) -> Chunks:
         """Runs the stages and the predicate on the workers, and yields the results in order."""
         sizer = Sizer(self.width)
-        waiting: deque[Future[Chunk]] = deque()
+        waiting: deque[tuple[int, Future[Chunk]]] = deque()
+        dropped = 0
+        barren = self.job.plan.is_endless(before)  # Until a sample is kept.
 
         def work(piece: Piece, result: Future[Chunk]) -> None:
             try:
@@ -109,17 +114,31 @@ class Streamer:
                 try:
                     piece = next(pieces, None)
                 except Exception as error:  # It takes its turn after the samples before it.
-                    waiting.append(Future())
-                    waiting[-1].set_exception(error)
+                    waiting.append((0, Future()))
+                    waiting[-1][1].set_exception(error)
                     break
                 if piece is None:
                     break
-                waiting.append(Future())
-                self.submit(partial(work, piece, waiting[-1]))
-                while waiting and (len(waiting) > self.width or waiting[0].done()):
-                    yield self._result(waiting.popleft())
+                waiting.append((len(piece.draws), Future()))
+                self.submit(partial(work, piece, waiting[-1][1]))
+                while waiting and (len(waiting) > self.width or waiting[0][1].done()):
+                    size, future = waiting.popleft()
+                    if len(chunk := self._result(future)):
+                        barren = False
+                        yield chunk
+                    elif barren:
+                        self._require_hope(step, dropped := dropped + size)
         while waiting:
-            yield self._result(waiting.popleft())
+            yield self._result(waiting.popleft()[1])
+
+    def _require_hope(self, step: Barrier, dropped: int) -> None:
+        """Ends a filter on data without end that has kept nothing of its first laps."""
+        order = self.job.plan.order
+        lap = order.lap if order and order.length is None else self.lap
+        if step.predicate and lap and dropped > max(2 * lap, PATIENCE):
+            raise DataError(
+                f"{self.job.plan.recipe} would never yield: {step.predicate.name} keeps no sample."
+            )
 
     def _result(self, future: Future[Chunk]) -> Chunk:
         """A task that was queued after the pool shut down never runs, so this cannot just wait."""
@@ -156,6 +175,7 @@ class Streamer:
                 for chunk in chunks:
                     samples += len(chunk)
                     yield chunk
+            self.lap = samples
             if not samples and step.times is None:
                 raise DataError(f"repeat() would never yield: {self.job.plan.recipe} is empty.")
 
@@ -165,11 +185,13 @@ def _filter(step: Barrier, chunk: Chunk, context: Context) -> Chunk:
     if step.predicate is None or not chunk.rows:
         return chunk
     with context.timing(step.predicate.name):
-        verdicts = [verdict for _, verdict in step.predicate.results(chunk, context)]
+        verdicts = step.predicate.results(chunk, context, step.predicate.verdict)
     errors = {row: v for row, v in enumerate(verdicts) if isinstance(v, SampleError)}
     keep = np.ones(len(chunk), bool)
     keep[chunk.good_slots()] = [bool(verdict) for verdict in verdicts]
-    return chunk.fail(errors).take(np.flatnonzero(keep))
+    kept = chunk.fail(errors).take(np.flatnonzero(keep))
+    # Rows may be views of the whole chunk's memory, which a few survivors must not keep alive.
+    return stages.frozen_chunk(kept) if 2 * kept.rows < chunk.rows else kept
 
 
 def _take(chunks: Chunks, left: int) -> Chunks:
@@ -186,10 +208,6 @@ def _cache(step: CacheStream, chunks: Chunks) -> Chunks:
     kept = []
     with closing(chunks):
         for chunk in chunks:
-            columns = {
-                name: stages.frozen(c) if isinstance(c, np.ndarray) else [*map(stages.frozen, c)]
-                for name, c in chunk.columns.items()
-            }
-            kept.append(Chunk(columns, chunk.failures))
+            kept.append(stages.frozen_chunk(chunk))
             yield kept[-1]
     step.chunks = kept

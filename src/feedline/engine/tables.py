@@ -66,8 +66,7 @@ class Table(ABC):
         for start in range(0, len(self), _SCAN_ROWS):
             indices = np.arange(start, min(start + _SCAN_ROWS, len(self)))
             chunk = self.read(indices, Context(indices.astype(np.uint64)))
-            if chunk.failures:
-                raise chunk.failures[min(chunk.failures)]
+            chunk.check()
             if name not in chunk.columns:
                 raise UsageError(
                     f'{purpose} needs the field "{name}", but the samples have '

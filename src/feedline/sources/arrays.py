@@ -29,6 +29,9 @@ class Arrays(Indexed):
         if "key" in self._columns:
             self._columns["key"] = [str(key) for key in self._columns["key"]]
 
+    def __reduce__(self) -> tuple:
+        return Arrays, (self._columns,)  # Pickling can make shared arrays writable again.
+
     def __len__(self) -> int:
         return len(next(iter(self._columns.values())))
 
