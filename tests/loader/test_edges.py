@@ -77,9 +77,7 @@ def test_a_verdict_that_is_no_truth_value_names_its_sample():
 @pytest.mark.parametrize("stream", [False, True])
 def test_endless_data_that_is_all_bad_raises(stream, monkeypatch):
     monkeypatch.setattr("feedline.engine.failures.PATIENCE", 100)
-    loader = (
-        numbers(5, stream).map(broken).repeat().batch(2).loader(on_error="skip")
-    )
+    loader = numbers(5, stream).map(broken).repeat().batch(2).loader(on_error="skip")
     with pytest.raises(fl.SampleError, match="typo"):
         next(iter(loader))
 
@@ -211,7 +209,7 @@ def test_a_filter_frees_what_it_drops(tmp_path, monkeypatch, kind):
 
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_fork_during_the_first_read_of_records_does_not_hang_the_child(tmp_path, monkeypatch):
-    fl.write_tfrecords(numbers(4), tmp_path / "a.tfrecord")
+    (tmp_path / "a.csv").write_text("x\n1\n2\n3\n4\n")
     inside, forked, parent = threading.Event(), threading.Event(), os.getpid()
     sample = _IndexedFiles._sample
 
@@ -222,14 +220,15 @@ def test_a_fork_during_the_first_read_of_records_does_not_hang_the_child(tmp_pat
         return sample(source)
 
     monkeypatch.setattr(_IndexedFiles, "_sample", stall)
-    with fl.tfrecords(tmp_path).loader(threads=1) as loader:
+    rows = fl.csv(tmp_path / "a.csv")
+    with rows.batch(1).loader(threads=1) as loader:
         samples = iter(loader)
         assert inside.wait(10)
         if not (child := os.fork()):
             signal.signal(signal.SIGALRM, signal.SIG_DFL)
             signal.alarm(5)
             try:
-                os._exit(len(list(loader)))
+                os._exit(int(rows[3]["x"]))
             finally:
                 os._exit(0)
         forked.set()

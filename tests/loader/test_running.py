@@ -65,7 +65,8 @@ def test_kept_batches_and_views_of_them_never_change():
     assert all(view.tobytes() == content for view, content in kept)
 
 
-def test_released_buffers_are_reused():
+def test_released_buffers_are_reused(monkeypatch):
+    monkeypatch.setattr(sizing, "_MOST", 50)  # Batches that share a chunk share a buffer.
     with AUGMENTED.repeat(60).batch(50).loader(threads=2) as loader:
         assert len({batch["image"].ctypes.data for batch in loader}) < 30
 

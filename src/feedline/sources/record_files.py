@@ -1,5 +1,6 @@
 """Files of many samples each, as an indexed source or a stream. A `Format` supplies the rest."""
 
+import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
@@ -108,17 +109,19 @@ class _Files(Source):
         self._format = format
         self._limit = limit
         self._prefixes = [f"{path}:" for path in paths]
-        self._lock = threading.RLock()
+        self._locks: dict[int, threading.RLock] = {}
         self._parser: Parser | None = None
         self._fingerprint: str | None = None
         self.classes, self.ragged = format.classes, format.ragged
         self.remote = any(map(storage.is_remote, paths))
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_lock": None, "_parser": None}
+        return self.__dict__ | {"_locks": {}, "_parser": None}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state, _lock=threading.RLock())
+    @property
+    def _lock(self) -> "threading.RLock":
+        """One for each process: a forked child could never take one that was held at the fork."""
+        return self._locks.setdefault(os.getpid(), threading.RLock())
 
     def describe(self) -> str:
         more = f" and {len(self._paths) - 1:,} more" if len(self._paths) > 1 else ""
