@@ -233,3 +233,10 @@ def test_a_fork_during_the_first_read_of_records_does_not_hang_the_child(tmp_pat
                 os._exit(0)
         forked.set()
         assert len(list(samples)) == os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 4
+
+
+@pytest.mark.usefixtures("chunked")
+def test_a_stream_that_starts_with_bad_samples_can_be_padded():
+    dataset = numbers(9).map(lambda s: broken(s) if s["x"] < 5 else s).filter(lambda _: True)
+    batches = dataset.batch(2, last="pad").loader(on_error="skip")
+    assert [batch["valid"].sum() for batch in batches] == [0, 0, 1, 2, 1]

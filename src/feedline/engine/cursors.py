@@ -59,13 +59,15 @@ class StreamCursor:
         self._key = randomness.key(job.seed, Purpose.OPS, job.epoch)
         self._held = Chunk({"key": []})
         self._start = self._position = 0
-        self._spares: Chunk | None = None
+        self._spares = Chunk({"key": []})
         batch = job.plan.batch
         self._needs_spares = batch is not None and (batch.last == "pad" or job.schedule.world > 1)
         self.error: Exception | None = None
 
     def ahead(self, least: int) -> int:
         parts, count = [], len(self._held) - self._start
+        if self._needs_spares:  # So that they do not depend on where the first chunk ends.
+            least = max(least, _SPARES)
         try:
             while count < least and (chunk := next(self._chunks, None)) is not None:
                 parts.append(chunk)
@@ -75,7 +77,8 @@ class StreamCursor:
         if parts:
             rest = self._held.take(slice(self._start, None))
             self._held, self._start = Chunk.concat([rest, *parts]), 0
-            if self._needs_spares and self._spares is None and self._held.rows:
+            if self._needs_spares and self._held.rows:
+                self._needs_spares = False
                 self._spares = frozen_chunk(self._held.take(self._held.good_slots()[:_SPARES]))
         return count
 
@@ -93,5 +96,4 @@ class StreamCursor:
             count -= passed
 
     def spares(self) -> Piece:
-        spares = self._spares or Chunk({"key": []})
-        return Piece(spares, np.arange(len(spares), dtype=np.uint64))
+        return Piece(self._spares, np.arange(len(self._spares), dtype=np.uint64))

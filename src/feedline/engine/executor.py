@@ -58,7 +58,10 @@ class Run:
                     self._room.notify()
                 elif not self._fed:
                     self._pool.submit(self._top_up)
-        return self._outcomes.popleft()
+        try:
+            return self._outcomes.popleft()
+        except IndexError:  # Another thread has just cancelled.
+            return Outcome(error=Cancelled())
 
     def cancel(self) -> None:
         """Workers drop what is left of the epoch at their next sample or stage."""
