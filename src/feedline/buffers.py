@@ -18,7 +18,12 @@ Allocator = Callable[[int], np.ndarray]
 def map_memory(size: int) -> np.ndarray:
     """Pages of their own, which go back to the system when freed. malloc would keep them, and
     buffers of changing sizes would fragment its heap a little more every epoch."""
-    pages = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+    try:
+        pages = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+    except OSError as error:
+        raise MemoryError(
+            f"No memory for an array of {size:,} bytes. Are the image size and batch size right?"
+        ) from error
     with contextlib.suppress(AttributeError, OSError):  # Only Linux has huge pages, if enabled.
         pages.madvise(mmap.MADV_HUGEPAGE)
     return np.frombuffer(pages, np.uint8)
@@ -71,9 +76,13 @@ class BufferPool:
 
     def _acquire(self, size: int) -> tuple[np.ndarray, int]:
         # The latest release is the likeliest to be in the processor's cache.
-        for address, memory in reversed(self._free.copy().items()):
+        free = self._free.copy()
+        for address, memory in reversed(free.items()):
             if size <= len(memory[0]) <= 2 * size and (owned := self._free.pop(address, None)):
                 return owned
+        # Chunks grow over the first steps, and the buffers that they outgrow would stay for ever.
+        if smaller := [(len(m[0]), address) for address, m in free.items() if len(m[0]) < size]:
+            self._free.pop(max(smaller)[1], None)
         # Headroom lets sizes that vary share a buffer. Pages that are never touched cost nothing.
         block = self._allocate(size + size // 4)
         return block, -(-block.ctypes.data // _ALIGNMENT) * _ALIGNMENT

@@ -38,6 +38,11 @@ class Loader:
         ...             step(batch["image"], batch["label"])
     """
 
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        if not args or not isinstance(args[0], Recipe):
+            raise UsageError("A dataset makes its loader: dataset.shuffle().batch(64).loader().")
+        return super().__new__(cls)
+
     def __init__(self, recipe: Recipe, options: Options) -> None:
         self._plan = Plan(recipe)
         options.check(self._plan)
@@ -127,7 +132,11 @@ class Loader:
         return f"<feedline.Loader at epoch {self.epoch} of {self._plan.recipe}>"
 
     def close(self) -> None:
-        """Stops the threads and frees the buffers. Iterating again starts new ones."""
+        """Stops the threads and frees the buffers. Iterating again starts new ones.
+
+        Example:
+            >>> loader.close()
+        """
         if current := self._running():
             current.end(UsageError("The loader was closed in the middle of this epoch."))
         if self._threads:
@@ -136,12 +145,20 @@ class Loader:
 
     @property
     def epoch(self) -> int:
-        """The epoch that is running, or else the one that the next `iter` starts. From 0."""
+        """The epoch that is running, or else the one that the next `iter` starts. From 0.
+
+        Example:
+            >>> print(f"epoch {loader.epoch}")
+        """
         current = self._running()
         return current.number if current else self._upcoming[0]
 
     def set_epoch(self, epoch: int) -> None:
-        """Makes the next `iter` run this epoch. A place in it that was just loaded is kept."""
+        """Makes the next `iter` run this epoch. A place in it that was just loaded is kept.
+
+        Example:
+            >>> loader.set_epoch(3)
+        """
         epoch = arguments.whole("epoch", epoch, least=0)
         if epoch != self._upcoming[0]:
             self._upcoming = (epoch, 0)
@@ -150,7 +167,10 @@ class Loader:
 
     @property
     def batch_sampler(self) -> Any:
-        """Only for Lightning, which names each epoch by `batch_sampler.sampler.set_epoch`."""
+        """Only for Lightning, which names each epoch by `batch_sampler.sampler.set_epoch`.
+
+        Internal: see docs/training.md.
+        """
         return SimpleNamespace(sampler=SimpleNamespace(set_epoch=self._announce))
 
     def _announce(self, epoch: int) -> None:
@@ -166,11 +186,19 @@ class Loader:
 
     @property
     def errors(self) -> list[SampleError]:
-        """The distinct failures so far, in the order that they were met."""
+        """The distinct failures so far, in the order that they were met.
+
+        Example:
+            >>> bad_files = [error.key for error in loader.errors]
+        """
         return list(self._failures.distinct.values())
 
     def stats(self) -> Stats:
-        """The rate, the time per stage, the time that the caller waited, and the bottleneck."""
+        """The rate, the time per stage, the time that the caller waited, and the bottleneck.
+
+        Example:
+            >>> print(loader.stats())
+        """
         errors = len(self._failures.distinct)
         return self._recorder.stats(self._thread_count(), self._seek, errors)
 
@@ -178,6 +206,9 @@ class Loader:
         """The place after the last batch that the caller received, as a small JSON-safe dict.
 
         It is the same on every rank.
+
+        Example:
+            >>> checkpoint["loader"] = loader.state_dict()
         """
         if self._announced and count_steps(self._plan, self._schedule()) is None:
             warnings.warn(
@@ -188,7 +219,11 @@ class Loader:
         return state.save(self._identity(), *self._received)
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        """Makes the next `iter` go on from a saved place. One from other data is refused."""
+        """Makes the next `iter` go on from a saved place. One from other data is refused.
+
+        Example:
+            >>> loader.load_state_dict(checkpoint["loader"])
+        """
         epoch, step = state.load(self._identity(), state_dict)
         steps = count_steps(self._plan, self._schedule())
         self._interrupt("load_state_dict() has moved the loader")
@@ -239,6 +274,7 @@ class Epoch:
         """Stands in for this iterator, which was started at the wrong epoch."""
         self._step = step
         self._tally = Tally(loader._options.max_errors, job.plan)
+        self._samples_before = job.recorder.samples if step == 0 else -1
         self._error: BaseException | None = None
         self._pid = os.getpid()
         self._clock = time.perf_counter()
@@ -266,6 +302,9 @@ class Epoch:
             if outcome is None:
                 self._loader._received = (self.number + 1, 0)
                 self.end(None)
+                if self._tally.count and recorder.samples == self._samples_before:
+                    latest = self._loader.errors[-1]
+                    warnings.warn(f"Every sample of this epoch was bad. {latest}", stacklevel=2)
                 break
             if outcome.failures:
                 self._count(outcome)

@@ -1,7 +1,9 @@
 """A newcomer's mistakes are named, and the programs that resemble them still run."""
 
 import functools
+import inspect
 import pickle
+from types import FunctionType
 
 import numpy as np
 import pytest
@@ -48,8 +50,6 @@ def photos(tmp_path):
         (lambda: fl.CropOrPad(208, 208), r"CropOrPad\(\(208, 208\)\)"),
         (lambda: fl.Resize(240, 320), r"Resize\(\(240, 320\)\)"),
         (lambda: fl.RandomResizedCrop(24, 32), r"RandomResizedCrop\(\(24, 32\)\)"),
-        (lambda: fl.RandomCrop(32, 32), r"RandomCrop\(\(32, 32\)\).*padding=32"),
-        (lambda: fl.RandomCrop(256, 128), r"RandomCrop\(\(256, 128\)\)"),
         (lambda: fl.RandomResizedCrop(8, scale=(8, 100)), "share of the area"),
         (lambda: fl.Resize(8, antialias="no"), "antialias must be"),
         (lambda: fl.Decode(dtype="float32"), "Rescale"),
@@ -115,6 +115,11 @@ def test_an_empty_part_of_a_split_warns():
         numbers(10).split(0.99, 0.01)
 
 
+def test_a_padding_that_looks_like_a_width_warns():
+    with pytest.warns(UserWarning, match=r"RandomCrop\(\(256, 128\)\).*padding=128"):
+        assert fl.RandomCrop(256, 128) == fl.RandomCrop(256, padding=128)
+
+
 def test_what_resembles_a_mistake_still_works():
     assert fl.RandomCrop(32, 4) == fl.RandomCrop(32, padding=4)
     wide = fl.RandomCrop(32, padding=32)
@@ -134,3 +139,39 @@ def test_what_resembles_a_mistake_still_works():
 def test_preview_shows_a_pillow_image_as_it_shows_the_array():
     as_pillow = decoded().map(lambda sample: sample | {"image": Image.fromarray(sample["image"])})
     assert as_pillow.preview().tobytes() == decoded().preview().tobytes()
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda: fl.Loader(numbers(2), batch_size=2), "makes its loader"),
+        (lambda: decoded().map(lambda image: image / 255)[0], "dict of fields.*image: ndarray"),
+        (lambda: jpegs(1).map(lambda sample: sample["img"])[0], "'img'.*image: bytes"),
+        (lambda: decoded().map(lambda sample: (sample["image"], 0))[0], "pass fields="),
+        (lambda: list(decoded().filter(lambda sample: sample["image"] > 0)), "no truth value"),
+        (lambda: numbers(2).map(fl.Standardize(field="x"))[0], "Use Normalize"),
+    ],
+)
+def test_a_mistake_that_shows_in_the_run_is_named(mistake, message):
+    with pytest.raises(fl.FeedlineError, match=message):
+        mistake()
+
+
+def test_an_impossible_size_is_a_memory_error():
+    with pytest.raises(MemoryError, match="image size"):
+        list(decoded().map(fl.Resize(1 << 26)))
+
+
+def test_an_epoch_without_a_good_sample_warns():
+    with pytest.warns(UserWarning, match="Every sample"):
+        assert not list(numbers(3).map(lambda sample: sample["y"]).loader(on_error="skip"))
+
+
+@pytest.mark.parametrize("name", fl.__all__)
+def test_every_public_name_has_an_example_or_a_pointer(name):
+    public = getattr(fl, name)
+    assert ">>>" in public.__doc__
+    for member_name, member in vars(public).items():
+        if not member_name.startswith("_") and isinstance(member, FunctionType | property):
+            text = inspect.getdoc(getattr(public, member_name)) or ""
+            assert any(sign in text for sign in (">>>", "docs/", f"`{name}`")), member_name

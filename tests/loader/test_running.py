@@ -235,6 +235,7 @@ def test_defaults_follow_the_containers_limits_and_the_local_ranks(tmp_path, mon
         (numbers(4).filter(bool), {"on_error": "replace"}, '"skip"'),
     ],
 )
+@pytest.mark.filterwarnings("ignore:This dataset has no batch")
 def test_bad_settings_are_refused(dataset, options, message):
     with pytest.raises(fl.FeedlineError, match=message):
         epochs(dataset, **options)

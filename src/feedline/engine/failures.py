@@ -33,14 +33,14 @@ class Tally:
         self._most, self._endless = most, plan.is_endless()
         self._lap = order.lap if order else None
         self._length = order.length if order else None
-        self._count = 0
+        self.count = 0
         # A stream's laps cannot be counted, so a sample that fails again counts once.
         self._keys: set[str] | None = set() if plan.is_stream and plan.repeats else None
 
     def excess(self, errors: Sequence[SampleError], seen: int) -> SampleError | None:
         """Adds a step's failures. The error to raise, if they are too many for `seen` samples."""
-        self._count += len(errors)
-        count, latest = self._count, errors[-1]
+        self.count += len(errors)
+        count, latest = self.count, errors[-1]
         if self._keys is not None:
             self._keys.update(error.key for error in errors)
             count = len(self._keys)
@@ -54,7 +54,7 @@ class Tally:
                 f"That makes {count:,} bad samples in this epoch, more than the {allowed:,} that "
                 f"max_errors={self._most} allows."
             )
-        elif self._endless and self._count >= seen > max(2 * (self._lap or count), PATIENCE):
+        elif self._endless and self.count >= seen > max(2 * (self._lap or count), PATIENCE):
             why = "Every sample is bad, so repeat() would never yield."
         else:
             return None

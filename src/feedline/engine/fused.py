@@ -211,6 +211,11 @@ class FusedStage(stages.Stage):
         array = np.moveaxis(array, 1, -1) if planar else array
         channels = array.shape[-1] if array.ndim > 1 else 1
         self._check_values(channels, array.dtype, chunk)
+        if values.standardize and array.ndim == 1:
+            raise UsageError(
+                f"{chunk.columns['key'][0]}: Standardize works within each sample, so it would "
+                f'make the one number in "{self.target}" 0. Use Normalize(mean, std).'
+            )
         if values.standardize and array.size:
             axes, floor = tuple(range(1, array.ndim)), array[0].size ** -0.5
             array = array - array.mean(axes, np.float64, keepdims=True)

@@ -146,13 +146,18 @@ class FunctionStage(Stage):
             error.add_note(f"Raised by {self.name} at {key}.")
             raise
         except Exception as error:
-            return SampleError(key, f"{self.name} raised {blame(key, error).reason}", error)
+            reason = f"{self.name} raised {blame(key, error).reason}"
+            if isinstance(error, TypeError | AttributeError | KeyError):
+                fields = ", ".join(f"{name}: {type(v).__name__}" for name, v in value.items())
+                reason = f"{reason.rstrip('.')}. Its argument is a dict of fields, {{{fields}}}."
+            return SampleError(key, reason, error)
 
     def _checked(self, key: str, result: Any) -> Mapping[str, Any]:
         if not isinstance(result, Mapping):
+            tuples = " For tuples, pass fields= to loader()." if isinstance(result, tuple) else ""
             raise UsageError(
                 f"{key}: {self.name} returned {type(result).__name__}, but a function in map() "
-                "takes a dict of fields and must return one. End it with `return sample`."
+                f"takes a dict of fields and must return one. End it with `return sample`.{tuples}"
             )
         return result
 
