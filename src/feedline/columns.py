@@ -11,7 +11,6 @@ from feedline import buffers
 
 T = TypeVar("T")
 Rows = slice | np.ndarray
-_LARGE_BLOB = 1 << 13
 
 
 class Compact(Sequence[T]):
@@ -65,13 +64,7 @@ class Blobs(Compact[bytes]):
         if isinstance(values, Blobs):
             return values
         sizes = np.fromiter(map(len, values), np.int64, len(values))
-        total = int(sizes.sum())
-        if total > _LARGE_BLOB * len(values):  # Worth a call each, to land in reused memory.
-            parts = [np.frombuffer(value, np.uint8) for value in values]
-            data = np.concatenate(parts, out=buffers.empty((total,), np.uint8))
-        else:
-            data = np.frombuffer(b"".join(values), np.uint8)
-        return cls(data, np.cumsum(sizes) - sizes, sizes)
+        return cls(np.frombuffer(b"".join(values), np.uint8), np.cumsum(sizes) - sizes, sizes)
 
     def __len__(self) -> int:
         return len(self.starts)
