@@ -51,6 +51,12 @@ package: .venv/group-package
 bench: .venv/feedline $(filter .venv-%,$(TENSORFLOW_PYTHON:bin/python=ready) $(VISION_PYTHON:bin/python=ready))
 	$(BIN)/python -m benchmarks --tensorflow-python $(TENSORFLOW_PYTHON) \
 	  --vision-python $(VISION_PYTHON) $(if $(PHOTOS),--photos "$(PHOTOS)") $(ARGS)
+ifndef ARGS
+	$(BIN)/python -m benchmarks.stages $(if $(PHOTOS),--photos "$(PHOTOS)")
+	$(BIN)/python -m benchmarks.seek_hits $(if $(PHOTOS),--photos "$(PHOTOS)")
+	$(BIN)/python benchmarks/long_list.py
+	$(BIN)/python -m benchmarks.soak
+endif
 
 clean:
 	rm -rf .venv .venv-* build dist site

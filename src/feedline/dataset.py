@@ -60,7 +60,7 @@ class Dataset:
         """The class names, by label number, if the source has any.
 
         Example:
-            >>> photos.classes[photos[0]["label"]]
+            >>> name = photos.classes[label]
         """
         classes = self._recipe.base.classes
         return None if classes is None else list(classes)
