@@ -3,8 +3,18 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+
+#include <stdexcept>
 
 namespace feedline::bindings {
+
+template <typename T>
+using Vector = nanobind::ndarray<T, nanobind::ndim<1>, nanobind::c_contig>;
+
+inline void require(bool condition, const char* message) {
+  if (!condition) throw std::invalid_argument(message);
+}
 
 void order(nanobind::module_ m);
 void images(nanobind::module_ m);

@@ -5,7 +5,6 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
-#include <stdexcept>
 #include <unordered_map>
 
 #include "bindings/bindings.h"
@@ -17,12 +16,8 @@ namespace io = feedline::files;
 
 namespace {
 
-template <typename T>
-using Vector = nb::ndarray<T, nb::ndim<1>, nb::c_contig>;
-
-void require(bool condition, const char* message) {
-  if (!condition) throw std::invalid_argument(message);
-}
+using feedline::bindings::require;
+using feedline::bindings::Vector;
 
 // Encodes as `os.fsencode` does. A name that it refuses names no file, and neither does "".
 std::string encode(nb::handle path) {

@@ -6,7 +6,6 @@
 
 #include <deque>
 #include <span>
-#include <stdexcept>
 
 #include "bindings/bindings.h"
 #include "jpeg/decoder.h"
@@ -21,12 +20,8 @@ namespace {
 using ViewTable =
     nb::ndarray<const int32_t, nb::shape<-1, sizeof(pixels::View) / sizeof(int32_t)>, nb::c_contig>;
 
-template <typename T>
-using Vector = nb::ndarray<T, nb::ndim<1>, nb::c_contig>;
-
-void require(bool condition, const char* message) {
-  if (!condition) throw std::invalid_argument(message);
-}
+using feedline::bindings::require;
+using feedline::bindings::Vector;
 
 // An array [n, h, w, c] or a list of arrays [h, w, c]. The buffer protocol is used because it
 // allows the odd strides of a field inside packed records.

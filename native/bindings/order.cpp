@@ -1,7 +1,5 @@
 #include <nanobind/ndarray.h>
 
-#include <stdexcept>
-
 #include "bindings/bindings.h"
 #include "order/order.h"
 
@@ -9,12 +7,8 @@ namespace nb = nanobind;
 
 namespace {
 
-template <typename T>
-using Vector = nb::ndarray<T, nb::ndim<1>, nb::c_contig>;
-
-void require(bool condition, const char* message) {
-  if (!condition) throw std::invalid_argument(message);
-}
+using feedline::bindings::require;
+using feedline::bindings::Vector;
 
 // These loops are too short to be worth handing the GIL over.
 

@@ -18,8 +18,7 @@ using namespace feedline::records;
 
 namespace {
 
-template <typename T>
-using Vector = nb::ndarray<T, nb::ndim<1>, nb::c_contig>;
+using feedline::bindings::Vector;
 using Data = Vector<const uint8_t>;
 using Int64s = Vector<const int64_t>;
 
