@@ -4,6 +4,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <atomic>
 #include <deque>
 #include <span>
 
@@ -87,6 +88,18 @@ void init_style(pixels::Style* style, int method, bool antialias, const std::vec
                     reverse_channels,       per_channel(scale), per_channel(offset)};
 }
 
+// The style for one call, which is uncached if its output is larger than a core's share of cache.
+struct CallStyle : pixels::Style {
+  static constexpr size_t kCachedValues = 1 << 19;
+
+  CallStyle(const Style& style, std::span<const pixels::Image> outputs) : Style(style) {
+    size_t values = 0;
+    for (const auto& out : outputs) values += size_t(out.height) * out.width * out.channels;
+    uncached = values > kCachedValues;
+  }
+  ~CallStyle() { std::atomic_thread_fence(std::memory_order_seq_cst); }
+};
+
 void paint(nb::handle images, ViewTable table, const pixels::Style& style, nb::handle out) {
   const Images inputs(images, false), outputs(out, true);
   const auto from = inputs.all(), to = outputs.all();
@@ -94,7 +107,8 @@ void paint(nb::handle images, ViewTable table, const pixels::Style& style, nb::h
   require(from.size() == views.size() && to.size() == views.size(), "give one view per image");
   if (views.empty()) return;
   nb::gil_scoped_release unlocked;
-  pixels::Painter painter(simd::active().pixels, style, from[0].type, from[0].channels);
+  const CallStyle call(style, to);
+  pixels::Painter painter(simd::active().pixels, call, from[0].type, from[0].channels);
   for (size_t i = 0; i < views.size(); ++i) {
     require(from[i].type == from[0].type && from[i].channels == from[0].channels &&
                 to[i].channels == from[0].channels,
@@ -153,7 +167,7 @@ class Jpegs {
     if (!tasks.empty()) {
       jpeg::decode(tasks,
                    {to[0].channels, orient_, reduce, seek, fast_dct, timed ? &stopwatch : nullptr},
-                   style);
+                   CallStyle(style, to));
     }
     seconds = stopwatch.seconds;
     std::vector<size_t> irregular;

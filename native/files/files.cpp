@@ -7,6 +7,8 @@
 #include <cerrno>
 #include <numeric>
 
+#include "files/ring.h"
+
 namespace feedline::files {
 namespace {
 
@@ -61,12 +63,15 @@ class File {
     return done == size ? 0 : done < size ? kTooShort : kChanged;
   }
 
-  // Checking the time of access is a tenth of a small read. One read must come before this, since
-  // clusters delete scratch files that seem unused. Only the file's owner is allowed it.
-  void stop_noting_access() const {
-#ifdef O_NOATIME
-    ::fcntl(descriptor_, F_SETFL, O_NONBLOCK | O_NOATIME);
-#endif
+  // Marks the reads that succeed.
+  void read_each(std::span<Read> reads) const {
+    for (Read& each : reads) {
+      if (!each.done) each.done = read(each.offset, each.out.size(), each.out) == 0;
+      if (&each == reads.data() && each.done && reads.size() > kManyReads) {
+        stop_noting_access();
+        read_cached(descriptor_, reads.subspan(1));
+      }
+    }
   }
 
   bool differs_from(int64_t stamp) const {
@@ -75,6 +80,14 @@ class File {
   }
 
  private:
+  // Checking the time of access is a tenth of a small read. One read must come before this, since
+  // clusters delete scratch files that seem unused. Only the file's owner is allowed it.
+  void stop_noting_access() const {
+#ifdef O_NOATIME
+    ::fcntl(descriptor_, F_SETFL, O_NONBLOCK | O_NOATIME);
+#endif
+  }
+
   int descriptor_ = -1;
   int status_ = ENOENT;
 };
@@ -116,22 +129,27 @@ std::vector<int> read_ranges(std::span<const std::string> paths, std::span<const
   std::vector<int> statuses(ranges.size());
   std::vector<size_t> firsts(paths.size() + 1);
   const std::vector<size_t> order = group_by_file(ranges, firsts);
+  std::vector<Read> reads;
+  std::vector<size_t> joined;  // For each range of a file, the read that it is part of.
   for (size_t f = 0; f < paths.size(); ++f) {
     const File file(paths[f]);
-    for (size_t begin = firsts[f], end; begin < firsts[f + 1]; begin = end) {
-      if (begin == firsts[f] + kManyReads) file.stop_noting_access();
-      // Neighbours are read at once, and one by one only to find out which of them fail.
-      const Range& first = ranges[order[begin]];
-      size_t size = first.out.size();
-      for (end = begin + 1;
-           end < firsts[f + 1] && follows(ranges[order[end - 1]], ranges[order[end]]); ++end) {
-        size += ranges[order[end]].out.size();
+    const auto numbers = std::span(order).subspan(firsts[f], firsts[f + 1] - firsts[f]);
+    // Neighbours are read at once, and one by one only to find out which of them fail.
+    reads.clear(), joined.clear();
+    for (size_t i = 0; i < numbers.size(); ++i) {
+      const Range& range = ranges[numbers[i]];
+      if (i > 0 && follows(ranges[numbers[i - 1]], range)) {
+        reads.back().out = {reads.back().out.data(), reads.back().out.size() + range.out.size()};
+      } else {
+        reads.push_back({range.offset, range.out});
       }
-      if (file.read(first.offset, size, {first.out.data(), size}) == 0) continue;
-      for (size_t i = begin; i < end; ++i) {
-        const Range& range = ranges[order[i]];
-        statuses[order[i]] = file.read(range.offset, range.out.size(), range.out);
-      }
+      joined.push_back(reads.size() - 1);
+    }
+    file.read_each(reads);
+    for (size_t i = 0; i < numbers.size(); ++i) {
+      const Range& range = ranges[numbers[i]];
+      if (reads[joined[i]].done) continue;
+      statuses[numbers[i]] = file.read(range.offset, range.out.size(), range.out);
     }
     if (!stamps.empty() && file.differs_from(stamps[f])) {
       for (size_t i = firsts[f]; i < firsts[f + 1]; ++i) statuses[order[i]] = kChanged;

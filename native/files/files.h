@@ -1,5 +1,5 @@
 // Reads local files. Nothing is mapped, so a file that shrinks gives an error and not a signal,
-// and a call holds one descriptor at a time.
+// resident memory does not grow with the file, and a call holds one file open at a time.
 #pragma once
 
 #include <cstdint>

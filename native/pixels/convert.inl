@@ -94,6 +94,11 @@ struct Half {
   uint16_t bits;
 };
 
+// A float that is written past the cache, in whole vectors at aligned addresses.
+struct Uncached {
+  float value;
+};
+
 template <typename T>
 FEEDLINE_INLINE F32 load_floats(const uint8_t* from) {
   if constexpr (std::is_same_v<T, float>) {
@@ -107,6 +112,8 @@ template <typename T>
 FEEDLINE_INLINE void store_floats(uint8_t* to, F32 values) {
   if constexpr (std::is_same_v<T, float>) {
     store(to, values);
+  } else if constexpr (std::is_same_v<T, Uncached>) {
+    store_uncached(to, values);
   } else if constexpr (std::is_same_v<T, Half>) {
     store_halves(to, values);
   } else {
@@ -126,6 +133,12 @@ FEEDLINE_INLINE void store_floats(uint8_t* to, F32 values) {
 template <typename From, typename To>
 void convert(const uint8_t* from, uint8_t* to, size_t count, const Affine& affine) {
   constexpr size_t kRun = 3 * kFloats;
+  if constexpr (std::is_same_v<To, float>) {
+    const bool aligned = reinterpret_cast<uintptr_t>(to) % kBytes == 0 && count % kFloats == 0;
+    if (affine.uncached && aligned && count >= kRun) {
+      return convert<From, Uncached>(from, to, count, affine);
+    }
+  }
   if (count < kRun) {
     uint8_t short_from[kRun * sizeof(From)] = {}, short_to[kRun * sizeof(To)];
     std::memcpy(short_from, from, count * sizeof(From));

@@ -24,6 +24,7 @@ struct Affine {
   static constexpr int kPeriod = 3 * kSlack / sizeof(float);
   float mean, gain;
   float scale[kPeriod], offset[kPeriod];
+  bool uncached;  // See `Style`.
 };
 
 // Rows for a horizontal filter. `count` is a multiple of `kRowsAtOnce`.

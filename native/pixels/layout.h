@@ -71,6 +71,9 @@ struct Style {
   bool reverse_channels = false;
   std::array<float, kMaxChannels> scale{1, 1, 1, 1};
   std::array<float, kMaxChannels> offset{};
+  // Writes floats past the processor's cache. A large batch would otherwise be fetched from memory
+  // only to be overwritten, and would push out all else. The caller ends with a memory fence.
+  bool uncached = false;
 };
 
 // Scratch memory that is reused from one image to the next, and so never shrinks.

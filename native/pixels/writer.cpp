@@ -14,7 +14,7 @@ constexpr int kPieceBytes = kPiece * kMaxChannels * sizeof(float);
 
 Writer::Writer(const Kernels& kernels, const Style& style, int channels)
     : kernels_(kernels), reverse_(style.reverse_channels && channels >= 3) {
-  mixed_.mean = 0, mixed_.gain = 1;
+  mixed_.mean = 0, mixed_.gain = 1, mixed_.uncached = style.uncached;
   for (int i = 0; i < Affine::kPeriod; ++i) {
     mixed_.scale[i] = style.scale[i % channels], mixed_.offset[i] = style.offset[i % channels];
   }

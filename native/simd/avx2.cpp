@@ -59,6 +59,10 @@ FEEDLINE_INLINE void store_halves(uint8_t* to, F32 values) {
   store(to, _mm256_cvtps_ph(__m256(values), _MM_FROUND_TO_NEAREST_INT));
 }
 
+FEEDLINE_INLINE void store_uncached(uint8_t* to, F32 values) {
+  _mm256_stream_ps(reinterpret_cast<float*>(to), __m256(values));
+}
+
 #include "simd/all.inl"
 
 }  // namespace

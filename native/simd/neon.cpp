@@ -60,6 +60,8 @@ FEEDLINE_INLINE void store_halves(uint8_t* to, F32 values) {
   store(to, vcvt_f16_f32(float32x4_t(values)));
 }
 
+FEEDLINE_INLINE void store_uncached(uint8_t* to, F32 values) { store(to, values); }
+
 #include "simd/all.inl"
 
 }  // namespace

@@ -82,6 +82,8 @@ FEEDLINE_INLINE void store_halves(uint8_t* to, F32 values) {
   for (int i = 0; i < 4; ++i) store(to + 2 * i, uint16_t(half[i]));
 }
 
+FEEDLINE_INLINE void store_uncached(uint8_t* to, F32 values) { store(to, values); }
+
 #include "simd/all.inl"
 
 }  // namespace
