@@ -37,17 +37,17 @@ CHUNK, PHOTOS, ROUNDS = 16, 128, 7
 
 
 def planned(paths, recipe):
-    """The arguments that a loader gives `render` for these photos, taken from a real one."""
-    calls, render = [], images.render
-    images.render = lambda *arguments: calls.append(arguments) or render(*arguments)
+    """The arguments that a loader gives `Painting` for these photos, taken from a real one."""
+    calls, painting = [], images.Painting
+    images.Painting = lambda *arguments: calls.append(arguments) or painting(*arguments)
     try:
         dataset = fl.from_arrays(image=paths).map(fl.Decode(), *STEPS[recipe]).batch(CHUNK)
         with dataset.loader(threads=1) as loader:
-            list(loader)
+            out = list(loader)[0]["image"]
     finally:
-        images.render = render
+        images.Painting = painting
     views = np.concatenate([views for _, views, *_ in calls])
-    _, _, style, out, _ = calls[0]
+    _, _, style, *_ = calls[0]
     return views, style, np.zeros((len(paths), *out.shape[1:]), out.dtype)
 
 

@@ -4,6 +4,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
 #include <atomic>
 #include <deque>
 #include <span>
@@ -125,11 +126,12 @@ class Jpegs {
   Jpegs(Vector<const uint8_t> data, Vector<const int64_t> starts, Vector<const int64_t> lengths,
         bool orient, int64_t max_pixels, nb::ndarray<int32_t, nb::shape<-1, 2>, nb::c_contig> sizes,
         Vector<bool> rotated)
-      : data_(data), orient_(orient), headers_(starts.size()) {
+      : data_(data), orient_(orient) {
     const size_t count = starts.size();
     require(lengths.size() == count && sizes.shape(0) == count && rotated.size() == count,
             "the arrays differ in length");
     nb::gil_scoped_release unlocked;
+    headers_.resize(count);
     for (size_t i = 0; i < count; ++i) {
       require(size_t(starts(i)) <= data.size() && size_t(lengths(i)) <= data.size() - starts(i),
               "a file lies outside the data");
@@ -144,35 +146,44 @@ class Jpegs {
     }
   }
 
-  // Returns the rows that turned out to be irregular.
-  std::vector<size_t> decode(ViewTable table, const pixels::Style& style, nb::handle out,
-                             bool reduce, jpeg::SeekCache* seek,
-                             std::optional<Vector<const int64_t>> ids) {
+  // Says what `decode` is to take from each file.
+  void aim(ViewTable table, const pixels::Style& style, bool reduce, nb::object seek,
+           std::optional<Vector<const int64_t>> ids) {
+    const auto views = rows_of(table);
+    require(views.size() == headers_.size(), "give one view per image");
+    require(seek.is_none() || (ids && ids->size() == views.size()), "give one id per image");
+    views_.assign(views.begin(), views.end());
+    ids_.assign(views.size(), 0);
+    if (!seek.is_none()) std::copy_n(ids->data(), ids_.size(), ids_.begin());
+    style_ = style, reduce_ = reduce, seek_ = std::move(seek);
+  }
+
+  // Fills `out` from row `first` on, and returns the rows that turned out to be irregular. Threads
+  // may do this at the same time.
+  std::vector<size_t> decode(nb::handle out, size_t first) {
     const Images outputs(out, true);
     const auto to = outputs.all();
-    const auto views = rows_of(table);
-    require(views.size() == headers_.size() && to.size() == views.size(),
-            "give one view per image");
-    require(!seek || (ids && ids->size() == views.size()), "give one id per image");
+    require(first <= views_.size() && to.size() <= views_.size() - first, "no view for an image");
+    auto* const seek = nb::cast<jpeg::SeekCache*>(seek_);
     nb::gil_scoped_release unlocked;
     std::vector<jpeg::Task> tasks;
-    for (size_t i = 0; i < views.size(); ++i) {
-      if (!headers_[i]) continue;
-      const auto [height, width] = size_of(*headers_[i]);
-      require(fits(views[i], height, width, to[i]), "a view does not fit its image");
+    for (size_t i = 0, row = first; i < to.size(); ++i, ++row) {
+      if (!headers_[row]) continue;
+      const auto [height, width] = size_of(*headers_[row]);
+      require(fits(views_[row], height, width, to[i]), "a view does not fit its image");
       require(to[i].channels == to[0].channels, "images differ in channels");
-      tasks.push_back({&*headers_[i], views[i], to[i], seek ? (*ids)(i) : 0});
+      tasks.push_back({&*headers_[row], views_[row], to[i], ids_[row]});
     }
     jpeg::Stopwatch stopwatch;
     if (!tasks.empty()) {
       jpeg::decode(tasks,
-                   {to[0].channels, orient_, reduce, seek, fast_dct, timed ? &stopwatch : nullptr},
-                   CallStyle(style, to));
+                   {to[0].channels, orient_, reduce_, seek, fast_dct, timed ? &stopwatch : nullptr},
+                   CallStyle(style_, to));
     }
-    seconds = stopwatch.seconds;
+    if (timed) seconds = stopwatch.seconds;
     std::vector<size_t> irregular;
-    for (size_t i = 0, task = 0; i < views.size(); ++i) {
-      if (headers_[i] && !tasks[task++].done) irregular.push_back(i);
+    for (size_t row = first, task = 0; row < first + to.size(); ++row) {
+      if (headers_[row] && !tasks[task++].done) irregular.push_back(row);
     }
     return irregular;
   }
@@ -191,6 +202,11 @@ class Jpegs {
   Vector<const uint8_t> data_;  // The headers point into it.
   bool orient_;
   std::vector<std::optional<jpeg::Header>> headers_;
+  std::vector<pixels::View> views_;
+  std::vector<int64_t> ids_;
+  pixels::Style style_;
+  bool reduce_ = false;
+  nb::object seek_ = nb::none();
 };
 
 }  // namespace
@@ -222,6 +238,6 @@ void feedline::bindings::images(nb::module_ m) {
       .def_rw("fast_dct", &Jpegs::fast_dct)
       .def_rw("timed", &Jpegs::timed)
       .def_ro("seconds", &Jpegs::seconds)
-      .def("decode", &Jpegs::decode, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
-           nb::arg().none());
+      .def("aim", &Jpegs::aim, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none())
+      .def("decode", &Jpegs::decode);
 }

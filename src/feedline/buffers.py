@@ -5,6 +5,7 @@ import math
 import mmap
 import threading
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -29,25 +30,34 @@ def map_memory(size: int) -> np.ndarray:
     return np.frombuffer(pages, np.uint8)
 
 
+class _Memory:
+    """A block, and the array that it last was. Most requests repeat an earlier one."""
+
+    __slots__ = ("block", "interface", "request")
+
+    def __init__(self, block: np.ndarray) -> None:
+        self.block = block
+        self.request: tuple | None = None
+        address = -(-block.ctypes.data // _ALIGNMENT) * _ALIGNMENT
+        self.interface: dict[str, Any] = {"data": (address, False), "version": 3}
+
+
 class _Lease:
     """The base object of an array and of all its views: it dies with the last of them."""
 
     __slots__ = ("__array_interface__", "_memory", "_pool")
 
-    def __init__(
-        self, pool: "BufferPool", memory: tuple[np.ndarray, int], shape: tuple, dtype: np.dtype
-    ) -> None:
+    def __init__(self, pool: "BufferPool", memory: _Memory) -> None:
         self._pool = pool
         self._memory = memory
-        self.__array_interface__ = {
-            "data": (memory[1], False),
-            "shape": shape,
-            "typestr": dtype.str,
-            "version": 3,
-        }
+        self.__array_interface__ = memory.interface
 
     def __del__(self) -> None:
-        self._pool._release(self._memory)
+        free = self._pool._free
+        free[self._memory] = True
+        if len(free) > self._pool._spares:
+            for oldest in list(free)[:1]:
+                free.pop(oldest, None)
 
 
 class BufferPool:
@@ -60,37 +70,40 @@ class BufferPool:
     def __init__(self, spares: int, allocate: Allocator = map_memory) -> None:
         self._spares = spares
         self._allocate = allocate
-        self._free: dict[int, tuple[np.ndarray, int]] = {}
+        self._free: dict[_Memory, bool] = {}
 
     def empty(self, shape: Sequence[int], dtype: DTypeLike) -> np.ndarray:
+        request = shape, dtype
+        # The latest release is the likeliest to be in the processor's cache.
+        for memory in reversed(self._free.copy()):
+            if memory.request == request and self._free.pop(memory, False):
+                if memory.request == request:  # Another thread may have had it meanwhile.
+                    return np.asarray(_Lease(self, memory))
+                self._free[memory] = True
         dtype = np.dtype(dtype)
         size = math.prod(shape) * dtype.itemsize
         if size < _SMALLEST or dtype.kind not in "biuf":
             return np.empty(shape, dtype)
-        return np.asarray(_Lease(self, self._acquire(size + _ALIGNMENT), tuple(shape), dtype))
+        memory = self._acquire(size + _ALIGNMENT)
+        memory.request = tuple(shape), dtype
+        memory.interface = memory.interface | {"shape": tuple(shape), "typestr": dtype.str}
+        return np.asarray(_Lease(self, memory))
 
     def close(self) -> None:
         """Frees the spare memory, and that of arrays released later."""
         self._spares = 0
         self._free.clear()
 
-    def _acquire(self, size: int) -> tuple[np.ndarray, int]:
-        # The latest release is the likeliest to be in the processor's cache.
+    def _acquire(self, size: int) -> _Memory:
         free = self._free.copy()
-        for address, memory in reversed(free.items()):
-            if size <= len(memory[0]) <= 2 * size and (owned := self._free.pop(address, None)):
-                return owned
+        for memory in reversed(free):
+            if size <= len(memory.block) <= 2 * size and self._free.pop(memory, False):
+                return memory
         # Chunks grow over the first steps, and the buffers that they outgrow would stay for ever.
-        if smaller := [(len(m[0]), address) for address, m in free.items() if len(m[0]) < size]:
-            self._free.pop(max(smaller)[1], None)
+        if smaller := [memory for memory in free if len(memory.block) < size]:
+            self._free.pop(max(smaller, key=lambda memory: len(memory.block)), None)
         # Headroom lets sizes that vary share a buffer. Pages that are never touched cost nothing.
-        block = self._allocate(size + size // 4)
-        return block, -(-block.ctypes.data // _ALIGNMENT) * _ALIGNMENT
-
-    def _release(self, memory: tuple[np.ndarray, int]) -> None:
-        self._free[memory[1]] = memory
-        if len(self._free) > self._spares:
-            self._free.pop(next(iter(self._free.copy()), 0), None)
+        return _Memory(self._allocate(size + size // 4))
 
 
 _local = threading.local()

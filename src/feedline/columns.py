@@ -25,7 +25,7 @@ class Compact(Sequence[T]):
     def take(self, rows: Rows) -> Self: ...
 
     def __getitem__(self, index: Any) -> Any:
-        return self.take(index) if isinstance(index, slice | np.ndarray) else self.item(index)
+        return self.take(index) if isinstance(index, Rows) else self.item(index)
 
     def __iter__(self) -> Iterator[T]:
         return map(self.item, range(len(self)))
@@ -147,13 +147,11 @@ Column = np.ndarray | list | Compact
 
 def take(column: Column, rows: Rows) -> Column:
     """The given rows, in the given order."""
-    if isinstance(column, list) and isinstance(rows, np.ndarray):
+    if isinstance(rows, slice):
+        return column[rows]
+    if isinstance(column, list):
         return [column[row] for row in rows.tolist()]
-    if (
-        isinstance(column, np.ndarray)
-        and isinstance(rows, np.ndarray)
-        and column.flags.c_contiguous
-    ):
+    if isinstance(column, np.ndarray) and column.flags.c_contiguous:
         # NumPy writes straight to `out` only in a mode that cannot fail halfway.
         out = buffers.empty((len(rows), *column.shape[1:]), column.dtype)
         return column.take(rows, axis=0, out=out, mode="wrap")

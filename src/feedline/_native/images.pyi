@@ -56,13 +56,13 @@ class Jpegs:
     timed: bool
     @property
     def seconds(self) -> list[float]: ...
-    def decode(
+    def aim(
         self,
         views: np.ndarray,
         style: Style,
-        out: np.ndarray | list[np.ndarray],
         reduce: bool,
         seek: SeekCache | None,
         ids: np.ndarray | None,
         /,
-    ) -> list[int]: ...
+    ) -> None: ...
+    def decode(self, out: np.ndarray | list[np.ndarray], first: int, /) -> list[int]: ...

@@ -1,48 +1,95 @@
-"""Cuts an epoch into blocks: runs of whole steps, each made of one or more chunks.
-
-Small batches share a chunk, and a large batch is split among several that write into one array.
-"""
+"""Blocks: runs of whole steps, which workers turn into batches."""
 
 import threading
-from collections.abc import Callable, Generator
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from feedline import buffers
 from feedline.chunk import Chunk
-from feedline.engine.context import Cancelled
-from feedline.engine.cursors import Cursor
+from feedline.engine.context import Context
 from feedline.engine.failures import drop_frames
 from feedline.engine.job import Job, Outcome, Piece
+from feedline.engine.lots import Lot
 from feedline.engine.sizing import Sizer
 
-_SMALLEST_TAIL = 16
+
+class Block(ABC):
+    width = 1
+    """How many threads are asked to run it."""
+    last = False
+    outcomes: list[Outcome] | None = None
+
+    def __init__(self, job: Job, steps: range, spares: Callable[[], Piece]) -> None:
+        self._job, self.steps, self._spares = job, steps, spares
+
+    @abstractmethod
+    def run(self, sizer: Sizer) -> bool:
+        """Whether the block is now done. Errors go into the outcomes."""
+
+    def _batches(self, samples: Callable[[], Chunk], context: Context) -> list[Outcome]:
+        job, size, draws = self._job, self._job.schedule.size, context.draws
+        outcomes = []
+        try:
+            job.check()
+            chunk = samples()
+            with context.timing("batch"):
+                if len(self.steps) == 1:
+                    outcomes.append(job.batch(self.steps[0], chunk, context, self._spares))
+                else:
+                    for i, step in enumerate(self.steps):
+                        job.check()
+                        slots = slice(i * size, (i + 1) * size)
+                        context.draws = draws[slots]
+                        outcomes.append(job.batch(step, chunk.take(slots), context, self._spares))
+        except BaseException as error:
+            outcomes.append(Outcome(error=error))
+        job.report(context)
+        outcomes[-1].last = self.last
+        if job.stop.is_set():  # Nobody will look at this error, so it must hold nothing.
+            drop_frames(outcomes[-1].error)
+        return outcomes
 
 
-class Block:
-    """Threads take chunks of it until none is left. The one that ends last makes the batches."""
+class LotBlock(Block):
+    """One chunk, whose samples are some of a lot's."""
+
+    def __init__(
+        self, job: Job, steps: range, lot: Lot, number: int, spares: Callable[[], Piece]
+    ) -> None:
+        super().__init__(job, steps, spares)
+        self._lot, self._number = lot, number
+        self._context = job.context(lot.piece.draws[lot.blocks[number]])
+
+    def run(self, sizer: Sizer) -> bool:
+        lot, context = self._lot, self._context
+        del self._lot  # A block that waits for the caller must not keep the files in memory.
+        self.outcomes = self._batches(lambda: lot.transform(self._number, context, sizer), context)
+        return True
+
+
+class ChunkedBlock(Block):
+    """Threads take chunks of it until none is left. The one that ends last makes the batches.
+
+    Small batches share a chunk, and a large batch is split among several that write into one array.
+    """
 
     def __init__(
         self, job: Job, steps: range, piece: Piece, width: int, spares: Callable[[], Piece]
     ) -> None:
-        self.steps = steps
-        self.width = width
-        """How many threads are asked to run it."""
-        self.last = False
-        self.outcomes: list[Outcome] | None = None
-        self._job, self._piece, self._spares = job, piece, spares
-        self._size = len(piece.draws)
+        super().__init__(job, steps, spares)
+        self.width = self._running = width
+        self._piece, self._size = piece, len(piece.draws)
         self._lock = threading.Lock()
         self._claimed = 0
-        self._running = width
         # By the first slot of each chunk:
         self._results: dict[int, Chunk | BaseException] = {}
         self._views: dict[tuple[str, int], np.ndarray] = {}
         self._shared: dict[str, np.ndarray] = {}
 
     def run(self, sizer: Sizer) -> bool:
-        """Whether the block is now done. Errors go into the outcomes."""
         while slots := self._claim(sizer):
             whole = slots.stop - slots.start == self._size
             piece = self._piece if whole else self._piece.part(slots)
@@ -59,10 +106,8 @@ class Block:
             self._running -= 1
             if self._running:
                 return False
-        outcomes = [Outcome(error=Cancelled())] if self._job.stop.is_set() else self._batches()
-        outcomes[-1].last = self.last
-        if self._job.stop.is_set():  # Nobody will look at this error, so it must hold nothing.
-            drop_frames(outcomes[-1].error)
+        context = self._job.context(self._piece.draws)
+        outcomes = self._batches(partial(self._joined, context), context)
         self._results, self._shared, self._views = {}, {}, {}
         self.outcomes = outcomes
         return True
@@ -89,25 +134,7 @@ class Block:
         self._views[name, slots.start] = view
         return view
 
-    def _batches(self) -> list[Outcome]:
-        job, size = self._job, self._job.schedule.size
-        context = job.context(self._piece.draws)
-        outcomes = []
-        try:
-            with context.timing("batch"):
-                chunk = self._joined()
-                for i, step in enumerate(self.steps):
-                    job.check()
-                    slots = slice(i * size, (i + 1) * size)
-                    context.draws = self._piece.draws[slots]
-                    samples = chunk.take(slots) if len(self.steps) > 1 else chunk
-                    outcomes.append(job.batch(step, samples, context, self._spares))
-        except BaseException as error:
-            outcomes.append(Outcome(error=error))
-        job.report(context)
-        return outcomes
-
-    def _joined(self) -> Chunk:
+    def _joined(self, context: Context) -> Chunk:
         chunks = {}
         for start, result in sorted(self._results.items()):
             if isinstance(result, BaseException):
@@ -122,42 +149,7 @@ class Block:
         for name in whole:
             for chunk in chunks.values():
                 chunk.columns[name] = []
-        joined = Chunk.concat([*chunks.values()])
+        with context.timing("batch"):
+            joined = Chunk.concat([*chunks.values()])
         joined.columns.update(whole)
         return joined
-
-
-def blocks(
-    job: Job, cursor: Cursor, start: int, stop: int | None, sizer: Sizer, threads: int
-) -> Generator[Block, None, None]:
-    """The blocks from step `start` to the end of the epoch, or to `stop` if that comes first."""
-    schedule, stride = job.schedule, job.schedule.stride
-    cursor.skip(start * stride)
-    step = start
-    while stop is None or step < stop:
-        # Looking one step ahead shows whether this is the last, which a saved state has to know.
-        least = stride + (stride if schedule.drop else 1)
-        ahead = cursor.ahead(stride if step + 1 == stop else least)
-        broken = cursor.error is not None
-        ends = ahead is not None and not broken and (ahead < least or not job.plan.is_stream)
-        size, available = sizer.size, None if stop is None else stop - step
-        if ahead is not None:
-            certain = ahead // stride if broken else (ahead - least) // stride + 1
-            whole = schedule.steps(ahead) if ends else certain
-            available = whole if available is None else min(available, whole)
-        if available == 0:
-            break
-        if ends and available:  # Smaller chunks at the end keep every thread busy until then.
-            size = min(size, max(_SMALLEST_TAIL, available * schedule.size // threads))
-        count = max(1, size // schedule.size)
-        count = count if available is None else min(count, available)
-        samples = count * stride if ahead is None else min(count * stride, ahead)
-        piece = cursor.advance(samples, schedule.offsets(samples))
-        width = max(1, min(threads, round(len(piece.draws) / size)))
-        block = Block(job, range(step, step + count), piece, width, cursor.spares)
-        step += count
-        block.last = step == stop or (ends and count == available)
-        yield block
-        del block, piece
-    if cursor.error and step != stop:
-        raise cursor.error

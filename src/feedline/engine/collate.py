@@ -1,6 +1,6 @@
 """Makes a batch of a chunk: stacks numbers, pads shapes, and fills in missing samples."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,12 +18,12 @@ _NUMBERS = (np.ndarray, np.number, np.bool_, int, float, complex)
 def collate(chunk: Chunk, batch: Batch, ragged: Collection[str]) -> Sample:
     """The chunk's rows as one batch."""
     keys = chunk.columns["key"]
-    if isinstance(batch.pad_value, Mapping) and (unknown := batch.pad_value.keys() - chunk.columns):
+    paddings = batch.pad_value
+    if isinstance(paddings, dict) and (unknown := paddings.keys() - chunk.columns):
         raise UsageError(f"pad_value names {sorted(unknown)}; the fields are {[*chunk.columns]}.")
     result: Sample = {}
     for name, column in chunk.columns.items():
-        padding = batch.pad_value
-        padding = padding.get(name) if isinstance(padding, Mapping) else padding
+        padding = paddings.get(name) if isinstance(paddings, dict) else paddings
         if name in ragged and padding is None:
             result[name] = [owned(value) for value in column]
         elif isinstance(column, np.ndarray):

@@ -4,6 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from time import perf_counter
 
 import numpy as np
@@ -32,10 +33,10 @@ class Context:
     stop: threading.Event = field(default_factory=threading.Event)
     seek: SeekCache | None = None
     destination: Destination = anywhere
-    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    seconds: dict[str, float] = field(default_factory=partial(defaultdict, float))
     """Time by stage."""
-    counts: dict[str, int] = field(default_factory=lambda: defaultdict(int))
-    """Images by decoder, and `bytes` that stages held."""
+    counts: dict[str, int] = field(default_factory=partial(defaultdict, int))
+    """Images by decoder, `bytes` that stages held, and those that were `encoded` photos."""
 
     def row_draws(self, chunk: Chunk) -> np.ndarray:
         return self.draws[chunk.good_slots()] if chunk.failures else self.draws

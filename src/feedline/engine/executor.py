@@ -5,12 +5,14 @@ import threading
 from collections import deque
 from contextlib import closing
 from functools import partial
+from queue import SimpleQueue
 
 from feedline.buffers import BufferPool
-from feedline.engine.blocks import Block, blocks
+from feedline.engine.blocks import Block
 from feedline.engine.context import Cancelled
 from feedline.engine.convert import Converter
 from feedline.engine.cursors import StreamCursor, TableCursor
+from feedline.engine.cutting import blocks
 from feedline.engine.job import Job, Outcome
 from feedline.engine.pool import Pool, join, start_thread
 from feedline.engine.sizing import Sizer
@@ -29,7 +31,8 @@ class Run:
     ) -> None:
         self._job, self._pool, self._sizer, self._prefetch = job, pool, sizer, prefetch
         self._lock = threading.RLock()  # The garbage collector may call `cancel` while it is held.
-        self._room, self._ready = threading.Condition(self._lock), threading.Condition(self._lock)
+        self._room = threading.Condition(self._lock)
+        self._news: SimpleQueue[None] = SimpleQueue()  # Wakes the caller, for less than a condition.
         self._blocks: deque[Block] = deque()
         self._outcomes: deque[Outcome] = deque()
         self._fed = False
@@ -45,23 +48,21 @@ class Run:
 
     def next(self) -> Outcome | None:
         """The next step, or `None` at the end of the epoch."""
-        if not self._outcomes:
+        while True:
             with self._lock:
-                while not self._blocks or self._blocks[0].outcomes is None:
-                    if self._job.stop.is_set():
-                        return Outcome(error=Cancelled())
-                    if self._fed and not self._blocks:
-                        return Outcome(error=self._error) if self._error else None
-                    self._ready.wait()
-                self._outcomes.extend(self._blocks.popleft().outcomes or ())
-                if self.threads:
-                    self._room.notify()
-                elif not self._fed:
-                    self._pool.submit(self._top_up)
-        try:
-            return self._outcomes.popleft()
-        except IndexError:  # Another thread has just cancelled.
-            return Outcome(error=Cancelled())
+                if not self._outcomes and self._blocks and self._blocks[0].outcomes:
+                    self._outcomes.extend(self._blocks.popleft().outcomes or ())
+                    if self.threads:
+                        self._room.notify()
+                    elif not self._fed:
+                        self._pool.submit(self._top_up)
+                if self._outcomes:
+                    return self._outcomes.popleft()
+                if self._job.stop.is_set() or (self._fed and not self._blocks):
+                    self._announce()  # In case another thread waits too.
+                    error = Cancelled() if self._job.stop.is_set() else self._error
+                    return Outcome(error=error) if error else None
+            self._news.get()
 
     def cancel(self) -> None:
         """Workers drop what is left of the epoch at their next sample or stage."""
@@ -70,21 +71,19 @@ class Run:
             self._blocks.clear()
             self._outcomes.clear()
             self._room.notify_all()
-            self._ready.notify_all()
+        self._announce()
 
     def _has_room(self) -> bool:
         """Whether to start a block: there is too little finished, and too little in flight."""
-        finished = 0
+        finished = steps = width = 0
         for block in self._blocks:
-            if block.outcomes is None:
-                break
-            finished += len(block.steps)
-        if finished >= max(1, self._prefetch):
-            return False
-        threads = self._pool.size
+            if finished == steps and block.outcomes:
+                finished += len(block.steps)
+            steps += len(block.steps)
+            width += block.width
         # A few chunks more than threads, so that one slow chunk does not leave the others idle.
-        busy = sum(block.width for block in self._blocks) >= threads + max(1, threads // 2)
-        return not busy or sum(len(block.steps) for block in self._blocks) < self._prefetch
+        busy = width >= self._pool.size + (self._pool.size // 2 or 1)
+        return finished < (self._prefetch or 1) and (not busy or steps < self._prefetch)
 
     def _top_up(self) -> None:
         with self._lock:
@@ -109,7 +108,7 @@ class Run:
         with self._lock:
             if block is None:
                 self._fed = True
-                self._ready.notify()
+                self._announce()
             elif not self._job.stop.is_set():
                 self._blocks.append(block)
                 for _ in range(block.width):
@@ -117,8 +116,11 @@ class Run:
 
     def _work(self, block: Block) -> None:
         if block.run(self._sizer):
-            with self._lock:
-                self._ready.notify()
+            self._announce()
+
+    def _announce(self) -> None:
+        if self._news.empty():
+            self._news.put(None)
 
 
 class Threads:

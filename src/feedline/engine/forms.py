@@ -32,13 +32,18 @@ class Form(NamedTuple):
             return array[..., None]
         return array.swapaxes(-3, -1).swapaxes(-3, -2) if self.planar else array
 
+    def common(self, sizes: np.ndarray) -> tuple[int, ...] | None:
+        """The shape of images of these `[2, n]` sizes, if they are all alike."""
+        count, first = sizes.shape[1], sizes[:, 0]
+        alike = sizes.tobytes() == first[:1].tobytes() * count + first[1:].tobytes() * count
+        return self.shape(*first.tolist()) if alike else None
+
     def allocate(
         self, sizes: np.ndarray, name: str, destination: Destination, context: Context
     ) -> tuple[Column, Any]:
         """A column for images of these `[2, n]` sizes, and the kernel's view of it."""
-        count, first = sizes.shape[1], sizes[:, :1]
-        if sizes.tobytes() == first[0].tobytes() * count + first[1].tobytes() * count:
-            array = destination(name, (count, *self.shape(*first.ravel().tolist())), self.dtype)
+        if shape := self.common(sizes):
+            array = destination(name, (sizes.shape[1], *shape), self.dtype)
             context.counts["bytes"] += array.nbytes
             return array, self.view(array)
         arrays = [np.empty(self.shape(*size), self.dtype) for size in sizes.T.tolist()]

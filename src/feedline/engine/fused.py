@@ -1,7 +1,7 @@
 """The fused step: decode, geometry and value ops on one field, as one call of the kernel."""
 
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,9 +11,10 @@ from feedline.chunk import Chunk
 from feedline.columns import Column
 from feedline.engine import annotations, forms, stages
 from feedline.engine.annotations import Errors
-from feedline.engine.context import Context, Destination, anywhere
+from feedline.engine.context import Context, anywhere
 from feedline.engine.decoding import open_column
 from feedline.engine.forms import Form
+from feedline.engine.rendering import Rendering
 from feedline.errors import UsageError
 from feedline.formats import images as kernel
 from feedline.formats.layout import Style
@@ -23,6 +24,9 @@ from feedline.ops.decode import Decode, DecodeMask
 from feedline.ops.values import Layout, Values
 from feedline.ops.views import Pass, Views
 from feedline.randomness import ChunkRandom
+
+Finish = Callable[[Chunk, slice, Context], Chunk]
+"""Adds the pixels to these rows of a prepared chunk, which the caller has taken from it."""
 
 
 @dataclass
@@ -71,29 +75,43 @@ class FusedStage(stages.Stage):
 
         return Chunk.grouped(groups, run)
 
+    def prepare(self, chunk: Chunk, context: Context) -> tuple[Chunk, Finish] | None:
+        """Does all that comes before the decoder, if the rows can then be finished in runs."""
+        if chunk.failures or "mask" in chunk.columns:
+            return None
+        stages.column(chunk, self.target, self.ops[0])
+        return self._describe(chunk, context)
+
     def _run(self, chunk: Chunk, context: Context) -> Chunk:
+        column = chunk.columns[self.target]
+        if self.decode or self._is_image(column[0], chunk):
+            prepared, finish = self._describe(chunk, context)
+            return finish(prepared, slice(0, chunk.rows), context)
+        return Chunk(chunk.columns | {self.target: self._in_numpy(column, chunk)}, chunk.failures)
+
+    def _describe(self, chunk: Chunk, context: Context) -> tuple[Chunk, Finish]:
+        """Works out what to take from each image. No pixel is touched yet."""
         columns = dict(chunk.columns)
         column = columns[self.target]
         annotated = self.target == "image" and ("mask" in columns or "boxes" in columns)
+        masked = annotated and "mask" in columns
         errors: Errors = {}
         seek = None
         if self.decode:
             encoded = open_column(self.decode, column, chunk, context)
             images, errors = encoded.opened, encoded.named(encoded.errors, chunk)
             sizes, form = images.sizes.T, Form(images.channels, images.dtype, images.decoding.mask)
+            context.counts["encoded"] = 0 if masked else context.counts["bytes"]
             if context.seek is not None:
                 seek = context.seek, encoded.identities(self.target)
             if annotated and isinstance(self.decode, Decode) and self.decode.orient is None:
                 errors = annotations.rotated_errors(images.rotated) | errors
-        elif self._is_image(column[0], chunk):
-            images, sizes, form = forms.examine(column, self.layout)
         else:
-            columns[self.target] = self._in_numpy(column, chunk)
-            return Chunk(columns, chunk.failures)
+            images, sizes, form = forms.examine(column, self.layout)
         self._check_values(form.channels, form.dtype, chunk)
 
         views = Views([Pass.whole(sizes)])
-        if annotated and "mask" in columns and (self.decode or self.geometry):
+        if masked and (self.decode or self.geometry):
             errors = annotations.check_masks(columns["mask"], sizes) | errors
         if annotated and "boxes" in columns and self.geometry:
             views.boxes, failed = annotations.gather_boxes(columns["boxes"], sizes)
@@ -101,45 +119,26 @@ class FusedStage(stages.Stage):
         draws = context.row_draws(chunk)
         for op, rank in self.geometry:
             op.apply(views, ChunkRandom(draws, rank))
-
-        destination = context.destination if self.final and not chunk.failures else anywhere
-        columns[self.target], failed = self._render(images, form, views, context, destination, seek)
-        errors = (encoded.named(failed, chunk) if self.decode else failed) | errors
-        if self.decode and form.flat and not self.values.sums and not self.values.cast:
-            columns[self.target] = _narrowed(columns[self.target], images.dtypes)
+        rendering = Rendering(images, form, views.passes, self.values, seek)
         if views.boxes:
             columns["boxes"] = annotations.scatter_boxes(views.boxes, chunk.rows)
-        if annotated and "mask" in columns and self.geometry:
-            annotations.require_decoded_masks(chunk, self.geometry[0][0])
-            columns["mask"] = self._follow(chunk, views, errors, context)
-        return Chunk(columns, chunk.failures).fail(errors)
+        columns[self.target] = []
+        narrows = self.decode and form.flat and not self.values.sums and not self.values.cast
 
-    def _render(
-        self, images: Any, form: Form, views: Views, context: Context, to: Destination, seek: Any
-    ) -> tuple[Column, Errors]:
-        values = self.values
-        errors: Errors = {}
-        for step in views.passes:
-            if len(step.fill) not in (1, form.channels):
-                raise UsageError(f"fill={step.fill} does not fit {form.channels} channel(s).")
-            geometry = step.method or "nearest", step.antialias, step.fill
-            if step is views.passes[-1]:
-                reverse = values.reverse_channels and form.channels >= 3
-                style = Style(*geometry, values.standardize, reverse, values.scale, values.offset)
-                planar = values.layout == "first" if values.layout else form.planar
-                form = Form(
-                    form.channels, values.dtype(form.dtype), form.flat and not planar, planar
-                )
-                column, out = form.allocate(step.sizes, self.target, to, context)
-            else:
-                style = Style(*geometry)
-                column, out = form.allocate(step.sizes, self.target, anywhere, context)
-            rendered = kernel.render(images, step.table.T.copy(), style, out, seek)
-            errors = rendered.errors | errors
-            context.counts["native"] += rendered.native
-            context.counts["pillow"] += rendered.pillow
-            images, seek = out, None
-        return column, errors
+        def finish(part: Chunk, rows: slice, context: Context) -> Chunk:
+            destination = context.destination if self.final and not chunk.failures else anywhere
+            pixels, failed = rendering.run(rows, self.target, destination, context)
+            if failed or errors:
+                failed = (encoded.named(failed, chunk) if self.decode else failed) | errors
+                inside = range(rows.start, rows.stop)
+                failed = {row - rows.start: e for row, e in failed.items() if row in inside}
+            part.columns[self.target] = _narrowed(pixels, images.dtypes) if narrows else pixels
+            if masked and self.geometry:
+                annotations.require_decoded_masks(chunk, self.geometry[0][0])
+                part.columns["mask"] = self._follow(chunk, views, failed, context)
+            return part.fail(failed) if failed else part
+
+        return Chunk(columns, chunk.failures), finish
 
     def _follow(self, chunk: Chunk, views: Views, errors: Errors, context: Context) -> Column:
         """The masks, through the same passes as their images."""

@@ -84,21 +84,30 @@ class Job:
             # Waiting for a network takes no longer for a large chunk than for a small one.
             waiting = context.seconds["read"] if self.plan.base.remote else 0
             seconds = sum(context.seconds.values()) - waiting
-            sizer.observe(len(context.draws), seconds, context.counts["bytes"])
+            counts = context.counts
+            sizer.observe(len(context.draws), seconds, counts["bytes"], counts["encoded"])
 
-    def transform(self, piece: Piece, steps: Iterable[stages.Stage], context: Context) -> Chunk:
+    def read(self, piece: Piece, context: Context) -> Chunk:
         context.check()
         if isinstance(piece.samples, Chunk):
             context.counts["bytes"] += sum(map(columns.nbytes, piece.samples.columns.values()))
-            return stages.run(steps, piece.samples, context)
-        table = self.plan.base
-        assert isinstance(table, Table)
-        chunk = stages.run(steps, table.read(piece.samples, context), context)
-        for slot, error in chunk.failures.items():
-            if origin := table.origin(int(piece.samples[slot])):
-                reason = f"{error.reason.rstrip('.')} (listed at {origin})."
-                chunk.failures[slot] = type(error)(error.key, reason, error.__cause__)
+            return piece.samples
+        assert isinstance(self.plan.base, Table)
+        return self.plan.base.read(piece.samples, context)
+
+    def transform(self, piece: Piece, steps: Iterable[stages.Stage], context: Context) -> Chunk:
+        chunk = stages.run(steps, self.read(piece, context), context)
+        self.add_origins(chunk, piece)
         return chunk
+
+    def add_origins(self, chunk: Chunk, piece: Piece) -> None:
+        """Makes each failure say where its sample is listed."""
+        table = self.plan.base
+        if isinstance(table, Table) and not isinstance(piece.samples, Chunk):
+            for slot, error in chunk.failures.items():
+                if origin := table.origin(int(piece.samples[slot])):
+                    reason = f"{error.reason.rstrip('.')} (listed at {origin})."
+                    chunk.failures[slot] = type(error)(error.key, reason, error.__cause__)
 
     def batch(
         self, step: int, chunk: Chunk, context: Context, spare: Callable[[], Piece]

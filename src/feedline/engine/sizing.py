@@ -15,21 +15,32 @@ _CACHED_BYTES = 16 << 20
 # proportion, which trades memory for fewer turns.
 _MANY_THREADS = 8
 _MOST_GROWTH = 4
+# A chunk that memory keeps shorter than `_SECONDS` shares its planning with others, in a lot. The
+# shorter it is, the less time is left for that beside its own Python, hence the square.
+_LOT_SECONDS = 0.05
+_LOT_BYTES = 24 << 20
 
 
 class Sizer:
     def __init__(self, threads: int = 1) -> None:
         self.size = _FIRST
+        self.lot = 0
+        """How many photos may be read and planned together."""
         self._growth = min(max(1, threads / _MANY_THREADS), _MOST_GROWTH)
-        self._samples = self._seconds = self._bytes = 0.0
+        self._samples = self._seconds = self._bytes = self._encoded = 0.0
 
-    def observe(self, samples: int, seconds: float, held: int) -> None:
+    def observe(self, samples: int, seconds: float, held: float, encoded: float) -> None:
         """Takes in a finished chunk. Threads may race here: that only blurs an estimate."""
         self._samples = self._samples * 0.7 + samples
         self._seconds = self._seconds * 0.7 + seconds
         self._bytes = self._bytes * 0.7 + held
+        self._encoded = self._encoded * 0.7 + encoded
         rate = self._samples / max(self._seconds, 1e-9)
         density = self._samples / max(self._bytes, 1)
         by_time = max(rate * _SECONDS * self._growth, min(_LANES, rate * _LONGEST_SECONDS))
         by_bytes = max(min(_LARGE, density * _MOST_BYTES), density * _CACHED_BYTES) * self._growth
         self.size = max(1, int(min(by_time, by_bytes, _MOST)))
+        if encoded:
+            chunks = max(2, (_LOT_SECONDS * by_time / _SECONDS / self.size) ** 2)
+            fitting = self._samples / self._encoded * _LOT_BYTES * self._growth
+            self.lot = int(min(chunks * self.size, fitting)) if by_bytes < by_time else 0

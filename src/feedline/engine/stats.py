@@ -1,13 +1,14 @@
 """What a loader has done so far, and what holds it back."""
 
 import threading
-from collections import Counter
+from collections import defaultdict, deque
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from feedline.formats.images import SeekCache
 
 _KEEPS_UP = 0.1  # The share of the time that the caller may wait before the loader is to blame.
+_SUMMED_AT_ONCE = 32  # Chunks. Code that runs just after a kernel finds the caches cold.
 
 
 @dataclass(frozen=True)
@@ -89,24 +90,33 @@ class Recorder:
         self.samples = self.batches = 0
         self.seconds = self.waited = 0.0
         self._lock = threading.Lock()
-        self._stages: dict[str, float] = {}
-        self._counts: Counter[str] = Counter()
+        self._unsummed: deque[tuple[Mapping[str, float], Mapping[str, int]]] = deque()
+        self._stages: dict[str, float] = defaultdict(float)
+        self._counts: dict[str, int] = defaultdict(int)
 
     def add_work(self, seconds: Mapping[str, float], counts: Mapping[str, int]) -> None:
+        self._unsummed.append((seconds, counts))
+        if len(self._unsummed) > _SUMMED_AT_ONCE:
+            self._sum()
+
+    def _sum(self) -> None:
         with self._lock:
-            for name, value in seconds.items():
-                self._stages[name] = self._stages.get(name, 0) + value
-            for name, count in counts.items():
-                self._counts[name] += count
+            while self._unsummed:
+                seconds, counts = self._unsummed.popleft()
+                for name, value in seconds.items():
+                    self._stages[name] += value
+                for name, count in counts.items():
+                    self._counts[name] += count
 
     def stats(self, threads: int, seek: SeekCache | None, errors: int) -> Stats:
+        self._sum()
         index = (0, 0, 0) if seek is None else (seek.hits, seek.misses, seek.nbytes)
         return Stats(
             self.samples,
             self.batches,
             self.seconds,
             self.waited,
-            self._stages.copy(),
+            dict(self._stages),
             threads,
             self._counts["native"],
             self._counts["pillow"],

@@ -93,7 +93,7 @@ class CacheStream:
 class Batch:
     size: int
     last: str = "keep"
-    pad_value: float | Mapping[str, float] | None = None
+    pad_value: float | dict[str, float] | None = None
 
     def __str__(self) -> str:
         last = "" if self.last == "keep" else f', last="{self.last}"'

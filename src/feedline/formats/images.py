@@ -2,8 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -56,11 +57,10 @@ class Opened:
         return len(self.sizes)
 
 
-@dataclass
-class Rendered:
-    """What `render` did: failures by row, and the number of images decoded on each path."""
+class Rendered(NamedTuple):
+    """Failures by row, and the number of images decoded on each path."""
 
-    errors: dict[int, Exception] = field(default_factory=dict)
+    errors: dict[int, Exception]
     native: int = 0
     pillow: int = 0
 
@@ -78,8 +78,9 @@ def open_images(encoded: Blobs, decoding: Decoding) -> Opened:
     count = len(encoded)
     dtype = np.dtype(decoding.dtype)
     channels = 1 if decoding.mask else decoding.channels
-    sizes, rotated = np.empty((count, 2), np.int32), np.zeros(count, bool)
+    sizes, rotated = np.empty((count, 2), np.int32), np.empty(count, bool)
     sizes.fill(1)
+    rotated.fill(False)  # `np.zeros` would hand over the GIL.
     opened = Opened(encoded, decoding, sizes, rotated, [dtype] * count, dtype, channels)
     declined: Sequence[int] = range(count)
     if dtype == np.uint8 and not decoding.mask:
@@ -104,6 +105,51 @@ def open_images(encoded: Blobs, decoding: Decoding) -> Opened:
     return opened
 
 
+class Painting:
+    """A view of each image, to be written all at once or a run of rows at a time."""
+
+    def __init__(
+        self,
+        images: Opened | Images,
+        views: np.ndarray,
+        style: Style,
+        dtype: np.dtype,
+        seek: tuple[SeekCache, np.ndarray] | None = None,
+    ) -> None:
+        self._images, self._style = images, style
+        self._views = np.ascontiguousarray(views, np.int32)
+        self._decode: Callable[[Images, int], list[int]] | None = None
+        self._all_native = False
+        if isinstance(images, Opened) and (jpegs := images.jpegs):
+            reduce = bool(images.decoding.reduce)
+            jpegs.aim(self._views, native_style(style), reduce, *(seek or (None, None)))
+            self._decode = jpegs.decode if dtype in WRITABLE else partial(_through_floats, jpegs)
+            self._all_native = not images.errors and not images.pictures
+
+    def write(self, out: Images, first: int = 0) -> tuple[dict[int, Exception], int, int]:
+        """Fills `out`, which has the final dtype, from row `first` on. Returns `Rendered`'s fields.
+
+        What a row that fails leaves in `out` is undefined.
+        """
+        irregular = self._decode(out, first) if self._decode else []
+        if self._all_native and not irregular:
+            return {}, len(out), 0
+        images, span = self._images, range(first, first + len(out))
+        if not isinstance(images, Opened):
+            rows = slice(span.start, span.stop)
+            paint(images[rows], self._views[rows], self._style, out)
+            return {}, 0, 0
+        errors = {row: error for row, error in images.errors.items() if row in span}
+        others = [row for row in images.pictures if row in span] + irregular
+        decoded = len(span) - len(errors) - len(others)
+        for row in others:
+            try:
+                _through_pillow(images, row, self._views[row].copy(), self._style, out[row - first])
+            except DataError as error:
+                errors[row] = error
+        return errors, decoded, len(span) - len(errors) - decoded
+
+
 def render(
     images: Opened | Images,
     views: np.ndarray,
@@ -111,44 +157,16 @@ def render(
     out: Images,
     seek: tuple[SeekCache, np.ndarray] | None = None,
 ) -> Rendered:
-    """Writes each image's view into `out`, whose dtype is the final cast.
-
-    Rows that fail are reported, and what they leave in `out` is undefined.
-    """
+    """Writes each image's view into `out`. See `Painting`."""
     if not len(views):
-        return Rendered()
-    views = np.ascontiguousarray(views, np.int32)
-    if not isinstance(images, Opened):
-        paint(images, views, style, out)
-        return Rendered()
-    done = Rendered(dict(images.errors))
-    rows = list(images.pictures)
-    if images.jpegs and len(rows) + len(images.errors) < len(images):
-        irregular = _decode_jpegs(images.jpegs, views, style, out, images.decoding.reduce, seek)
-        rows += irregular
-        done.native = len(images) - len(images.errors) - len(rows)
-    for row in rows:
-        try:
-            _through_pillow(images, row, views[row].copy(), style, out[row])
-            done.pillow += 1
-        except DataError as error:
-            done.errors[row] = error
-    return done
+        return Rendered({})
+    return Rendered(*Painting(images, views, style, dtype_of(out), seek).write(out))
 
 
-def _decode_jpegs(
-    jpegs: native.Jpegs,
-    views: np.ndarray,
-    style: Style,
-    out: Images,
-    reduce: bool,
-    seek: tuple[SeekCache, np.ndarray] | None,
-) -> list[int]:
-    cache, ids = seek or (None, None)
-    if dtype_of(out) in WRITABLE:
-        return jpegs.decode(views, native_style(style), out, bool(reduce), cache, ids)
+def _through_floats(jpegs: native.Jpegs, out: Images, first: int) -> list[int]:
+    """`jpegs.decode`, for a dtype that the kernels lack."""
     floats = [np.zeros(target.shape, np.float32) for target in out]
-    irregular = _decode_jpegs(jpegs, views, style, floats, reduce, seek)
+    irregular = jpegs.decode(floats, first)
     for values, target in zip(floats, out, strict=True):
         target[...] = cast(values, target.dtype)
     return irregular

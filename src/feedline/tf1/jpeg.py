@@ -48,7 +48,8 @@ class Jpeg:
         jpegs.fast_dct, views = self.fast, views_of(sizes)
         shapes = views[:, OUT_HEIGHT : OUT_WIDTH + 1].tolist()
         images: list = [buffers.empty((*shape, 3), np.uint8) for shape in shapes]
-        for row in declined + jpegs.decode(views, _PLAIN, images, False, None, None):
+        jpegs.aim(views, _PLAIN, False, None, None)
+        for row in declined + jpegs.decode(images, 0):
             images[row] = None
         for row, image in enumerate(images if channels == 0 else []):
             if image is not None and _is_grey(files.view(row)):

@@ -1,0 +1,74 @@
+"""The kernel calls of a fused step, worked out for a chunk and then made for any run of its rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from feedline.columns import Column
+from feedline.engine.annotations import Errors
+from feedline.engine.context import Context, Destination, anywhere
+from feedline.engine.forms import Form
+from feedline.errors import UsageError
+from feedline.formats import images as kernel
+from feedline.formats.layout import Style
+from feedline.ops.values import Values
+from feedline.ops.views import Pass
+
+
+@dataclass(slots=True)
+class _Call:
+    views: np.ndarray
+    style: Style
+    form: Form
+    sizes: np.ndarray
+    shape: tuple[int, ...] | None
+    """Of each output, if they are all alike."""
+
+
+class Rendering:
+    """Takes `images` through the passes, and applies `values` in the last."""
+
+    def __init__(
+        self, images: Any, form: Form, passes: list[Pass], values: Values, seek: Any
+    ) -> None:
+        self._calls = []
+        for step in passes:
+            if len(step.fill) not in (1, form.channels):
+                raise UsageError(f"fill={step.fill} does not fit {form.channels} channel(s).")
+            geometry = step.method or "nearest", step.antialias, step.fill
+            if step is passes[-1]:
+                reverse = values.reverse_channels and form.channels >= 3
+                style = Style(*geometry, values.standardize, reverse, values.scale, values.offset)
+                planar = values.layout == "first" if values.layout else form.planar
+                form = Form(
+                    form.channels, values.dtype(form.dtype), form.flat and not planar, planar
+                )
+            else:
+                style = Style(*geometry)
+            sizes = step.sizes
+            self._calls.append(_Call(step.table.T.copy(), style, form, sizes, form.common(sizes)))
+        first = self._calls[0]
+        self._source = kernel.Painting(images, first.views, first.style, first.form.dtype, seek)
+
+    def run(
+        self, rows: slice, name: str, destination: Destination, context: Context
+    ) -> tuple[Column, Errors]:
+        """The finished rows, and the errors by row of the chunk."""
+        images = None
+        for call in self._calls:
+            to = destination if call is self._calls[-1] else anywhere
+            if call.shape:
+                column: Any = to(name, (rows.stop - rows.start, *call.shape), call.form.dtype)
+                out = call.form.view(column)
+                context.counts["bytes"] += column.nbytes
+            else:
+                column, out = call.form.allocate(call.sizes[:, rows], name, to, context)
+            if images is None:
+                errors, native, pillow = self._source.write(out, rows.start)
+                context.counts["native"] += native
+                context.counts["pillow"] += pillow
+            else:
+                kernel.render(images, call.views[rows], call.style, out)
+            images = out
+        return column, errors
