@@ -37,8 +37,8 @@ class _Memory:
 
     def __init__(self, block: np.ndarray) -> None:
         self.block = block
-        self.request: tuple | None = None
-        address = -(-block.ctypes.data // _ALIGNMENT) * _ALIGNMENT
+        self.request: tuple = ((), None)
+        address = -(-block.__array_interface__["data"][0] // _ALIGNMENT) * _ALIGNMENT
         self.interface: dict[str, Any] = {"data": (address, False), "version": 3}
 
 
@@ -84,7 +84,7 @@ class BufferPool:
         size = math.prod(shape) * dtype.itemsize
         if size < _SMALLEST or dtype.kind not in "biuf":
             return np.empty(shape, dtype)
-        memory = self._acquire(size + _ALIGNMENT)
+        memory = self._acquire(size + _ALIGNMENT, len(shape))
         memory.request = tuple(shape), dtype
         memory.interface = memory.interface | {"shape": tuple(shape), "typestr": dtype.str}
         return np.asarray(_Lease(self, memory))
@@ -94,8 +94,9 @@ class BufferPool:
         self._spares = 0
         self._free.clear()
 
-    def _acquire(self, size: int) -> _Memory:
-        free = self._free.copy()
+    def _acquire(self, size: int, dimensions: int) -> _Memory:
+        # Files and pixels of about one size would otherwise keep displacing each other.
+        free = [memory for memory in self._free.copy() if len(memory.request[0]) == dimensions]
         for memory in reversed(free):
             if size <= len(memory.block) <= 2 * size and self._free.pop(memory, False):
                 return memory

@@ -198,3 +198,22 @@ def test_the_environment_chooses_the_instruction_set():
 
     assert run("portable").stdout == "portable\n"
     assert "FEEDLINE_ISA is 'mmx'" in run("mmx").stderr
+
+
+@pytest.mark.parametrize("planar", [False, True])
+@pytest.mark.parametrize(("width", "channels"), [(64, 3), (63, 3), (66, 4), (8, 1), (104, 2)])
+@pytest.mark.parametrize("shift", [0, 1, 4])
+def test_batches_that_are_written_past_the_cache_equal_numpy(isa, width, channels, shift, planar):
+    shape = (600_000 // (20 * width * channels), 20, width, channels)
+    images = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    memory = np.full(images.size + 64, -1, np.float32)
+    start = -memory.ctypes.data % 64 // 4 + shift
+    out = memory[start : start + images.size]
+    out = (
+        out.reshape(-1, channels, 20, width).transpose(0, 2, 3, 1) if planar else out.reshape(shape)
+    )
+    views = np.tile([0, 0, 20, width, 0, 20, width, 0, 0, 20, width, 0], (len(images), 1))
+    scale = (0.5, 2.0, 4.0, 0.25)[:channels]
+    render(images, views, Style(scale=scale, offset=(3.0,)), out)
+    np.testing.assert_array_equal(out, images * np.float32(scale) + 3)
+    assert (memory == -1).sum() == 64

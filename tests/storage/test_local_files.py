@@ -1,5 +1,10 @@
+import multiprocessing
 import os
 import resource
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -96,3 +101,55 @@ def test_a_stamp_shows_a_rewrite(tmp_path):
     write(tmp_path, [b"after"])
     with pytest.raises(storage.ChangedError, match=r"0\.bin has changed"):
         storage.read_ranges(paths, [0], [0], [2], stamps)
+
+
+def scattered(folder, seed=0):
+    """A file, and far more ranges of it than one system call takes. Some reach past its end."""
+    rng = np.random.default_rng(seed)
+    content = rng.bytes(1 << 20)
+    offsets, sizes = rng.integers(0, len(content) + 20_000, 700), rng.integers(1, 9000, 700)
+    return write(folder, [content]), content, offsets, sizes
+
+
+def check_ranges(paths, content, offsets, sizes):
+    blobs, errors = storage.read_ranges(paths, np.zeros(len(sizes)), offsets, sizes)
+    assert sorted(errors) == np.flatnonzero(offsets + sizes > len(content)).tolist() != []
+    for row in set(range(len(sizes))) - set(errors):
+        assert blobs[row] == content[offsets[row] :][: sizes[row]]
+
+
+@pytest.mark.parametrize("place", ["cached", "evicted", "tmpfs"])
+def test_many_scattered_ranges_equal_slices(tmp_path, place):
+    if place != "cached" and sys.platform != "linux":
+        pytest.skip("only Linux has these")
+    with tempfile.TemporaryDirectory(dir="/dev/shm" if place == "tmpfs" else tmp_path) as folder:
+        paths, *rest = scattered(Path(folder))
+        if place == "evicted":
+            with open(paths[0], "rb") as file:
+                os.fsync(file.fileno())
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        check_ranges(paths, *rest)
+
+
+def test_scattered_ranges_need_no_second_descriptor(tmp_path, limit_descriptors):
+    case = scattered(tmp_path)
+    with ThreadPoolExecutor(1) as new_thread:
+        os.close(lowest_free := os.open(os.devnull, os.O_RDONLY))
+        limit_descriptors(lowest_free + 1)
+        new_thread.submit(check_ranges, *case).result()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_and_its_parent_read_ranges_side_by_side(tmp_path):
+    case = scattered(tmp_path)
+    check_ranges(*case)
+
+    def read_often():
+        for _ in range(20):
+            check_ranges(*case)
+
+    child = multiprocessing.get_context("fork").Process(target=read_often, daemon=True)
+    child.start()
+    read_often()
+    child.join(30)
+    assert child.exitcode == 0

@@ -36,21 +36,22 @@ class Block(ABC):
             job.check()
             chunk = samples()
             with context.timing("batch"):
-                if len(self.steps) == 1:
-                    outcomes.append(job.batch(self.steps[0], chunk, context, self._spares))
-                else:
-                    for i, step in enumerate(self.steps):
-                        job.check()
-                        slots = slice(i * size, (i + 1) * size)
-                        context.draws = draws[slots]
-                        outcomes.append(job.batch(step, chunk.take(slots), context, self._spares))
+                for i, step in enumerate(self.steps):
+                    job.check()
+                    slots = slice(i * size, (i + 1) * size)
+                    context.draws = draws[slots]
+                    part = chunk.take(slots) if len(self.steps) > 1 else chunk
+                    outcomes.append(job.batch(step, part, context, self._spares))
         except BaseException as error:
             outcomes.append(Outcome(error=error))
         job.report(context)
-        outcomes[-1].last = self.last
-        if job.stop.is_set():  # Nobody will look at this error, so it must hold nothing.
-            drop_frames(outcomes[-1].error)
         return outcomes
+
+    def _finish(self, outcomes: list[Outcome]) -> None:
+        outcomes[-1].last = self.last
+        if self._job.stop.is_set():  # Nobody will look at this error, so it must hold nothing.
+            drop_frames(outcomes[-1].error)
+        self.outcomes = outcomes
 
 
 class LotBlock(Block):
@@ -61,12 +62,15 @@ class LotBlock(Block):
     ) -> None:
         super().__init__(job, steps, spares)
         self._lot, self._number = lot, number
-        self._context = job.context(lot.piece.draws[lot.blocks[number]])
 
     def run(self, sizer: Sizer) -> bool:
-        lot, context = self._lot, self._context
+        lot, number = self._lot, self._number
         del self._lot  # A block that waits for the caller must not keep the files in memory.
-        self.outcomes = self._batches(lambda: lot.transform(self._number, context, sizer), context)
+        if not self._job.stop.is_set() and (outcome := lot.shortcut(number)):
+            self._finish([outcome])
+        else:
+            context = self._job.context(lot.piece.draws[lot.blocks[number]])
+            self._finish(self._batches(partial(lot.transform, number, context, sizer), context))
         return True
 
 
@@ -109,7 +113,7 @@ class ChunkedBlock(Block):
         context = self._job.context(self._piece.draws)
         outcomes = self._batches(partial(self._joined, context), context)
         self._results, self._shared, self._views = {}, {}, {}
-        self.outcomes = outcomes
+        self._finish(outcomes)
         return True
 
     def _claim(self, sizer: Sizer) -> slice | None:

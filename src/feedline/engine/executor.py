@@ -32,7 +32,9 @@ class Run:
         self._job, self._pool, self._sizer, self._prefetch = job, pool, sizer, prefetch
         self._lock = threading.RLock()  # The garbage collector may call `cancel` while it is held.
         self._room = threading.Condition(self._lock)
-        self._news: SimpleQueue[None] = SimpleQueue()  # Wakes the caller, for less than a condition.
+        self._news: SimpleQueue[None] = (
+            SimpleQueue()
+        )  # Wakes the caller, for less than a condition.
         self._blocks: deque[Block] = deque()
         self._outcomes: deque[Outcome] = deque()
         self._fed = False

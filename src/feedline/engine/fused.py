@@ -1,9 +1,9 @@
 """The fused step: decode, geometry and value ops on one field, as one call of the kernel."""
 
 import warnings
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,8 +25,16 @@ from feedline.ops.values import Layout, Values
 from feedline.ops.views import Pass, Views
 from feedline.randomness import ChunkRandom
 
-Finish = Callable[[Chunk, slice, Context], Chunk]
-"""Adds the pixels to these rows of a prepared chunk, which the caller has taken from it."""
+
+class Prepared(NamedTuple):
+    """A chunk that lacks only its pixels."""
+
+    chunk: Chunk
+    finish: Callable[[Chunk, slice, Context], Chunk]
+    """Adds the pixels to these rows, which the caller has taken from `chunk`."""
+    rendering: Rendering
+    unusual: Collection[int]
+    """The rows that have failed, or that Pillow decodes."""
 
 
 @dataclass
@@ -75,7 +83,7 @@ class FusedStage(stages.Stage):
 
         return Chunk.grouped(groups, run)
 
-    def prepare(self, chunk: Chunk, context: Context) -> tuple[Chunk, Finish] | None:
+    def prepare(self, chunk: Chunk, context: Context) -> Prepared | None:
         """Does all that comes before the decoder, if the rows can then be finished in runs."""
         if chunk.failures or "mask" in chunk.columns:
             return None
@@ -85,11 +93,11 @@ class FusedStage(stages.Stage):
     def _run(self, chunk: Chunk, context: Context) -> Chunk:
         column = chunk.columns[self.target]
         if self.decode or self._is_image(column[0], chunk):
-            prepared, finish = self._describe(chunk, context)
-            return finish(prepared, slice(0, chunk.rows), context)
+            prepared = self._describe(chunk, context)
+            return prepared.finish(prepared.chunk, slice(0, chunk.rows), context)
         return Chunk(chunk.columns | {self.target: self._in_numpy(column, chunk)}, chunk.failures)
 
-    def _describe(self, chunk: Chunk, context: Context) -> tuple[Chunk, Finish]:
+    def _describe(self, chunk: Chunk, context: Context) -> Prepared:
         """Works out what to take from each image. No pixel is touched yet."""
         columns = dict(chunk.columns)
         column = columns[self.target]
@@ -138,7 +146,8 @@ class FusedStage(stages.Stage):
                 part.columns["mask"] = self._follow(chunk, views, failed, context)
             return part.fail(failed) if failed else part
 
-        return Chunk(columns, chunk.failures), finish
+        unusual = errors.keys() | images.pictures if self.decode else errors
+        return Prepared(Chunk(columns, chunk.failures), finish, rendering, unusual)
 
     def _follow(self, chunk: Chunk, views: Views, errors: Errors, context: Context) -> Column:
         """The masks, through the same passes as their images."""

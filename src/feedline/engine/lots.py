@@ -6,18 +6,21 @@ the GIL. Larger chunks would spread it too, but decoded photos take ten times th
 
 import contextlib
 import threading
+from dataclasses import replace
 from time import perf_counter
+
+import numpy as np
 
 from feedline.chunk import Chunk
 from feedline.engine import stages
 from feedline.engine.context import Context
-from feedline.engine.fused import Finish, FusedStage
-from feedline.engine.job import Job, Piece
+from feedline.engine.convert import Converter
+from feedline.engine.fused import FusedStage, Prepared
+from feedline.engine.job import Job, Outcome, Piece
 from feedline.engine.plan import Plan
+from feedline.engine.rendering import Shortcut
 from feedline.engine.sizing import Sizer
 from feedline.ops.decode import Decode
-
-_NOTHING = Chunk({"key": []})
 
 
 def suits(plan: Plan) -> bool:
@@ -34,26 +37,44 @@ class Lot:
         self.piece = piece
         self.blocks = [slice(start, start + size) for start in range(0, len(piece.draws), size)]
         """The slots of each."""
-        self._job = job
+        self._job, self._stage = job, job.plan.stages[0]
         self._lock = threading.Lock()
-        self._parts: list[Chunk] | None = None
-        self._finish: Finish | None = None
+        self._tried = False
+        self._chunk: Chunk | None = None
+        self._prepared: Prepared | None = None
+        self._shortcuts: dict[int, tuple[Shortcut, Outcome]] = {}
+
+    def shortcut(self, block: int) -> Outcome | None:
+        """The block's batch, if that was made ahead and needed only its pixels."""
+        if block not in self._shortcuts:
+            return None
+        decode, outcome = self._shortcuts.pop(block)
+        job, start = self._job, perf_counter()
+        try:
+            if (pixels := decode()) is None:
+                return None
+            decoded = perf_counter()
+            outcome.value[self._stage.target] = pixels
+            outcome.value = job.converter.prepare(outcome.value)
+        except BaseException as error:
+            return Outcome(error=error)
+        seconds = {self._stage.name: decoded - start, "batch": perf_counter() - decoded}
+        job.recorder.add_work(seconds, {"native": outcome.samples})
+        return outcome
 
     def transform(self, block: int, context: Context, sizer: Sizer) -> Chunk:
         """What `Job.transform` gives for a block's slots."""
         with self._lock:
-            ahead = self._prepare() if self._parts is None else None
+            ahead = None if self._tried else self._prepare()
         job, steps, slots = self._job, self._job.plan.stages, self.blocks[block]
-        if not self._parts:
+        if self._prepared:
+            with context.timing(self._stage.name):
+                chunk = self._prepared.finish(self._prepared.chunk.take(slots), slots, context)
+            chunk = stages.run(steps[1:], chunk, context)
+        elif self._chunk is not None:
+            chunk = stages.run(steps, self._chunk.take(slots), context)
+        else:
             return job.transform(self.piece.part(slots), steps, context)
-        chunk, self._parts[block] = self._parts[block], _NOTHING
-        if self._finish:
-            start = perf_counter()
-            chunk = self._finish(chunk, slots, context)
-            context.seconds[steps[0].name] = perf_counter() - start
-            steps = steps[1:]
-        if steps:
-            chunk = stages.run(steps, chunk, context)
         if chunk.failures:
             job.add_origins(chunk, self.piece.part(slots))
         if ahead:  # One block speaks for the lot, with its share of the preparation.
@@ -67,14 +88,32 @@ class Lot:
         return chunk
 
     def _prepare(self) -> Context:
-        job, context = self._job, self._job.context(self.piece.draws)
-        stage, chunk = job.plan.stages[0], None
-        assert isinstance(stage, FusedStage)
+        assert isinstance(self._stage, FusedStage)
+        self._tried, context = True, self._job.context(self.piece.draws)
         # Whatever fails here is done again by each block, and so raised where it belongs.
         with contextlib.suppress(Exception):
-            chunk = job.read(self.piece, context)
-            with context.timing(stage.name):
-                chunk, self._finish = stage.prepare(chunk, context) or (chunk, None)
-        self._parts = [] if chunk is None else [chunk.take(slots) for slots in self.blocks]
-        job.report(context)
+            self._chunk = self._job.read(self.piece, context)
+            with context.timing(self._stage.name):
+                self._prepared = self._stage.prepare(self._chunk, context)
+                if self._prepared:
+                    self._batch_ahead(self._prepared, context)
+        self._job.report(context)
         return context
+
+    def _batch_ahead(self, prepared: Prepared, context: Context) -> None:
+        """Makes the later batches around a stand-in for their pixels, if no step needs those.
+
+        Python that runs just after the decoder finds the caches cold, and takes ten times as long.
+        """
+        plan, size, target = self._job.plan, self.blocks[0].stop, self._stage.target
+        if plan.stages[1:] or plan.batch_stages or not plan.batch or plan.batch.size != size:
+            return
+        job, stand_in = replace(self._job, converter=Converter()), np.empty((size, 0))
+        unusual = {row // size for row in prepared.unusual}
+        for block, slots in enumerate(self.blocks):
+            if block and block not in unusual and (decode := prepared.rendering.shortcut(slots)):
+                part = prepared.chunk.take(slots)
+                part.columns[target] = stand_in
+                outcome = job.batch(0, part, context, lambda: self.piece)
+                if outcome.value.get(target) is stand_in:
+                    self._shortcuts[block] = decode, outcome

@@ -1,10 +1,12 @@
-"""The kernel calls of a fused step, worked out for a chunk and then made for any run of its rows."""
+"""The kernel calls of a fused step, worked out for a chunk and made for any run of its rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from feedline import buffers
 from feedline.columns import Column
 from feedline.engine.annotations import Errors
 from feedline.engine.context import Context, Destination, anywhere
@@ -14,6 +16,9 @@ from feedline.formats import images as kernel
 from feedline.formats.layout import Style
 from feedline.ops.values import Values
 from feedline.ops.views import Pass
+
+Shortcut = Callable[[], np.ndarray | None]
+"""Gives finished pixels, or `None` if a file turns out to be irregular."""
 
 
 @dataclass(slots=True)
@@ -72,3 +77,17 @@ class Rendering:
                 kernel.render(images, call.views[rows], call.style, out)
             images = out
         return column, errors
+
+    def shortcut(self, rows: slice) -> Shortcut | None:
+        """For rows that are all the native decoder's, if it can finish them in one call."""
+        call, decode = self._calls[0], self._source.decode
+        if not (decode and call.shape and len(self._calls) == 1):
+            return None
+        shape, dtype = (rows.stop - rows.start, *call.shape), call.form.dtype
+        view, first = call.form.view, rows.start
+
+        def run() -> np.ndarray | None:
+            pixels = buffers.empty(shape, dtype)
+            return None if decode(view(pixels), first) else pixels
+
+        return run

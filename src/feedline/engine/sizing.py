@@ -17,8 +17,8 @@ _MANY_THREADS = 8
 _MOST_GROWTH = 4
 # A chunk that memory keeps shorter than `_SECONDS` shares its planning with others, in a lot. The
 # shorter it is, the less time is left for that beside its own Python, hence the square.
-_LOT_SECONDS = 0.05
-_LOT_BYTES = 24 << 20
+_LOT_SECONDS = 0.056
+_LOT_BYTES = 26 << 20
 
 
 class Sizer:

@@ -118,36 +118,34 @@ class Painting:
     ) -> None:
         self._images, self._style = images, style
         self._views = np.ascontiguousarray(views, np.int32)
-        self._decode: Callable[[Images, int], list[int]] | None = None
-        self._all_native = False
+        self.decode: Callable[[Images, int], list[int]] | None = None
+        """The native part of `write`. It returns the rows that turned out to be irregular."""
         if isinstance(images, Opened) and (jpegs := images.jpegs):
             reduce = bool(images.decoding.reduce)
             jpegs.aim(self._views, native_style(style), reduce, *(seek or (None, None)))
-            self._decode = jpegs.decode if dtype in WRITABLE else partial(_through_floats, jpegs)
-            self._all_native = not images.errors and not images.pictures
+            self.decode = jpegs.decode if dtype in WRITABLE else partial(_through_floats, jpegs)
 
-    def write(self, out: Images, first: int = 0) -> tuple[dict[int, Exception], int, int]:
-        """Fills `out`, which has the final dtype, from row `first` on. Returns `Rendered`'s fields.
+    def write(self, out: Images, first: int = 0) -> Rendered:
+        """Fills `out`, which has the final dtype, from row `first` on.
 
-        What a row that fails leaves in `out` is undefined.
+        Rows that fail are reported, and what they leave in `out` is undefined.
         """
-        irregular = self._decode(out, first) if self._decode else []
-        if self._all_native and not irregular:
-            return {}, len(out), 0
         images, span = self._images, range(first, first + len(out))
         if not isinstance(images, Opened):
             rows = slice(span.start, span.stop)
             paint(images[rows], self._views[rows], self._style, out)
-            return {}, 0, 0
+            return Rendered({})
         errors = {row: error for row, error in images.errors.items() if row in span}
-        others = [row for row in images.pictures if row in span] + irregular
+        others = [row for row in images.pictures if row in span]
+        if self.decode and len(others) + len(errors) < len(span):
+            others += self.decode(out, first)
         decoded = len(span) - len(errors) - len(others)
         for row in others:
             try:
                 _through_pillow(images, row, self._views[row].copy(), self._style, out[row - first])
             except DataError as error:
                 errors[row] = error
-        return errors, decoded, len(span) - len(errors) - decoded
+        return Rendered(errors, decoded, len(span) - len(errors) - decoded)
 
 
 def render(
@@ -160,7 +158,7 @@ def render(
     """Writes each image's view into `out`. See `Painting`."""
     if not len(views):
         return Rendered({})
-    return Rendered(*Painting(images, views, style, dtype_of(out), seek).write(out))
+    return Painting(images, views, style, dtype_of(out), seek).write(out)
 
 
 def _through_floats(jpegs: native.Jpegs, out: Images, first: int) -> list[int]:

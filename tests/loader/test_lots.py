@@ -1,0 +1,157 @@
+"""Photos that are read and planned in lots give what they give one by one."""
+
+import numpy as np
+import pytest
+from batches import encoded, frozen, picture
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+import feedline as fl
+from feedline.engine import lots
+from feedline.engine.sizing import Sizer
+from feedline.errors import StorageError
+from feedline.formats import storage
+
+COUNT = 61
+MISSING, EMPTY, GARBLED, PNG, PROGRESSIVE = 7, 20, 33, 41, 55
+
+
+@pytest.fixture(scope="module")
+def listed(tmp_path_factory):
+    """A list of photos, of which some are bad and some are not for the native decoder."""
+    folder = tmp_path_factory.mktemp("photos")
+    for i in range(COUNT):
+        pixels = picture(i, 20 + i * 7 % 30, 24 + i * 11 % 40)
+        data = encoded(pixels, "PNG" if i == PNG else "JPEG", progressive=i == PROGRESSIVE)
+        if i == GARBLED:
+            data = data[:-200]
+        if i != MISSING:
+            (folder / f"{i}.jpg").write_bytes(b"" if i == EMPTY else data)
+    (folder / "list.txt").write_text("".join(f"{i}.jpg {i}\n" for i in range(COUNT)))
+    return folder / "list.txt"
+
+
+def sized(patch, size, lot):
+    for name, value in ("size", size), ("lot", lot):
+        patch.setattr(Sizer, name, property(lambda _, v=value: v, lambda *_: None), False)
+
+
+def run(dataset, size, lot, **options):
+    """Each batch with the state after it, the error that ends the epoch, and those passed over."""
+    steps = []
+    with pytest.MonkeyPatch.context() as patch:
+        sized(patch, size, lot)
+        with dataset.loader(**options) as loader:
+            try:
+                steps.extend((frozen(batch), loader.state_dict()) for batch in loader)
+            except fl.FeedlineError as error:
+                steps.append(str(error))
+            return steps, [str(error) for error in loader.errors]
+
+
+def negative(sample):
+    return sample | {"image": 255 - sample["image"]}
+
+
+CHAINS = [
+    [],
+    [fl.CropOrPad(16), fl.Standardize()],
+    [fl.RandomResizedCrop(12), fl.RandomFlip(), fl.Normalize(128, 64), fl.ChannelsFirst()],
+    [fl.RandomCrop(40, padding=3), fl.Resize(9), fl.Cast("int32")],
+    [fl.RandomCrop(14), negative],
+    [fl.RandomScale(0.5, 1.5)],
+]
+
+
+@settings(max_examples=120)
+@given(
+    chain=st.sampled_from(CHAINS),
+    batch=st.sampled_from([1, 2, 3, 4]),
+    steps_in_block=st.sampled_from([1, 1, 2]),
+    blocks=st.integers(2, 7),
+    threads=st.integers(1, 3),
+    last=st.sampled_from(["keep", "drop", "pad"]),
+    on_error=st.sampled_from(["raise", "skip", "replace"]),
+    shard=st.sampled_from([(0, 1), (1, 2)]),
+    most=st.sampled_from([None, 9]),
+    laps=st.sampled_from([1, 2, None]),
+)
+def test_lots_change_no_batch_state_or_error(
+    listed, chain, batch, steps_in_block, blocks, threads, last, on_error, shard, most, laps
+):
+    last = "drop" if last == "keep" and shard != (0, 1) else last
+    dataset = fl.image_list(listed).shuffle().repeat(laps).map(fl.Decode(), *chain)
+    dataset = dataset.batch(batch, last, pad_value=0)
+    if most or laps is None:
+        dataset = dataset.take(most or 30)
+    options = {"on_error": on_error, "shard": shard, "threads": threads}
+    size = batch * steps_in_block
+    assert run(dataset, size, size * blocks, **options) == run(dataset, 1, 0, **options)
+
+
+def test_batches_made_ahead_of_their_pixels_equal_pillow(listed, monkeypatch):
+    taken, shortcut = [], lots.Lot.shortcut
+    monkeypatch.setattr(
+        lots.Lot, "shortcut", lambda *args: taken.append(outcome := shortcut(*args)) or outcome
+    )
+    sized(monkeypatch, 2, 16)
+    dataset = fl.image_list(listed).map(fl.Decode(), fl.CropOrPad(18)).batch(2)
+    with dataset.loader(threads=2, on_error="skip") as loader:
+        batches, stats = list(loader), loader.stats()
+    assert sum(outcome is not None for outcome in taken) > 15
+    assert (stats.native, stats.pillow, stats.errors) == (COUNT - 5, 2, 3)
+    assert all("(listed at " in error.reason for error in loader.errors)
+    labels = np.concatenate([batch["label"] for batch in batches])
+    assert labels.tolist() == sorted(set(range(COUNT)) - {MISSING, EMPTY, GARBLED})
+    for label, image in zip(labels, np.concatenate([b["image"] for b in batches]), strict=True):
+        whole = np.asarray(Image.open(listed.with_name(f"{label}.jpg")))
+        top, left = (whole.shape[0] - 18) // 2, (whole.shape[1] - 18) // 2
+        np.testing.assert_array_equal(image, whole[top : top + 18, left : left + 18])
+
+
+@pytest.mark.parametrize("field", ["boxes", "mask"])
+def test_annotations_follow_their_photos_in_a_lot(field):
+    images = [encoded(picture(i, 20 + i, 30)) for i in range(24)]
+    values = {
+        "boxes": [np.array([[2, 3, 10, 9 + i]] * (i % 3), np.float32) for i in range(24)],
+        "mask": [picture(i, 20 + i, 30)[..., 0] for i in range(24)],
+    }
+    source = fl.from_arrays(image=images, **{field: values[field]})
+    dataset = source.shuffle().map(fl.Decode(), fl.RandomResizedCrop(8), fl.RandomFlip()).batch(2)
+    assert run(dataset, 2, 8, threads=2) == run(dataset, 1, 0, threads=1)
+
+
+def test_a_storage_fault_in_a_lot_is_raised_at_its_own_batch(listed, monkeypatch):
+    read = storage.read_identified
+
+    def failing(paths):
+        if any(path.endswith("/5.jpg") for path in paths):
+            raise StorageError("5.jpg: the disk is gone")
+        return read(paths)
+
+    monkeypatch.setattr(storage, "read_identified", failing)
+    dataset = fl.image_list(listed).map(fl.Decode(), fl.CropOrPad(8)).batch(1)
+    steps, _ = run(dataset, 1, 6, threads=2)
+    assert (len(steps), steps[-1]) == (6, "5.jpg: the disk is gone")
+
+
+def test_a_caller_that_stalls_stops_the_lots(listed, monkeypatch):
+    counts, read = [], storage.read_identified
+    monkeypatch.setattr(storage, "read_identified", lambda p: counts.append(len(p)) or read(p))
+    sized(monkeypatch, 2, 8)
+    dataset = fl.image_list(listed).take(5).repeat().map(fl.Decode(), fl.CropOrPad(8)).batch(2)
+    with dataset.loader(threads=2) as loader:
+        batches = iter(loader)
+        for _ in range(16):
+            next(batches)
+    assert set(counts) == {8} and len(counts) <= 6
+
+
+@pytest.mark.parametrize(
+    ("seconds", "file", "expected"), [(2e-4, 45e3, 605), (6e-4, 11e4, 136), (2e-3, 11e4, 0)]
+)
+def test_only_quick_chunks_form_lots_and_memory_limits_them(seconds, file, expected):
+    sizer = Sizer()
+    sizer.observe(64, 64 * seconds, 64 * (file + 6e5), 64 * file)
+    assert sizer.lot == expected
