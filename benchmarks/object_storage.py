@@ -92,7 +92,7 @@ def main() -> None:
     add = parser.add_argument
     add("--samples", type=int, default=8192)
     add("--shards", type=int, default=8)
-    add("--rounds", type=int, default=3)
+    add("--rounds", type=int, default=7)
     add("--delay", type=float, default=0.02, help="seconds added to each request")
     add("--scratch", type=Path, default=ROOT / "build/bench/data")
     add("--epoch", help=argparse.SUPPRESS)

@@ -43,7 +43,7 @@ def planned(paths, recipe):
     try:
         dataset = fl.from_arrays(image=paths).map(fl.Decode(), *STEPS[recipe]).batch(CHUNK)
         with dataset.loader(threads=1) as loader:
-            out = list(loader)[0]["image"]
+            *_, out = (batch["image"] for batch in loader)
     finally:
         images.Painting = painting
     views = np.concatenate([views for _, views, *_ in calls])

@@ -119,23 +119,42 @@ void paint(nb::handle images, ViewTable table, const pixels::Style& style, nb::h
   }
 }
 
+// The content of each file: from `bytes` objects, or from the three arrays of a `columns.Blobs`.
+std::vector<jpeg::Bytes> contents_of(const nb::tuple& files) {
+  std::vector<jpeg::Bytes> contents;
+  if (files.empty() || nb::isinstance<nb::bytes>(files[0])) {
+    for (nb::handle file : files) {
+      const auto bytes = nb::cast<nb::bytes>(file);
+      contents.emplace_back(static_cast<const uint8_t*>(bytes.data()), bytes.size());
+    }
+    return contents;
+  }
+  const auto data = nb::cast<Vector<const uint8_t>>(files[0], false);
+  const auto starts = nb::cast<Vector<const int64_t>>(files[1]);
+  const auto sizes = nb::cast<Vector<const int64_t>>(files[2]);
+  require(sizes.size() == starts.size(), "the arrays differ in length");
+  for (size_t i = 0; i < starts.size(); ++i) {
+    require(size_t(starts(i)) <= data.size() && size_t(sizes(i)) <= data.size() - starts(i),
+            "a file lies outside the data");
+    contents.emplace_back(data.data() + starts(i), size_t(sizes(i)));
+  }
+  return contents;
+}
+
 // The headers of a chunk of encoded images.
 class Jpegs {
  public:
   // Fills in the size and orientation of each file that the decoder accepts.
-  Jpegs(Vector<const uint8_t> data, Vector<const int64_t> starts, Vector<const int64_t> lengths,
-        bool orient, int64_t max_pixels, nb::ndarray<int32_t, nb::shape<-1, 2>, nb::c_contig> sizes,
-        Vector<bool> rotated)
-      : data_(data), orient_(orient) {
-    const size_t count = starts.size();
-    require(lengths.size() == count && sizes.shape(0) == count && rotated.size() == count,
-            "the arrays differ in length");
+  Jpegs(nb::tuple files, bool orient, int64_t max_pixels,
+        nb::ndarray<int32_t, nb::shape<-1, 2>, nb::c_contig> sizes, Vector<bool> rotated)
+      : files_(files), orient_(orient) {
+    const std::vector<jpeg::Bytes> contents = contents_of(files);
+    const size_t count = contents.size();
+    require(sizes.shape(0) == count && rotated.size() == count, "the arrays differ in length");
     nb::gil_scoped_release unlocked;
     headers_.resize(count);
     for (size_t i = 0; i < count; ++i) {
-      require(size_t(starts(i)) <= data.size() && size_t(lengths(i)) <= data.size() - starts(i),
-              "a file lies outside the data");
-      auto& header = headers_[i] = jpeg::read_header({data.data() + starts(i), size_t(lengths(i))});
+      auto& header = headers_[i] = jpeg::read_header(contents[i]);
       if (!header || int64_t(header->height) * header->width > max_pixels) {
         header.reset();
         declined.push_back(i);
@@ -199,7 +218,7 @@ class Jpegs {
     return {transposed ? header.width : header.height, transposed ? header.height : header.width};
   }
 
-  Vector<const uint8_t> data_;  // The headers point into it.
+  nb::tuple files_;  // The headers point into them.
   bool orient_;
   std::vector<std::optional<jpeg::Header>> headers_;
   std::vector<pixels::View> views_;
@@ -232,8 +251,8 @@ void feedline::bindings::images(nb::module_ m) {
       .def_prop_ro("entries", [](const SeekCache& cache) { return cache.entries.load(); });
 
   nb::class_<Jpegs>(m, "Jpegs")
-      .def(nb::init<Vector<const uint8_t>, Vector<const int64_t>, Vector<const int64_t>, bool,
-                    int64_t, nb::ndarray<int32_t, nb::shape<-1, 2>, nb::c_contig>, Vector<bool>>())
+      .def(nb::init<nb::tuple, bool, int64_t, nb::ndarray<int32_t, nb::shape<-1, 2>, nb::c_contig>,
+                    Vector<bool>>())
       .def_ro("declined", &Jpegs::declined)
       .def_rw("fast_dct", &Jpegs::fast_dct)
       .def_rw("timed", &Jpegs::timed)

@@ -69,6 +69,10 @@ class Blobs(Compact[bytes]):
     def __len__(self) -> int:
         return len(self.starts)
 
+    @property
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.data, self.starts, self.sizes
+
     def view(self, row: int) -> np.ndarray:
         start = self.starts[row]
         return self.data[start : start + self.sizes[row]]

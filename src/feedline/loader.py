@@ -92,8 +92,9 @@ class Loader:
         self._interrupt("a later iter(loader) has started the next epoch")
         if self._threads is None:
             count = self._thread_count()
-            # Threads that wait for a network use no core.
-            count = 2 * count + 2 if plan.base.remote else count
+            # Threads that wait for a network use no core. A stream has readers of its own.
+            if plan.base.remote and plan.order:
+                count = 2 * count + 2
             self._threads = Threads(count, self._converter, options.prefetch)
             self._close = weakref.finalize(self, self._threads.close)
         epoch, step = self._received = self._upcoming

@@ -42,9 +42,7 @@ class Jpegs:
     fast_dct: bool
     def __init__(
         self,
-        data: np.ndarray,
-        starts: np.ndarray,
-        lengths: np.ndarray,
+        files: tuple[bytes, ...] | tuple[np.ndarray, np.ndarray, np.ndarray],
         orient: bool,
         max_pixels: int,
         sizes: np.ndarray,

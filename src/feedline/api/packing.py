@@ -13,7 +13,6 @@ import numpy as np
 
 from feedline import randomness
 from feedline.chunk import Sample
-from feedline.columns import Blobs
 from feedline.dataset import Dataset
 from feedline.engine.machine import default_threads
 from feedline.errors import DataError, SampleError
@@ -128,7 +127,7 @@ def read_pictures(sample: Sample) -> Sample:
         if isinstance(sample.get(field), str):
             data = sample[field] = read_file(sample[field])
             # Our own reader of JPEG headers is several times as fast as Pillow's.
-            if not data.startswith(_JPEG) or open_images(Blobs.of([data]), Decoding()).errors:
+            if not data.startswith(_JPEG) or open_images([data], Decoding()).errors:
                 describe_image(data)
     return sample
 

@@ -47,9 +47,10 @@ def open_column(op: Decode | DecodeMask, values: Any, chunk: Chunk, context: Con
     errors: dict[int, Exception] = {}
     origins, hashes = chunk.columns["key"], None
     with context.timing("read"):
-        if isinstance(values, Blobs):
-            blobs = values
-        elif isinstance(values, Paths) or set(map(type, values)) == {str}:
+        kinds = None if isinstance(values, Blobs | Paths) else set(map(type, values))
+        if isinstance(values, Blobs) or kinds == {bytes}:
+            blobs: Any = values
+        elif isinstance(values, Paths) or kinds == {str}:
             origins = values
             blobs, errors, hashes = storage.read_identified(values)
             context.counts["bytes"] += len(blobs.data)
@@ -63,7 +64,7 @@ def open_column(op: Decode | DecodeMask, values: Any, chunk: Chunk, context: Con
 
 def _gather(
     op: Decode | DecodeMask, values: list[Any], origins: list[Any]
-) -> tuple[Blobs, list[Any], dict[int, Exception]]:
+) -> tuple[list[bytes], list[Any], dict[int, Exception]]:
     """Any mix of paths and bytes."""
     errors: dict[int, Exception] = {}
     paths: list[int] = []
@@ -86,4 +87,4 @@ def _gather(
         errors.update((paths[i], error) for i, error in failed.items())
         for row, content in zip(paths, contents, strict=True):
             values[row] = content
-    return Blobs.of(values), origins, errors
+    return values, origins, errors

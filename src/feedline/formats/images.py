@@ -39,7 +39,7 @@ class ImageInfo(NamedTuple):
 class Opened:
     """Encoded images whose headers have been read."""
 
-    encoded: Blobs
+    encoded: Sequence[bytes]
     decoding: Decoding
     sizes: np.ndarray
     """Height and width after decoding, or 1 x 1 for a row in `errors`."""
@@ -73,7 +73,7 @@ def describe_image(data: bytes) -> ImageInfo:
     )
 
 
-def open_images(encoded: Blobs, decoding: Decoding) -> Opened:
+def open_images(encoded: Sequence[bytes], decoding: Decoding) -> Opened:
     """Reads the headers, which is all that geometry ops need."""
     count = len(encoded)
     dtype = np.dtype(decoding.dtype)
@@ -85,12 +85,12 @@ def open_images(encoded: Blobs, decoding: Decoding) -> Opened:
     declined: Sequence[int] = range(count)
     if dtype == np.uint8 and not decoding.mask:
         limit = min(int(decoding.max_pixels), 1 << 32)
-        blobs = (encoded.data, encoded.starts, encoded.sizes)
-        opened.jpegs = native.Jpegs(*blobs, bool(decoding.orient), limit, sizes, rotated)
+        files = encoded.arrays if isinstance(encoded, Blobs) else tuple(encoded)
+        opened.jpegs = native.Jpegs(files, bool(decoding.orient), limit, sizes, rotated)
         declined = opened.jpegs.declined
     for row in declined:
         try:
-            picture = opened.pictures[row] = _picture(encoded.item(row), decoding.max_pixels)
+            picture = opened.pictures[row] = _picture(encoded[row], decoding.max_pixels)
         except DataError as error:
             opened.errors[row] = error
             continue
@@ -174,7 +174,7 @@ def _through_pillow(
     images: Opened, row: int, view: np.ndarray, style: Style, out: np.ndarray
 ) -> None:
     decoding = images.decoding
-    picture = images.pictures.get(row) or _picture(images.encoded.item(row), decoding.max_pixels)
+    picture = images.pictures.get(row) or _picture(images.encoded[row], decoding.max_pixels)
     pixels = picture.decode(decoding, tuple(view[: layout.WIDTH + 1].tolist()))
     view[layout.TOP] = view[layout.LEFT] = 0
     paint([pixels.astype(images.dtype, copy=False)], view[None], style, [out])

@@ -6,7 +6,7 @@ import io
 import os
 import re
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -19,9 +19,10 @@ from feedline.errors import DataError, MissingError, StorageError
 from feedline.formats import network, storage
 from feedline.formats.paths import is_junk
 
-_SMALLEST_BLOCK = 1 << 21
-_LARGEST_BLOCK = 1 << 23
-_BLOCKS_AHEAD = 2
+_FIRST_BLOCK = 1 << 21
+_BLOCK = 1 << 22  # Larger ones cost more in page faults than they save in requests.
+_MOST_AHEAD = 5  # Blocks.
+_LARGEST_SPAN = 1 << 23
 _GAP = 1 << 18  # Fetching this many bytes and dropping them costs less than another request.
 _LARGEST_UNRANGED = 1 << 24  # For a server that answers each range with the whole file.
 _LISTING_PATIENCE = 30  # One listing can be thousands of requests.
@@ -44,6 +45,14 @@ def stat(url: str) -> tuple[int, int]:
 
 def open_file(url: str, size: int) -> BinaryIO:
     return io.BufferedReader(_File(url, size))
+
+
+def read_on(file: Any) -> Iterator[memoryview]:
+    """See `storage.read_on`."""
+    file.raw.seek(file.tell())
+    file.raw.fetch_ahead()
+    while piece := file.raw.view(_BLOCK):
+        yield piece
 
 
 def read_files(paths: Sequence[str]) -> tuple[Blobs, dict[int, Exception]]:
@@ -87,7 +96,7 @@ def read_ranges(
         last = spans[-1] if spans and spans[-1].path == path else None
         if not storage.is_remote(path):
             local.append(row)
-        elif last and start - last.end <= _GAP and end - last.start <= _LARGEST_BLOCK:
+        elif last and start - last.end <= _GAP and end - last.start <= _LARGEST_SPAN:
             last.end = max(last.end, end)
             last.rows.append(row)
         elif end > start:
@@ -137,7 +146,10 @@ def _receive(future: Future, url: str, start: int, end: int) -> memoryview:
 
 
 class _File(io.RawIOBase):
-    """Reading on from where the last read ended makes the blocks grow, and fetches them ahead."""
+    """Reading on from where the last read ended fetches blocks ahead.
+
+    It fetches further ahead only if the reader has to wait, which saves memory with many files.
+    """
 
     def __init__(self, url: str, size: int) -> None:
         self.name = url
@@ -145,7 +157,7 @@ class _File(io.RawIOBase):
         self._position = 0
         self._blocks: deque[tuple[int, int, Future]] = deque()  # Consecutive ranges.
         self._first: memoryview | None = None  # The first block's bytes, once they are here.
-        self._block_size = _SMALLEST_BLOCK
+        self._ahead = 1
 
     def readable(self) -> bool:
         return True
@@ -158,38 +170,44 @@ class _File(io.RawIOBase):
         return self._position
 
     def readinto(self, buffer: Any) -> int:
+        piece = self.view(len(buffer))
+        buffer[: len(piece)] = piece
+        return len(piece)
+
+    def view(self, most: int) -> memoryview:
+        """Reads without a copy, up to the end of a block."""
         if self._position >= self._size:
-            return 0
-        if not self._blocks or not 0 <= self._position - self._blocks[0][0] < self._reach():
+            return memoryview(b"")
+        if not (
+            self._blocks and self._blocks[0][0] <= self._position < self._blocks[-1][1] + _BLOCK
+        ):
             self._drop(len(self._blocks))
-            self._block_size = _SMALLEST_BLOCK
-            self._request(self._position)
+            self._request(self._position, _FIRST_BLOCK)
         while self._position >= self._blocks[0][1]:
-            while len(self._blocks) <= _BLOCKS_AHEAD and self._blocks[-1][1] < self._size:
-                self._block_size = min(2 * self._block_size, _LARGEST_BLOCK)
-                self._request(self._blocks[-1][1])
+            self.fetch_ahead(passed=1)
             self._drop(1)
         start, end, future = self._blocks[0]
         if self._first is None:
+            if not future.done() and self._position >= 2 * _BLOCK:
+                self._ahead = min(self._ahead + 1, _MOST_AHEAD)
             data = _receive(future, self.name, start, end)
             if len(data) < end - start:
                 raise StorageError(f"{self.name}: the file shrank while it was being read.")
             self._first = data
-        piece = self._first[self._position - start :][: len(buffer)]
-        buffer[: len(piece)] = piece
+        piece = self._first[self._position - start :][:most]
         self._position += len(piece)
-        return len(piece)
+        return piece
 
     def close(self) -> None:
         self._drop(len(self._blocks))
         super().close()
 
-    def _reach(self) -> int:
-        """How far from the first block's start a read still counts as reading on."""
-        return self._blocks[-1][1] + self._block_size - self._blocks[0][0]
+    def fetch_ahead(self, passed: int = 0) -> None:
+        while 0 < len(self._blocks) <= passed + self._ahead and self._blocks[-1][1] < self._size:
+            self._request(self._blocks[-1][1], _BLOCK)
 
-    def _request(self, start: int) -> None:
-        end = min(start + self._block_size, self._size)
+    def _request(self, start: int, size: int) -> None:
+        end = min(start + size, self._size)
         self._blocks.append((start, end, _request_range(self.name, start, end)))
 
     def _drop(self, count: int) -> None:

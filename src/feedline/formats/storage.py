@@ -8,7 +8,8 @@ import errno
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from types import ModuleType
 from typing import Any, BinaryIO, NamedTuple, TypeVar
 
@@ -24,6 +25,7 @@ T = TypeVar("T")
 TOO_SHORT = "the file ends before this record does. Was it cut while being read?"
 
 _URLS_AT_ONCE = 16
+_PIECE = 1 << 20
 _UTF8_NAMES = sys.getfilesystemencoding() == "utf-8"
 _NO_STAMPS = np.empty(0, np.int64)
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
@@ -73,6 +75,13 @@ def open_file(path: str) -> BinaryIO:
     """A seekable file, for reading."""
     size = stat(path).size  # This also refuses a pipe: opening one would wait for a writer.
     return _remote().open_file(path, size) if is_remote(path) else open(path, "rb")
+
+
+def read_on(file: BinaryIO) -> Iterator[bytes | memoryview]:
+    """The rest of a file from `open_file`, in pieces. Nothing else may read it after this."""
+    if is_remote(file.name):
+        return _remote().read_on(file)
+    return iter(partial(file.read, _PIECE), b"")
 
 
 def read_files(paths: Sequence[str]) -> tuple[Blobs, dict[int, Exception]]:

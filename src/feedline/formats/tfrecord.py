@@ -9,6 +9,7 @@ import sys
 import zlib
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -33,6 +34,8 @@ _LOOKALIKES = {
     b"version http": "It looks like a Git LFS pointer: run `git lfs pull`.",
     b"<": "It looks like a web page: did the download fail?",
 }
+
+_Piece = bytes | memoryview
 
 
 @dataclass(frozen=True)
@@ -72,13 +75,13 @@ def read_records(path: str, limits: Limits = Limits()) -> Generator[Records, Non
     Damage that hides the records after it is one last record, with an error that says so.
     """
     with storage.open_file(path) as file:
-        pieces = _pieces(file, limits)
+        pieces = _Joiner(_pieces(file, limits))
         number = offset = 0
         rest = np.empty(0, np.uint8)
         needed = HEADER_BYTES
         while True:
             try:
-                data, ended = _extend(rest, pieces, needed)
+                data, ended = pieces.extend(rest, needed)
             except DataError as error:
                 fault = DataError(f"at offset {offset}, {error} {_REST_IS_LOST}")
                 break
@@ -213,26 +216,37 @@ def _diagnose(record: np.ndarray, offset: int, limits: Limits) -> DataError:
     )
 
 
-def _extend(rest: np.ndarray, pieces: Iterator[bytes], needed: int) -> tuple[np.ndarray, bool]:
-    """`rest` grown to at least `needed` bytes, and whether the pieces ran out first.
+class _Joiner:
+    """Mends the records that the ends of pieces cut in two."""
 
-    Memory follows the bytes that really arrive, whatever a header claims.
-    """
-    parts, size = [rest], len(rest)
-    for piece in pieces:
-        parts.append(np.frombuffer(piece, np.uint8))
-        size += len(piece)
-        if size >= needed:
-            break
-    return np.concatenate(parts), size < needed
+    def __init__(self, pieces: Iterator[_Piece]) -> None:
+        self._pieces = (np.frombuffer(piece, np.uint8) for piece in pieces)
+        self._left: list[np.ndarray] = []
+
+    def extend(self, rest: np.ndarray, needed: int) -> tuple[np.ndarray, bool]:
+        """`rest` grown to at least `needed` bytes, and whether the pieces ran out first.
+
+        Memory follows the bytes that really arrive, whatever a header claims.
+        """
+        parts, size = [rest] if len(rest) else [], len(rest)
+        left, self._left = self._left, []
+        for piece in chain(left, self._pieces):
+            # A large piece is not worth copying, so it gives only what the record lacks.
+            if parts and len(piece) - (needed - size) > _BLOCK:
+                piece, self._left = piece[: needed - size], [piece[needed - size :]]
+            parts.append(piece)
+            size += len(piece)
+            if size >= needed:
+                break
+        return parts[0] if len(parts) == 1 else np.concatenate([rest[:0], *parts]), size < needed
 
 
-def _pieces(file: BinaryIO, limits: Limits) -> Iterator[bytes]:
+def _pieces(file: BinaryIO, limits: Limits) -> Iterator[_Piece]:
     """The file's content after decompression."""
     head = file.read(HEADER_BYTES)
     if (compression := compression_of(head)) is None:
         yield head
-        yield from iter(lambda: file.read(_BLOCK), b"")
+        yield from storage.read_on(file)
         return
     room = limits.max_decompressed_bytes
     for piece in _inflate(head, file, compression):

@@ -41,8 +41,7 @@ class Jpeg:
         if not (channels in (0, 3) and self.ratio == 1 and self.fancy):
             return [None] * len(files)
         sizes, turned = np.ones((len(files), 2), np.int32), np.zeros(len(files), bool)
-        blobs = (files.data, files.starts, files.sizes)
-        jpegs = native.Jpegs(*blobs, False, Decoding.max_pixels, sizes, turned)
+        jpegs = native.Jpegs(files.arrays, False, Decoding.max_pixels, sizes, turned)
         if len(declined := jpegs.declined) == len(files):
             return [None] * len(files)
         jpegs.fast_dct, views = self.fast, views_of(sizes)
