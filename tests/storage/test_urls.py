@@ -7,10 +7,13 @@ from pathlib import Path
 
 import fsspec
 import isolation
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import feedline as fl
-from feedline.formats import network
+from feedline.formats import network, remote, tfrecord
 from feedline.formats.paths import expand
 
 HERE = Path(__file__).parent
@@ -91,3 +94,34 @@ def test_urls_and_local_paths_mix(bucket, tmp_path):
     paths = [f"{bucket}/a.txt", tmp_path / "z.txt"]
     assert [sample["text"] for sample in fl.text_lines(paths)] == ["a.txt", "second", "local"]
     assert [sample["data"] for sample in fl.files(paths)] == [b"a.txt\nsecond\n", b"local\n"]
+
+
+@given(
+    sizes=st.lists(st.integers(0, 60) | st.integers(0, 900), min_size=1, max_size=25),
+    block=st.integers(13, 700),
+    lost=st.just(0) | st.integers(0, 300),
+)
+def test_records_are_the_same_wherever_a_remote_files_blocks_end(
+    tmp_path_factory, sizes, block, lost
+):
+    def records(path):
+        return [
+            (offset, str(block.errors[row]) if row in block.errors else block.payloads[row])
+            for block in tfrecord.read_records(path)
+            for row, offset in enumerate(block.offsets.tolist())
+        ]
+
+    path = tmp_path_factory.mktemp("blocks") / "records"
+    payloads = [np.random.default_rng(size).bytes(size) for size in sizes]
+    with fl.TFRecordWriter(path) as writer:
+        for payload in payloads:
+            writer.write(payload)
+    os.truncate(path, max(1, path.stat().st_size - lost))
+    expected = records(str(path))
+    assert lost or [payload for _, payload in expected] == payloads
+    fsspec.filesystem("memory").pipe("/blocks/records", path.read_bytes())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(remote, "_FIRST_BLOCK", block)
+        patch.setattr(remote, "_BLOCK", 2 * block)
+        patch.setattr(tfrecord, "_BLOCK", 20)
+        assert records("memory://blocks/records") == expected
