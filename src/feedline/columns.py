@@ -69,6 +69,11 @@ class Blobs(Compact[bytes]):
     def __len__(self) -> int:
         return len(self.starts)
 
+    def __iter__(self) -> Iterator[bytes]:
+        data, starts = self.data.data, self.starts
+        spans = map(slice, starts.tolist(), (starts + self.sizes).tolist())
+        return map(memoryview.tobytes, map(data.__getitem__, spans))
+
     @property
     def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return self.data, self.starts, self.sizes

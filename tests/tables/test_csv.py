@@ -306,3 +306,42 @@ def test_real_tables_equal_pythons_csv(data, name):
         expected = list(csv.DictReader(file))
     samples = fl.csv(data / "lists" / name)
     assert [{k: str(v) for k, v in s.items() if k != "key"} for s in samples] == expected
+
+
+ODD_CELLS = [
+    "2.5",
+    "1e3",
+    "-7",
+    "1.",
+    ".5",
+    "+4",
+    " 4",
+    "",
+    "NA",
+    "nan",
+    "x",
+    "true",
+    "9" * 25,
+    "1,2",
+]
+
+
+@given(
+    usual=st.lists(st.sampled_from(["3", "0.5"]), min_size=2, max_size=3),
+    odd=st.lists(st.tuples(st.integers(0, 449), st.integers(0, 1), st.sampled_from(ODD_CELLS))),
+)
+def test_a_glance_at_plain_numbers_infers_what_every_row_would(tmp_path_factory, usual, odd):
+    rows = [list(usual) for _ in range(450)]
+    for row, column, cell in odd[:3]:
+        rows[row][column] = cell
+    path = tmp_path_factory.mktemp("glance") / "t.csv"
+    path.write_text("".join(",".join(row) + "\n" for row in [list("abc"[: len(usual)]), *rows]))
+
+    def kinds():
+        sample = next(iter(fl.csv(path).loader(on_error="skip")))
+        return {name: np.asarray(value).dtype for name, value in sample.items()}
+
+    quick = kinds()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Schema, "read_plain", lambda *_: None)
+        assert quick == kinds()

@@ -1,7 +1,7 @@
 """The type and the default of each field of a table, from the arguments or from sample rows."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import filterfalse
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from feedline.chunk import Chunk
+from feedline.columns import Blobs
 from feedline.errors import DataError, UsageError
 from feedline.formats.lines import Dialect
 from feedline.formats.schema import FALSE, MISSING, TEXT, TRUE, Field, Schema
@@ -66,19 +67,7 @@ class Typing:
         self._one_default = not isinstance(defaults, Mapping | list | tuple)
 
     def schema(self, dialect: Dialect, sample: Chunk) -> Schema:
-        rows = list(sample.columns.get("data", []))
-        step = 1 + len(rows) * len(self._names) // _MOST_CELLS
-        rows = [dialect.cells(row.decode(dialect.codec, "replace")) for row in rows[::-step]]
-        table = list(zip(*(row for row in rows if len(row) == len(self._names)), strict=True))
-        # A column whose type is given, or that is not read, needs only a glance.
-        untyped = [chosen for name, chosen in self._fields.items() if name not in self._dtypes]
-        inferred = set(np.hstack([[], *untyped]).tolist()) | {
-            number for number, name in enumerate(self._names) if not name
-        }
-        evidence = [
-            self._weigh(cells if column in inferred else cells[:: 1 + len(cells) // _GLANCE])
-            for column, cells in enumerate(table or [()] * len(self._names))
-        ]
+        evidence = self._examine(dialect, sample.columns.get("data", []))
         if self._check_header:
             self._refuse_false_header(evidence)
         fields = [self._field(name, chosen, evidence) for name, chosen in self._fields.items()]
@@ -95,6 +84,35 @@ class Typing:
                     path = self._where.rpartition(":")[0]
                     raise DataError(f"{path}: {schema.complaint(field, column, cell)}")
         return schema
+
+    def _examine(self, dialect: Dialect, rows: Any) -> list[_Evidence]:
+        """What these rows show of each column."""
+        width = len(self._names)
+
+        def columns(rows: Iterable[bytes]) -> list[Sequence[str]]:
+            split = (dialect.cells(row.decode(dialect.codec, "replace")) for row in rows)
+            return [*zip(*(row for row in split if len(row) == width), strict=True)] or [()] * width
+
+        rows = rows[:: -1 - len(rows) * width // _MOST_CELLS]
+        # A column whose type is given, or that is not read, needs only a glance.
+        untyped = [chosen for name, chosen in self._fields.items() if name not in self._dtypes]
+        inferred = set(np.hstack([[], *untyped]).tolist()) | {
+            number for number, name in enumerate(self._names) if not name
+        }
+        # The native reader confirms a glance at plain numbers in a tenth of the time.
+        glance = list(map(self._weigh, columns(rows[:: 1 + len(rows) // _GLANCE])))
+        guesses = [
+            Field("", (column,), False, TEXT if seen.dtype is None else seen.dtype, None)
+            for column, seen in enumerate(glance)
+            if column in inferred
+        ]
+        plain = Schema(dialect, self._decimal, self._names, guesses).read_plain
+        if isinstance(rows, Blobs) and plain(rows) is not None:
+            return glance
+        return [
+            self._weigh(cells if column in inferred else cells[:: 1 + len(cells) // _GLANCE])
+            for column, cells in enumerate(columns(rows))
+        ]
 
     def _by_field(self, argument: str, values: Any) -> dict[str, Any]:
         if isinstance(values, list | tuple):
