@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <numeric>
 
@@ -92,13 +94,26 @@ class File {
   int status_ = ENOENT;
 };
 
-// The numbers of the ranges, grouped by file: those of file `f` start at `firsts[f]`.
-std::vector<size_t> group_by_file(std::span<const Range> ranges, std::vector<size_t>& firsts) {
-  for (const Range& range : ranges) ++firsts[range.file];
+// A stable counting sort. Those of `numbers` whose key is `k` then start at `firsts[k]`.
+std::vector<size_t> group(std::vector<size_t>& numbers, size_t keys, const auto& key_of) {
+  std::vector<size_t> firsts(keys + 1), sorted(numbers.size());
+  for (const size_t number : numbers) ++firsts[key_of(number)];
   std::partial_sum(firsts.begin(), firsts.end(), firsts.begin());
-  std::vector<size_t> order(ranges.size());
-  for (size_t i = ranges.size(); i-- > 0;) order[--firsts[ranges[i].file]] = i;
-  return order;
+  for (size_t i = numbers.size(); i-- > 0;) sorted[--firsts[key_of(numbers[i])]] = numbers[i];
+  numbers = std::move(sorted);
+  return firsts;
+}
+
+// The numbers of the ranges, roughly by offset: the kernel finds a page sooner after a nearby one.
+std::vector<size_t> by_offset(std::span<const Range> ranges) {
+  int64_t last = 0;
+  for (const Range& range : ranges) last = std::max(last, range.offset);
+  const int bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(last)));
+  const int shift = std::max(0, bits - static_cast<int>(std::bit_width(ranges.size())));
+  std::vector<size_t> numbers(ranges.size());
+  std::iota(numbers.begin(), numbers.end(), size_t{0});
+  group(numbers, (last >> shift) + 1, [&](size_t i) { return ranges[i].offset >> shift; });
+  return numbers;
 }
 
 bool follows(const Range& first, const Range& second) {
@@ -127,8 +142,8 @@ int read_file(const std::string& path, std::span<uint8_t> out) {
 std::vector<int> read_ranges(std::span<const std::string> paths, std::span<const int64_t> stamps,
                              std::span<const Range> ranges) {
   std::vector<int> statuses(ranges.size());
-  std::vector<size_t> firsts(paths.size() + 1);
-  const std::vector<size_t> order = group_by_file(ranges, firsts);
+  std::vector<size_t> order = by_offset(ranges);
+  const auto firsts = group(order, paths.size(), [&](size_t i) { return ranges[i].file; });
   std::vector<Read> reads;
   std::vector<size_t> joined;  // For each range of a file, the read that it is part of.
   for (size_t f = 0; f < paths.size(); ++f) {
