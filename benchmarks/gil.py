@@ -45,7 +45,7 @@ def measure(jobs: list[Job], scratch: Path, seconds: float) -> dict[str, dict[st
     for job in jobs:
         first = results[f"{job.recipe}, first epoch"] = {}
         later = results[f"{job.recipe}, later epochs"] = {}
-        deadline = time.monotonic() + 2 * seconds
+        deadline = time.monotonic() + 8 * seconds
         while time.monotonic() < deadline:
             with pipeline(job) as epoch:
                 for counts in (first, later, later):

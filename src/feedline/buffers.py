@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 _SMALLEST = 1 << 17  # Below this, malloc reuses memory by itself.
+_OUTGROWN = 3  # Spare buffers that a larger one replaces.
 _ALIGNMENT = 64  # A cache line; JAX also needs it to take an array without a copy.
 
 Allocator = Callable[[int], np.ndarray]
@@ -101,8 +102,9 @@ class BufferPool:
             if size <= len(memory.block) <= 2 * size and self._free.pop(memory, False):
                 return memory
         # Chunks grow over the first steps, and the buffers that they outgrow would stay for ever.
-        if smaller := [memory for memory in free if len(memory.block) < size]:
-            self._free.pop(max(smaller, key=lambda memory: len(memory.block)), None)
+        smaller = sorted((m for m in free if len(m.block) < size), key=lambda m: len(m.block))
+        for memory in smaller[-_OUTGROWN:]:
+            self._free.pop(memory, None)
         # Headroom lets sizes that vary share a buffer. Pages that are never touched cost nothing.
         return _Memory(self._allocate(size + size // 4))
 

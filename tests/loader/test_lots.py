@@ -149,7 +149,7 @@ def test_a_caller_that_stalls_stops_the_lots(listed, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("seconds", "file", "expected"), [(2e-4, 45e3, 605), (6e-4, 11e4, 136), (2e-3, 11e4, 0)]
+    ("seconds", "file", "expected"), [(2e-4, 45e3, 451), (6e-4, 11e4, 184), (2e-3, 11e4, 0)]
 )
 def test_only_quick_chunks_form_lots_and_memory_limits_them(seconds, file, expected):
     sizer = Sizer()

@@ -66,11 +66,17 @@ class LotBlock(Block):
     def run(self, sizer: Sizer) -> bool:
         lot, number = self._lot, self._number
         del self._lot  # A block that waits for the caller must not keep the files in memory.
-        if not self._job.stop.is_set() and (outcome := lot.shortcut(number)):
+        try:
+            self._job.check()
+            lot.prepare()
+            outcome = lot.shortcut(number)
+        except BaseException as error:
+            outcome = Outcome(error=error)
+        if outcome:
             self._finish([outcome])
         else:
             context = self._job.context(lot.piece.draws[lot.blocks[number]])
-            self._finish(self._batches(partial(lot.transform, number, context, sizer), context))
+            self._finish(self._batches(partial(lot.transform, number, context), context))
         return True
 
 

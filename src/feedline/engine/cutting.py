@@ -49,7 +49,7 @@ def blocks(
             if number > threads:
                 steps = range(step, step + number * count, count)
                 last = steps.stop == stop or (ends and number * count == available)
-                yield from _in_lots(job, cursor, steps, threads, last)
+                yield from _in_lots(job, cursor, steps, sizer, threads, last)
                 step = steps.stop
                 continue
         samples = count * stride if ahead is None else min(count * stride, ahead)
@@ -65,7 +65,7 @@ def blocks(
 
 
 def _in_lots(
-    job: Job, cursor: Cursor, starts: range, threads: int, last: bool
+    job: Job, cursor: Cursor, starts: range, sizer: Sizer, threads: int, last: bool
 ) -> Generator[Block, None, None]:
     """Blocks that start at these steps, dealt in turn to a lot for each thread.
 
@@ -76,7 +76,7 @@ def _in_lots(
     hands = [offsets[thread::threads].ravel() for thread in range(threads)]
     piece = cursor.advance(samples, np.concatenate(hands))
     bounds = pairwise(accumulate(map(len, hands), initial=0))
-    dealt = [lots.Lot(job, piece.part(slice(*each)), size) for each in bounds]
+    dealt = [lots.Lot(job, piece.part(slice(*each)), size, sizer) for each in bounds]
     waiting: deque[Block] = deque()
     for number, step in enumerate(starts):
         turn, thread = divmod(number, threads)

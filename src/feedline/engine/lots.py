@@ -33,16 +33,32 @@ def suits(plan: Plan) -> bool:
 class Lot:
     """The first of its blocks to run prepares it. It is freed with the last."""
 
-    def __init__(self, job: Job, piece: Piece, size: int) -> None:
+    def __init__(self, job: Job, piece: Piece, size: int, sizer: Sizer) -> None:
         self.piece = piece
         self.blocks = [slice(start, start + size) for start in range(0, len(piece.draws), size)]
         """The slots of each."""
-        self._job, self._stage = job, job.plan.stages[0]
+        self._job, self._sizer, self._stage = job, sizer, job.plan.stages[0]
         self._lock = threading.Lock()
-        self._tried = False
+        self._ahead: Context | None = None  # Of the preparation.
         self._chunk: Chunk | None = None
         self._prepared: Prepared | None = None
         self._shortcuts: dict[int, tuple[Shortcut, Outcome]] = {}
+
+    def prepare(self) -> None:
+        """Reads and plans, unless another block has."""
+        with self._lock:
+            if self._ahead is not None:
+                return
+            assert isinstance(self._stage, FusedStage)
+            self._ahead = context = self._job.context(self.piece.draws)
+            # Whatever fails here is done again by each block, and so raised where it belongs.
+            with contextlib.suppress(Exception):
+                self._chunk = self._job.read(self.piece, context)
+                with context.timing(self._stage.name):
+                    self._prepared = self._stage.prepare(self._chunk, context)
+                    if self._prepared:
+                        self._batch_ahead(self._prepared, context)
+            self._job.report(context)
 
     def shortcut(self, block: int) -> Outcome | None:
         """The block's batch, if that was made ahead and needed only its pixels."""
@@ -50,22 +66,19 @@ class Lot:
             return None
         decode, outcome = self._shortcuts.pop(block)
         job, start = self._job, perf_counter()
-        try:
-            if (pixels := decode()) is None:
-                return None
-            decoded = perf_counter()
-            outcome.value[self._stage.target] = pixels
-            outcome.value = job.converter.prepare(outcome.value)
-        except BaseException as error:
-            return Outcome(error=error)
+        if (pixels := decode()) is None:
+            return None
+        decoded = perf_counter()
+        outcome.value[self._stage.target] = pixels
+        outcome.value = job.converter.prepare(outcome.value)
         seconds = {self._stage.name: decoded - start, "batch": perf_counter() - decoded}
         job.recorder.add_work(seconds, {"native": outcome.samples})
+        if block == 0:
+            self._measured(decoded - start, pixels.nbytes, 0)
         return outcome
 
-    def transform(self, block: int, context: Context, sizer: Sizer) -> Chunk:
+    def transform(self, block: int, context: Context) -> Chunk:
         """What `Job.transform` gives for a block's slots."""
-        with self._lock:
-            ahead = None if self._tried else self._prepare()
         job, steps, slots = self._job, self._job.plan.stages, self.blocks[block]
         if self._prepared:
             with context.timing(self._stage.name):
@@ -77,31 +90,24 @@ class Lot:
             return job.transform(self.piece.part(slots), steps, context)
         if chunk.failures:
             job.add_origins(chunk, self.piece.part(slots))
-        if ahead:  # One block speaks for the lot, with its share of the preparation.
-            share = 1 / len(self.blocks)
-            sizer.observe(
-                len(context.draws),
-                sum(context.seconds.values()) + share * sum(ahead.seconds.values()),
-                context.counts["bytes"] + share * ahead.counts["bytes"],
-                context.counts["encoded"] + share * ahead.counts["encoded"],
-            )
+        if block == 0:
+            counts = context.counts
+            self._measured(sum(context.seconds.values()), counts["bytes"], counts["encoded"])
         return chunk
 
-    def _prepare(self) -> Context:
-        assert isinstance(self._stage, FusedStage)
-        self._tried, context = True, self._job.context(self.piece.draws)
-        # Whatever fails here is done again by each block, and so raised where it belongs.
-        with contextlib.suppress(Exception):
-            self._chunk = self._job.read(self.piece, context)
-            with context.timing(self._stage.name):
-                self._prepared = self._stage.prepare(self._chunk, context)
-                if self._prepared:
-                    self._batch_ahead(self._prepared, context)
-        self._job.report(context)
-        return context
+    def _measured(self, seconds: float, held: int, encoded: int) -> None:
+        """One block speaks for the lot, with its share of the preparation."""
+        assert self._ahead
+        ahead, share = self._ahead, 1 / len(self.blocks)
+        self._sizer.observe(
+            self.blocks[0].stop,
+            seconds + share * sum(ahead.seconds.values()),
+            held + share * ahead.counts["bytes"],
+            encoded + share * ahead.counts["encoded"],
+        )
 
     def _batch_ahead(self, prepared: Prepared, context: Context) -> None:
-        """Makes the later batches around a stand-in for their pixels, if no step needs those.
+        """Makes the batches around a stand-in for their pixels, if no step needs those.
 
         Python that runs just after the decoder finds the caches cold, and takes ten times as long.
         """
@@ -111,7 +117,7 @@ class Lot:
         job, stand_in = replace(self._job, converter=Converter()), np.empty((size, 0))
         unusual = {row // size for row in prepared.unusual}
         for block, slots in enumerate(self.blocks):
-            if block and block not in unusual and (decode := prepared.rendering.shortcut(slots)):
+            if block not in unusual and (decode := prepared.rendering.shortcut(slots)):
                 part = prepared.chunk.take(slots)
                 part.columns[target] = stand_in
                 outcome = job.batch(0, part, context, lambda: self.piece)

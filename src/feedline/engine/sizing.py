@@ -16,9 +16,9 @@ _CACHED_BYTES = 16 << 20
 _MANY_THREADS = 8
 _MOST_GROWTH = 4
 # A chunk that memory keeps shorter than `_SECONDS` shares its planning with others, in a lot. The
-# shorter it is, the less time is left for that beside its own Python, hence the square.
-_LOT_SECONDS = 0.056
-_LOT_BYTES = 26 << 20
+# shorter it is, the less time is left for that beside its own Python, so lots grow by the square.
+_FEWEST_IN_LOT = 3
+_LOT_BYTES = 56 << 20  # For a lot's files and one chunk's pixels.
 
 
 class Sizer:
@@ -41,6 +41,7 @@ class Sizer:
         by_bytes = max(min(_LARGE, density * _MOST_BYTES), density * _CACHED_BYTES) * self._growth
         self.size = max(1, int(min(by_time, by_bytes, _MOST)))
         if encoded:
-            chunks = max(2, (_LOT_SECONDS * by_time / _SECONDS / self.size) ** 2)
-            fitting = self._samples / self._encoded * _LOT_BYTES * self._growth
-            self.lot = int(min(chunks * self.size, fitting)) if by_bytes < by_time else 0
+            chunks = max(_FEWEST_IN_LOT, (by_time / self.size) ** 2) if by_bytes < by_time else 0
+            pixels = self.size * (self._bytes - self._encoded) / self._samples
+            room = min(_LOT_BYTES * self._growth - pixels, _LOT_BYTES * self._growth / 2)
+            self.lot = int(min(chunks * self.size, room * self._samples / self._encoded))
