@@ -51,16 +51,18 @@ def measure(jobs: list[Job], scratch: Path, seconds: float) -> dict[str, dict[st
                 for counts in (first, later, later):
                     sampler.add(counts, lambda: deque(epoch(), 0))
 
-        # Chunks grow with the thread count. This borrows a large machine's, for a long epoch.
-        many = results[f"{job.recipe}, later epochs, in the chunks of {MANY} threads"] = {}
+        # A real epoch is far longer. Chunks grow with the thread count, so the second row borrows
+        # those of a large machine.
         batches = dataset(job.recipe, job.path).repeat().batch(job.batch)
-        with batches.loader(threads=job.threads) as loader:
-            loader._sizer = Sizer(MANY)
-            steps = iter(loader)
-            deque(islice(steps, 2 * job.steps), 0)
-            deadline = time.monotonic() + seconds
-            while time.monotonic() < deadline:
-                sampler.add(many, partial(deque, islice(steps, job.steps), 0))
+        for threads, name in (job.threads, ""), (MANY, f", in the chunks of {MANY} threads"):
+            counts = results[f"{job.recipe}, a long epoch{name}"] = {}
+            with batches.loader(threads=job.threads) as loader:
+                loader._sizer = Sizer(threads)
+                steps = iter(loader)
+                deque(islice(steps, 2 * job.steps), 0)
+                deadline = time.monotonic() + 3 * seconds
+                while time.monotonic() < deadline:
+                    sampler.add(counts, partial(deque, islice(steps, job.steps), 0))
 
     # Two controls with known answers show that the sampler tells the cases apart.
     block = bytes(1 << 24)

@@ -329,7 +329,7 @@ class Epoch:
                 if self._bar:
                     self._bar.update(self._step, outcome.samples)
                 fields = self._job.fields
-                return value if fields is None else tuple(value[name] for name in fields)
+                return value if fields is None else tuple(map(value.__getitem__, fields))
         raise self._error or StopIteration
 
     def end(self, error: BaseException | None) -> None:
