@@ -67,13 +67,14 @@ class File {
 
   // Marks the reads that succeed.
   void read_each(std::span<Read> reads) const {
-    for (Read& each : reads) {
-      if (!each.done) each.done = read(each.offset, each.out.size(), each.out) == 0;
-      if (&each == reads.data() && each.done && reads.size() > kManyReads) {
-        stop_noting_access();
-        read_cached(descriptor_, reads.subspan(1));
-      }
+    const auto finish = [&](Read& each) {
+      return each.done = each.done || read(each.offset, each.out.size(), each.out) == 0;
+    };
+    if (reads.size() > kManyReads && finish(reads[0])) {
+      stop_noting_access();
+      read_cached(descriptor_, reads.subspan(1));
     }
+    std::ranges::for_each(reads, finish);
   }
 
   bool differs_from(int64_t stamp) const {

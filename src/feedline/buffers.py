@@ -4,7 +4,7 @@ import contextlib
 import math
 import mmap
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -116,6 +116,27 @@ def use(pool: BufferPool | None) -> BufferPool | None:
     """Makes `empty` draw from `pool` on this thread. Returns the pool that it replaces."""
     previous, _local.pool = getattr(_local, "pool", None), pool
     return previous
+
+
+class _Capped(BufferPool):
+    def __init__(self, pool: BufferPool | None, most: float) -> None:
+        self._empty, self._most = pool.empty if pool else np.empty, most
+
+    def empty(self, shape: Sequence[int], dtype: DTypeLike) -> np.ndarray:
+        if math.prod(shape) * np.dtype(dtype).itemsize > self._most:
+            raise MemoryError
+        return self._empty(shape, dtype)
+
+
+@contextlib.contextmanager
+def capped(most: float) -> Iterator[None]:
+    """Makes `empty` raise `MemoryError` on this thread for more than `most` bytes."""
+    pool = use(None)
+    use(_Capped(pool, most))
+    try:
+        yield
+    finally:
+        use(pool)
 
 
 def empty(shape: Sequence[int], dtype: DTypeLike) -> np.ndarray:

@@ -23,6 +23,7 @@ from feedline.engine.sizing import Sizer
 from feedline.engine.stats import Recorder, Stats
 from feedline.errors import FeedlineError, SampleError, UsageError
 from feedline.formats.images import SeekCache
+from feedline.sources.base import Stream
 
 
 class Loader:
@@ -92,8 +93,8 @@ class Loader:
         self._interrupt("a later iter(loader) has started the next epoch")
         if self._threads is None:
             count = self._thread_count()
-            # Threads that wait for a network use no core. A stream has readers of its own.
-            if plan.base.remote and plan.order:
+            # Threads that wait for a network use no core.
+            if plan.base.remote and not (isinstance(plan.base, Stream) and plan.base.holds_images):
                 count = 2 * count + 2
             self._threads = Threads(count, self._converter, options.prefetch)
             self._close = weakref.finalize(self, self._threads.close)

@@ -1,5 +1,7 @@
 """Photos that are read and planned in lots give what they give one by one."""
 
+import gc
+
 import numpy as np
 import pytest
 from batches import encoded, frozen, picture
@@ -8,7 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import feedline as fl
-from feedline.engine import lots
+from feedline.engine import lots, sizing
 from feedline.engine.sizing import Sizer
 from feedline.errors import StorageError
 from feedline.formats import storage
@@ -155,3 +157,45 @@ def test_only_quick_chunks_form_lots_and_memory_limits_them(seconds, file, expec
     sizer = Sizer()
     sizer.observe(64, 64 * seconds, 64 * (file + 6e5), 64 * file)
     assert sizer.lot == expected
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_lot_of_files_far_larger_than_expected_is_given_up(tmp_path, monkeypatch, packed):
+    paths = [tmp_path / f"{i}.jpg" for i in range(32)]
+    for i, path in enumerate(paths):
+        path.write_bytes(encoded(picture(i, 16, 16)) + bytes(40_000 * (i >= 16)))
+    source = fl.from_arrays(image=list(map(str, paths)))
+    if packed:
+        fl.write_tfrecords(source, tmp_path / "records")
+        source = fl.tfrecords(tmp_path / "records")
+    dataset = source.map(fl.Decode(), fl.CropOrPad(8)).batch(2)
+    expected = run(dataset, 1, 0)
+    granted, measured, allocate = [], [], storage._allocate
+    monkeypatch.setattr(storage, "_allocate", lambda n: (allocate(n), granted.append(n))[0])
+    monkeypatch.setattr(Sizer, "observe", lambda _, *work: measured.append(work[-1]))
+    monkeypatch.setattr(sizing, "_LOT_BYTES", 100_000)
+    assert run(dataset, 2, 8, threads=2) == expected
+    assert 80_000 < max(granted) < 100_000
+    assert max(measured) > 80_000
+
+
+def test_closing_frees_the_lots_while_the_iterator_lives(listed, monkeypatch):
+    sized(monkeypatch, 2, 16)
+    dataset = fl.image_list(listed).take(5).repeat().map(fl.Decode(), fl.CropOrPad(8)).batch(2)
+    gc.collect()
+    with dataset.loader(threads=2) as loader:
+        batches = iter(loader)
+        next(batches)
+    assert not [thing for thing in gc.get_objects() if type(thing) is lots.Lot]
+
+
+def test_the_seek_index_knows_a_record_whatever_shares_its_chunk(tmp_path, monkeypatch):
+    for name, count in ("many", 40), ("few", 3):
+        images = [encoded(picture(i, 200, 200)) for i in range(count)]
+        fl.write_tfrecords(fl.from_arrays(image=images), tmp_path / name)
+    joined = fl.tfrecords(tmp_path / "many").concat(fl.tfrecords(tmp_path / "few"))
+    sized(monkeypatch, 4, 0)
+    with joined.shuffle().map(fl.Decode(), fl.CropOrPad(64)).batch(4).loader() as loader:
+        for _ in range(3):
+            list(loader)
+        assert (loader.stats().seek_misses, loader.stats().seek_hits) == (43, 86)

@@ -13,6 +13,7 @@ from batches import encoded, epochs, frozen, jpegs, numbers, picture, xs
 
 import feedline as fl
 from feedline.engine import machine, sizing
+from feedline.engine.job import Job
 
 AUGMENTED = (
     jpegs(50)
@@ -239,3 +240,25 @@ def test_defaults_follow_the_containers_limits_and_the_local_ranks(tmp_path, mon
 def test_bad_settings_are_refused(dataset, options, message):
     with pytest.raises(fl.FeedlineError, match=message):
         epochs(dataset, **options)
+
+
+def test_stats_keep_what_was_reported_when_its_context_changes():
+    job = Job(None, None, 0, 0)
+    context = job.context(np.zeros(1, np.uint64))
+    context.seconds["read"] = 2.0
+    job.report(context)
+    context.seconds["batch"] = 1.0
+    assert job.recorder.stats(1, None, 0).stages == {"read": 2.0}
+
+
+def test_two_threads_on_one_iterator_both_come_back():
+    with numbers(2).map(lambda sample: time.sleep(0.03) or sample).loader(threads=2) as loader:
+        samples, got = iter(loader), []
+        callers = [
+            threading.Thread(target=lambda: got.append(next(samples)), daemon=True) for _ in "ab"
+        ]
+        for caller in callers:
+            caller.start()
+        for caller in callers:
+            caller.join(10)
+    assert sorted(xs(got)) == [0, 1]

@@ -40,13 +40,10 @@ def blocks(
             size = min(size, max(_SMALLEST_TAIL, available * schedule.size // threads))
         count = max(1, size // schedule.size)
         count = count if available is None else min(count, available)
-        turns = min(sizer.lot // (count * schedule.size), _MOST_IN_LOT) if in_lots else 0
-        if turns > 1 and round(count * schedule.size / size) <= 1:
-            number = turns * threads
-            if available is not None:  # Lots hold whole blocks only, and come in even rounds.
-                full = min(available, available if ahead is None else ahead // stride) // count
-                number = full and -(-full // -(-full // number))
-            if number > threads:
+        if in_lots and round(count * schedule.size / size) <= 1:
+            full = available if ahead is None or not available else min(available, ahead // stride)
+            turns = sizer.lot // (count * schedule.size)
+            if (number := _in_round(turns, threads, full and full // count)) > threads:
                 steps = range(step, step + number * count, count)
                 last = steps.stop == stop or (ends and number * count == available)
                 yield from _in_lots(job, cursor, steps, sizer, threads, last)
@@ -62,6 +59,15 @@ def blocks(
         del block, piece
     if cursor.error and step != stop:
         raise cursor.error
+
+
+def _in_round(turns: int, threads: int, left: int | None) -> int:
+    """How many blocks to deal into lots of `turns` each. Those `left` make rounds of even size."""
+    most = min(turns, _MOST_IN_LOT) * threads
+    if left is None or most <= 0:
+        return most
+    rounds = max(1, -(-left // most))
+    return -(-left // rounds)
 
 
 def _in_lots(

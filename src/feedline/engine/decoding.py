@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from feedline.chunk import Chunk, blame
-from feedline.columns import Blobs, Keys, Paths
+from feedline.columns import Blobs, Paths
 from feedline.engine.context import Context
 from feedline.engine.failures import drop_frames
 from feedline.errors import DataError, UsageError
@@ -27,9 +27,6 @@ class Encoded:
         """What the seek index knows each image by. A clash costs time, never a wrong pixel."""
         if self.hashes is not None:
             return self.hashes
-        if isinstance(keys := self.origins, Keys):  # Without making a string of each.
-            source = hash((id(keys.prefixes), field))
-            return ((keys.files.astype(np.int64) << 40) + keys.numbers) ^ source
         return np.fromiter(map(hash, self.origins), np.int64, len(self.origins)) ^ hash(field)
 
     def named(self, errors: dict[int, Exception], chunk: Chunk) -> dict[int, Exception]:

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections import deque
+from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 from queue import SimpleQueue
@@ -32,14 +33,15 @@ class Run:
         self._job, self._pool, self._sizer, self._prefetch = job, pool, sizer, prefetch
         self._lock = threading.RLock()  # The garbage collector may call `cancel` while it is held.
         self._room = threading.Condition(self._lock)
-        self._news: SimpleQueue[None] = (
-            SimpleQueue()
-        )  # Wakes the caller, for less than a condition.
+        # Wakes the caller. A condition would run Python under the GIL at every batch.
+        self._news: SimpleQueue[None] = SimpleQueue()
+        self._turn = threading.Lock()  # News wakes one thread, so only one may wait for it.
         self._blocks: deque[Block] = deque()
         self._outcomes: deque[Outcome] = deque()
         self._fed = False
         self._error: BaseException | None = None
         self.threads: list[threading.Thread] = []
+        self._source: Iterator[Block]
         if job.plan.is_stream:
             chunks = Streamer(job, pool.submit, pool.size).chunks(job.plan.flow, job.epoch)
             self._source = blocks(job, StreamCursor(job, chunks), *steps, sizer, pool.size)
@@ -50,21 +52,21 @@ class Run:
 
     def next(self) -> Outcome | None:
         """The next step, or `None` at the end of the epoch."""
-        while True:
-            with self._lock:
-                if not self._outcomes and self._blocks and self._blocks[0].outcomes:
-                    self._outcomes.extend(self._blocks.popleft().outcomes or ())
-                    if self.threads:
-                        self._room.notify()
-                    elif not self._fed:
-                        self._pool.submit(self._top_up)
-                if self._outcomes:
-                    return self._outcomes.popleft()
-                if self._job.stop.is_set() or (self._fed and not self._blocks):
-                    self._announce()  # In case another thread waits too.
-                    error = Cancelled() if self._job.stop.is_set() else self._error
-                    return Outcome(error=error) if error else None
-            self._news.get()
+        with self._turn:
+            while True:
+                with self._lock:
+                    if not self._outcomes and self._blocks and self._blocks[0].outcomes:
+                        self._outcomes.extend(self._blocks.popleft().outcomes or ())
+                        if self.threads:
+                            self._room.notify()
+                        elif not self._fed:
+                            self._pool.submit(self._top_up)
+                    if self._outcomes:
+                        return self._outcomes.popleft()
+                    if self._job.stop.is_set() or (self._fed and not self._blocks):
+                        error = Cancelled() if self._job.stop.is_set() else self._error
+                        return Outcome(error=error) if error else None
+                self._news.get()
 
     def cancel(self) -> None:
         """Workers drop what is left of the epoch at their next sample or stage."""
@@ -72,6 +74,8 @@ class Run:
         with self._lock:
             self._blocks.clear()
             self._outcomes.clear()
+            if not self.threads:  # Blocks that were cut ahead hold the files of their lots.
+                self._source = iter(())
             self._room.notify_all()
         self._announce()
 

@@ -31,7 +31,7 @@ class Prepared(NamedTuple):
 
     chunk: Chunk
     finish: Callable[[Chunk, slice, Context], Chunk]
-    """Adds the pixels to these rows, which the caller has taken from `chunk`."""
+    """Given those rows of `chunk`, or `chunk` itself, adds their pixels in place."""
     rendering: Rendering
     unusual: Collection[int]
     """The rows that have failed, or that Pillow decodes."""
@@ -146,7 +146,7 @@ class FusedStage(stages.Stage):
                 part.columns["mask"] = self._follow(chunk, views, failed, context)
             return part.fail(failed) if failed else part
 
-        unusual = errors.keys() | images.pictures if self.decode else errors
+        unusual = {*errors, *images.pictures} if self.decode else errors
         return Prepared(Chunk(columns, chunk.failures), finish, rendering, unusual)
 
     def _follow(self, chunk: Chunk, views: Views, errors: Errors, context: Context) -> Column:

@@ -79,7 +79,7 @@ class Job:
         return Context(draws, self.stop, self.seek)
 
     def report(self, context: Context, sizer: Sizer | None = None) -> None:
-        self.recorder.add_work(context.seconds, context.counts)
+        self.recorder.add_work(dict(context.seconds), dict(context.counts))
         if sizer:
             # Waiting for a network takes no longer for a large chunk than for a small one.
             waiting = context.seconds["read"] if self.plan.base.remote else 0

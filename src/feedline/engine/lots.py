@@ -11,6 +11,7 @@ from time import perf_counter
 
 import numpy as np
 
+from feedline import buffers
 from feedline.chunk import Chunk
 from feedline.engine import stages
 from feedline.engine.context import Context
@@ -51,12 +52,14 @@ class Lot:
                 return
             assert isinstance(self._stage, FusedStage)
             self._ahead = context = self._job.context(self.piece.draws)
-            # Whatever fails here is done again by each block, and so raised where it belongs.
-            with contextlib.suppress(Exception):
+            # Whatever fails here is done again by each block, and so raised where it belongs. That
+            # includes files far larger than those that the lot was sized by.
+            with contextlib.suppress(Exception), buffers.capped(self._sizer.lot_bytes):
                 self._chunk = self._job.read(self.piece, context)
                 with context.timing(self._stage.name):
                     self._prepared = self._stage.prepare(self._chunk, context)
-                    if self._prepared:
+                if self._prepared:
+                    with context.timing("batch"):
                         self._batch_ahead(self._prepared, context)
             self._job.report(context)
 
@@ -87,7 +90,7 @@ class Lot:
         elif self._chunk is not None:
             chunk = stages.run(steps, self._chunk.take(slots), context)
         else:
-            return job.transform(self.piece.part(slots), steps, context)
+            chunk = stages.run(steps, job.read(self.piece.part(slots), context), context)
         if chunk.failures:
             job.add_origins(chunk, self.piece.part(slots))
         if block == 0:
@@ -120,6 +123,7 @@ class Lot:
             if block not in unusual and (decode := prepared.rendering.shortcut(slots)):
                 part = prepared.chunk.take(slots)
                 part.columns[target] = stand_in
+                # A full batch with no later step uses neither its step's number nor spare samples.
                 outcome = job.batch(0, part, context, lambda: self.piece)
-                if outcome.value.get(target) is stand_in:
+                if outcome.value.get(target) is stand_in:  # `fields=` may have left it out.
                     self._shortcuts[block] = decode, outcome

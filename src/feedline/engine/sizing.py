@@ -27,6 +27,8 @@ class Sizer:
         self.lot = 0
         """How many photos may be read and planned together."""
         self._growth = min(max(1, threads / _MANY_THREADS), _MOST_GROWTH)
+        self.lot_bytes = _LOT_BYTES * self._growth
+        """A lot's files are meant to fill half of this at most. Past all of it, it is given up."""
         self._samples = self._seconds = self._bytes = self._encoded = 0.0
 
     def observe(self, samples: int, seconds: float, held: float, encoded: float) -> None:
@@ -43,5 +45,5 @@ class Sizer:
         if encoded:
             chunks = max(_FEWEST_IN_LOT, (by_time / self.size) ** 2) if by_bytes < by_time else 0
             pixels = self.size * (self._bytes - self._encoded) / self._samples
-            room = min(_LOT_BYTES * self._growth - pixels, _LOT_BYTES * self._growth / 2)
+            room = min(self.lot_bytes - pixels, self.lot_bytes / 2)
             self.lot = int(min(chunks * self.size, room * self._samples / self._encoded))

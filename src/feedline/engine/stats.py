@@ -95,6 +95,7 @@ class Recorder:
         self._counts: dict[str, int] = defaultdict(int)
 
     def add_work(self, seconds: Mapping[str, float], counts: Mapping[str, int]) -> None:
+        """The caller must not change these afterwards."""
         self._unsummed.append((seconds, counts))
         if len(self._unsummed) > _SUMMED_AT_ONCE:
             self._sum()

@@ -61,6 +61,8 @@ class Stream(Source):
 
     reason: str
     """Why there is no random access, such as `train.gz is compressed`."""
+    holds_images: bool = False
+    """Whether images come as bytes and not as URLs, so that its own threads do all the waiting."""
 
     @abstractmethod
     def read(self, shuffle: Callable[[int], np.ndarray] | None) -> Generator[Chunk, None, None]:

@@ -47,6 +47,7 @@ class Format(ABC):
     """The options that decide which records there are. It is part of stored fingerprints."""
     classes: Sequence[str] | None = None
     ragged: frozenset[str] = frozenset()
+    holds_images: bool = False
 
     @abstractmethod
     def why_streamed(self, paths: Sequence[str]) -> str | None:
@@ -207,7 +208,7 @@ class _IndexedFiles(_Files, Indexed):
 class _StreamedFiles(_Files, Stream):
     def __init__(self, paths: list[str], format: Format, limit: int, reason: str) -> None:
         super().__init__(paths, format, limit)
-        self.reason = reason
+        self.reason, self.holds_images = reason, format.holds_images
 
     def read(self, shuffle: Callable[[int], np.ndarray] | None) -> Generator[Chunk, None, None]:
         return interleave(len(self._paths), self._read_file, shuffle)

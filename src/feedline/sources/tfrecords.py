@@ -28,6 +28,7 @@ class TFRecordFormat(Format):
 
     name = "tfrecords"
     identity = ()
+    holds_images = True
 
     def __init__(self, features: dict[str, Feature] | None, stated: Stated, limits: Limits) -> None:
         self.features = features
