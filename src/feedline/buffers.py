@@ -5,7 +5,7 @@ import math
 import mmap
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -32,15 +32,14 @@ def map_memory(size: int) -> np.ndarray:
 
 
 class _Memory:
-    """A block, and the array that it last was. Most requests repeat an earlier one."""
+    """A block for arrays of some number of dimensions. Without that, files and pixels of about one
+    size would keep displacing each other."""
 
-    __slots__ = ("block", "interface", "request")
+    __slots__ = ("address", "block", "dimensions", "size")
 
-    def __init__(self, block: np.ndarray) -> None:
-        self.block = block
-        self.request: tuple = ((), None)
-        address = -(-block.__array_interface__["data"][0] // _ALIGNMENT) * _ALIGNMENT
-        self.interface: dict[str, Any] = {"data": (address, False), "version": 3}
+    def __init__(self, block: np.ndarray, dimensions: int) -> None:
+        self.block, self.size, self.dimensions = block, len(block), dimensions
+        self.address = -(-block.__array_interface__["data"][0] // _ALIGNMENT) * _ALIGNMENT
 
 
 class _Lease:
@@ -48,10 +47,15 @@ class _Lease:
 
     __slots__ = ("__array_interface__", "_memory", "_pool")
 
-    def __init__(self, pool: "BufferPool", memory: _Memory) -> None:
+    def __init__(self, pool: "BufferPool", memory: _Memory, shape: tuple, dtype: np.dtype) -> None:
         self._pool = pool
         self._memory = memory
-        self.__array_interface__ = memory.interface
+        self.__array_interface__ = {
+            "data": (memory.address, False),
+            "shape": shape,
+            "typestr": dtype.str,
+            "version": 3,
+        }
 
     def __del__(self) -> None:
         free = self._pool._free
@@ -74,21 +78,12 @@ class BufferPool:
         self._free: dict[_Memory, bool] = {}
 
     def empty(self, shape: Sequence[int], dtype: DTypeLike) -> np.ndarray:
-        request = shape, dtype
-        # The latest release is the likeliest to be in the processor's cache.
-        for memory in reversed(self._free.copy()):
-            if memory.request == request and self._free.pop(memory, False):
-                if memory.request == request:  # Another thread may have had it meanwhile.
-                    return np.asarray(_Lease(self, memory))
-                self._free[memory] = True
         dtype = np.dtype(dtype)
         size = math.prod(shape) * dtype.itemsize
         if size < _SMALLEST or dtype.kind not in "biuf":
             return np.empty(shape, dtype)
         memory = self._acquire(size + _ALIGNMENT, len(shape))
-        memory.request = tuple(shape), dtype
-        memory.interface = memory.interface | {"shape": tuple(shape), "typestr": dtype.str}
-        return np.asarray(_Lease(self, memory))
+        return np.asarray(_Lease(self, memory, tuple(shape), dtype))
 
     def close(self) -> None:
         """Frees the spare memory, and that of arrays released later."""
@@ -96,17 +91,18 @@ class BufferPool:
         self._free.clear()
 
     def _acquire(self, size: int, dimensions: int) -> _Memory:
-        # Files and pixels of about one size would otherwise keep displacing each other.
-        free = [memory for memory in self._free.copy() if len(memory.request[0]) == dimensions]
+        free = self._free.copy()
+        # The latest release is the likeliest to be in the processor's cache.
         for memory in reversed(free):
-            if size <= len(memory.block) <= 2 * size and self._free.pop(memory, False):
+            fits = memory.dimensions == dimensions and size <= memory.size <= 2 * size
+            if fits and self._free.pop(memory, False):
                 return memory
         # Chunks grow over the first steps, and the buffers that they outgrow would stay for ever.
-        smaller = sorted((m for m in free if len(m.block) < size), key=lambda m: len(m.block))
-        for memory in smaller[-_OUTGROWN:]:
+        smaller = [m for m in free if m.dimensions == dimensions and m.size < size]
+        for memory in sorted(smaller, key=attrgetter("size"))[-_OUTGROWN:]:
             self._free.pop(memory, None)
         # Headroom lets sizes that vary share a buffer. Pages that are never touched cost nothing.
-        return _Memory(self._allocate(size + size // 4))
+        return _Memory(self._allocate(size + size // 4), dimensions)
 
 
 _local = threading.local()

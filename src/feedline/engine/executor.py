@@ -134,7 +134,7 @@ class Threads:
 
     def __init__(self, count: int, converter: Converter, prefetch: int) -> None:
         self.pid = os.getpid()
-        self.pool = Pool(count, BufferPool(3 * count + prefetch + 4, converter.allocate))
+        self.pool = Pool(count, BufferPool(8 * count + prefetch + 8, converter.allocate))
         self.run: Run | None = None
 
     def stop_epoch(self) -> None:
