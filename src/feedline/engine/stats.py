@@ -101,13 +101,18 @@ class Recorder:
             self._sum()
 
     def _sum(self) -> None:
-        with self._lock:
+        # One thread at it is enough, and a forked child would wait for it for ever.
+        if not self._lock.acquire(blocking=False):
+            return
+        try:
             while self._unsummed:
                 seconds, counts = self._unsummed.popleft()
                 for name, value in seconds.items():
                     self._stages[name] += value
                 for name, count in counts.items():
                     self._counts[name] += count
+        finally:
+            self._lock.release()
 
     def stats(self, threads: int, seek: SeekCache | None, errors: int) -> Stats:
         self._sum()
