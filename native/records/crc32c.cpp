@@ -92,6 +92,8 @@ FEEDLINE_CRC_TARGET uint64_t step(uint64_t crc, uint8_t byte) {
 }
 #endif
 
+constexpr uintptr_t kAhead = 4096;
+
 // The instruction takes three cycles but can start every cycle, so three streams run abreast, on
 // neighbouring blocks, and are then joined.
 template <size_t Block>
@@ -99,6 +101,10 @@ FEEDLINE_CRC_TARGET uint64_t triples(uint64_t crc, std::span<const uint8_t>& byt
   for (; bytes.size() >= 3 * Block; bytes = bytes.subspan(3 * Block)) {
     uint64_t second = 0, third = 0;
     for (const uint8_t* at = bytes.data(); at < bytes.data() + Block; at += 8) {
+      // Three short streams defeat the processor's own prefetching. Any address may be prefetched.
+      const auto done = static_cast<uintptr_t>(3 * (at - bytes.data()));
+      __builtin_prefetch(
+          reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(bytes.data()) + done + kAhead));
       crc = step(crc, load<uint64_t>(at));
       second = step(second, load<uint64_t>(at + Block));
       third = step(third, load<uint64_t>(at + 2 * Block));
