@@ -27,8 +27,6 @@ class _Call:
     style: Style
     form: Form
     sizes: np.ndarray
-    shape: tuple[int, ...] | None
-    """Of each output, if they are all alike."""
 
 
 class Rendering:
@@ -51,8 +49,7 @@ class Rendering:
                 )
             else:
                 style = Style(*geometry)
-            sizes = step.sizes
-            self._calls.append(_Call(step.table.T.copy(), style, form, sizes, form.common(sizes)))
+            self._calls.append(_Call(step.table.T.copy(), style, form, step.sizes))
         first = self._calls[0]
         self._source = kernel.Painting(images, first.views, first.style, first.form.dtype, seek)
 
@@ -63,12 +60,7 @@ class Rendering:
         images = None
         for call in self._calls:
             to = destination if call is self._calls[-1] else anywhere
-            if call.shape:
-                column: Any = to(name, (rows.stop - rows.start, *call.shape), call.form.dtype)
-                out = call.form.view(column)
-                context.counts["bytes"] += column.nbytes
-            else:
-                column, out = call.form.allocate(call.sizes[:, rows], name, to, context)
+            column, out = call.form.allocate(call.sizes[:, rows], name, to, context)
             if images is None:
                 errors, native, pillow = self._source.write(out, rows.start)
                 context.counts["native"] += native
@@ -81,9 +73,10 @@ class Rendering:
     def shortcut(self, rows: slice) -> Shortcut | None:
         """For rows that are all the native decoder's, if it can finish them in one call."""
         call, decode = self._calls[0], self._source.decode
-        if not (decode and call.shape and len(self._calls) == 1):
+        each = call.form.common(call.sizes[:, rows])
+        if not (decode and each and len(self._calls) == 1):
             return None
-        shape, dtype = (rows.stop - rows.start, *call.shape), call.form.dtype
+        shape, dtype = (rows.stop - rows.start, *each), call.form.dtype
         view, first = call.form.view, rows.start
 
         def run() -> np.ndarray | None:

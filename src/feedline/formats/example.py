@@ -30,7 +30,7 @@ def parse_examples(payloads: Blobs, wanted: Sequence[Stored]) -> tuple[list[Valu
     A `Values` has all rows' values end to end (see `flat_values`), and by row `counts` and `kinds`.
     A row whose kind is not the wanted one has a count of 0.
     """
-    return native.parse(payloads.data, payloads.starts, payloads.sizes, wanted)
+    return native.parse(*payloads.arrays, wanted)
 
 
 def flat_values(values: Values, kind: int, payloads: Blobs) -> np.ndarray | Blobs:
@@ -43,11 +43,11 @@ def flat_values(values: Values, kind: int, payloads: Blobs) -> np.ndarray | Blob
 
 def list_features(payloads: Blobs) -> list[Stored]:
     """Every feature of these messages, sorted by name, once for each kind that it appears with."""
-    return [Stored(*x) for x in native.features(payloads.data, payloads.starts, payloads.sizes)]
+    return [Stored(*x) for x in native.features(*payloads.arrays)]
 
 
 def join(strings: Blobs) -> np.ndarray:
     """The strings end to end, in a new uint8 array."""
     out = buffers.empty((int(strings.sizes.sum()),), np.uint8)
-    native.gather(strings.data, strings.starts, strings.sizes, out)
+    native.gather(*strings.arrays, out)
     return out

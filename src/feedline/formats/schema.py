@@ -50,7 +50,7 @@ class Schema:
             (buffers.empty((len(rows), len(f.columns)), f.dtype), f.columns) for f in self.fields
         ]
         delimiter, width = ord(str(self.dialect.delimiter)), len(self.names)
-        if not native.read_numbers(rows.data, rows.starts, rows.sizes, delimiter, width, outs):
+        if not native.read_numbers(*rows.arrays, delimiter, width, outs):
             return None
         pairs = zip(self.fields, outs, strict=True)
         return {field.name: out if field.vector else out[:, 0] for field, (out, _) in pairs}

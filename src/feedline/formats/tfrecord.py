@@ -150,7 +150,7 @@ def unframe(
     """Checks whole records. Returns their payloads, and the errors by row."""
     starts, sizes = records.starts + HEADER_BYTES, records.sizes - FRAME_BYTES
     errors = {}
-    for row in native.damaged(records.data, records.starts, records.sizes):
+    for row in native.damaged(*records.arrays):
         errors[row] = _diagnose(records.view(row), int(offsets[row]), limits)
         starts[row] = sizes[row] = 0
     return Blobs(records.data, starts, sizes), errors

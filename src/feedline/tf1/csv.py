@@ -71,9 +71,7 @@ def _parse_plain(lines: Blobs, delimiter: bytes, kinds: list[DType], defaults: l
     """The columns by the native kernel, or none if a record needs a closer look."""
     fields = np.empty((len(lines), len(kinds), 3), np.int64)
     letters = "".join(map(_LETTERS.__getitem__, kinds))
-    if not native.parse_plain_csv(
-        lines.data, lines.starts, lines.sizes, delimiter[0], letters, fields
-    ):
+    if not native.parse_plain_csv(*lines.arrays, delimiter[0], letters, fields):
         return []
     starts, sizes, integers = fields.T
     # One cast for all columns of a dtype, since each hands the GIL to another thread.
