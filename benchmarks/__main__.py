@@ -163,7 +163,7 @@ def main() -> None:
     run_workloads(args, inputs, results)
     if "gil" in args.workloads:
         jobs = [make_job(name, "feedline", inputs, args) for name in ("crop", "imagenet", "resize")]
-        results["gil"] = gil.measure(jobs, args.scratch, seconds=0.8 * args.rounds)
+        results["gil"] = gil.measure(jobs, args.scratch, args.rounds)
     if "import" in args.workloads:
         results["import"] = import_seconds(args.rounds, args.scratch / "bytecode")
 

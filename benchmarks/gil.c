@@ -1,22 +1,40 @@
-// A sampling profiler with one question: does the thread that is using the CPU hold the GIL?
-// The kernel sends SIGPROF on each tick of the process's CPU time, to the thread that used it.
-#include <signal.h>
+// Adds up the CPU time between taking the GIL and dropping it. CPython signals one condition
+// variable at each, so this library is preloaded in front of `pthread_cond_signal`.
+//
+// A sampling profiler would read too low: a thread that wakes often starts just after a clock
+// tick, and is done before the next.
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <pthread.h>
 #include <stdatomic.h>
-#include <sys/time.h>
+#include <time.h>
 
-int PyGILState_Check(void);  // Only reads thread state, so it is safe in a signal handler.
+atomic_long held_nanoseconds;
 
-atomic_long samples, holding;
+static int (*real_signal)(pthread_cond_t*);
+static pthread_cond_t *dropped, *taken;
+static _Thread_local pthread_cond_t* latest;
+static _Thread_local long since;
 
-static void sample(int signal) {
-  ++samples;
-  holding += PyGILState_Check();
+static long now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-void set_sampling(int on) {
-  struct sigaction action = {.sa_handler = sample, .sa_flags = SA_RESTART};
-  struct timeval every = {.tv_usec = on ? 1000 : 0};
-  struct itimerval timer = {every, every};
-  sigaction(SIGPROF, &action, 0);
-  setitimer(ITIMER_PROF, &timer, 0);
+int pthread_cond_signal(pthread_cond_t* condition) {
+  if (!real_signal) real_signal = dlsym(RTLD_NEXT, "pthread_cond_signal");
+  latest = condition;
+  if (condition == taken) since = now();
+  const int result = real_signal(condition);
+  if (condition == dropped && since) held_nanoseconds += now() - since;
+  return result;
+}
+
+// Call this with the GIL, and with Python's functions that drop and take it.
+void find_conditions(void* (*drop)(void), void (*take)(void*)) {
+  void* thread = drop();
+  dropped = latest;
+  take(thread);
+  taken = latest, since = now();
 }

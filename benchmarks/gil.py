@@ -1,77 +1,97 @@
-"""The share of CPU time that holds the GIL, sampled on the CPU clock by `gil.c`."""
+"""The share of CPU time that holds the GIL, timed by `gil.c` in a process of its own."""
 
 import ctypes
 import hashlib
+import json
 import os
 import subprocess
+import sys
 import time
-from collections import deque
-from collections.abc import Callable
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from .workloads import Job
 
-MANY = 32
+MANY, LARGE = 32, 256
+
+Work = Callable[[], object]
 
 
-class Sampler:
-    def __init__(self, scratch: Path) -> None:
-        source, library = Path(__file__).with_name("gil.c"), scratch / "gil.so"
-        compiler = os.environ.get("CC", "cc")
-        subprocess.run([compiler, "-shared", "-fPIC", source, "-o", library], check=True)
-        self.library = ctypes.CDLL(str(library))
-
-    def add(self, counts: dict[str, int], work: Callable[[], object]) -> None:
-        """Runs `work`, and adds its `samples` and those of them `holding` the GIL to `counts`."""
-        self.library.set_sampling(1)
-        work()
-        self.library.set_sampling(0)
-        for name in ("samples", "holding"):
-            counter = ctypes.c_long.in_dll(self.library, name)
-            counts[name] = counts.get(name, 0) + counter.value
-            counter.value = 0
+def measure(jobs: list[Job], scratch: Path, rounds: int) -> dict[str, list[float]]:
+    """For each case, its share in each round."""
+    source, library = Path(__file__).with_name("gil.c"), scratch.resolve() / "gil.so"
+    compiler = os.environ.get("CC", "cc")
+    subprocess.run([compiler, "-O2", "-shared", "-fPIC", source, "-o", library, "-ldl"], check=True)
+    output = subprocess.check_output(
+        [sys.executable, "-m", __name__, str(rounds), json.dumps([asdict(job) for job in jobs])],
+        env=os.environ | {"LD_PRELOAD": str(library)},
+    )
+    return json.loads(output)
 
 
-def measure(jobs: list[Job], scratch: Path, seconds: float) -> dict[str, dict[str, int]]:
+def cases(job: Job) -> Iterator[tuple[str, Work]]:
     from feedline.engine.sizing import Sizer
 
     from .contenders.ours import dataset, pipeline
 
-    sampler = Sampler(scratch)
-    results: dict[str, dict[str, int]] = {}
+    with pipeline(job) as epoch:
+        yield "first epoch", lambda: deque(epoch(), 0)
+        yield "later epochs", lambda: [deque(epoch(), 0) for _ in range(2)]
+
+    # A real epoch is far longer. Chunks grow with the thread count, so the last case borrows those
+    # of a large machine.
+    for name, batch, threads in [
+        ("a long epoch", job.batch, job.threads),
+        (f"a long epoch, in batches of {LARGE}", LARGE, job.threads),
+        (f"a long epoch, in the chunks of {MANY} threads", job.batch, MANY),
+    ]:
+        batches = dataset(job.recipe, job.path).repeat().batch(batch)
+        with batches.loader(threads=job.threads) as loader:
+            loader._sizer = Sizer(threads)
+            steps, lap = iter(loader), job.samples // batch
+            deque(islice(steps, lap), 0)
+            yield name, partial(deque, islice(steps, 4 * lap), 0)
+
+
+def main(rounds: int, jobs: list[Job]) -> None:
+    library, api = ctypes.PyDLL(os.environ["LD_PRELOAD"]), ctypes.pythonapi
+    library.find_conditions(api.PyEval_SaveThread, api.PyEval_RestoreThread)
+    held = ctypes.c_long.in_dll(library, "held_nanoseconds")
+    shares: dict[str, list[float]] = defaultdict(list)
+
+    def clocks() -> tuple[int, int]:
+        time.sleep(0)  # This thread's hold is counted when it ends.
+        return held.value, time.process_time_ns()
+
+    def run(name: str, work: Work) -> None:
+        before = clocks()
+        work()
+        after = clocks()
+        shares[name].append((after[0] - before[0]) / (after[1] - before[1]))
+
     for job in jobs:
-        first = results[f"{job.recipe}, first epoch"] = {}
-        later = results[f"{job.recipe}, later epochs"] = {}
-        deadline = time.monotonic() + 8 * seconds
-        while time.monotonic() < deadline:
-            with pipeline(job) as epoch:
-                for counts in (first, later, later):
-                    sampler.add(counts, lambda: deque(epoch(), 0))
+        for _, work in islice(cases(job), 1):  # An untimed epoch imports what the job needs.
+            work()
+        for _ in range(rounds):
+            for name, work in cases(job):
+                run(f"{job.recipe}, {name}", work)
 
-        # A real epoch is far longer. Chunks grow with the thread count, so the second row borrows
-        # those of a large machine.
-        batches = dataset(job.recipe, job.path).repeat().batch(job.batch)
-        for threads, name in (job.threads, ""), (MANY, f", in the chunks of {MANY} threads"):
-            counts = results[f"{job.recipe}, a long epoch{name}"] = {}
-            with batches.loader(threads=job.threads) as loader:
-                loader._sizer = Sizer(threads)
-                steps = iter(loader)
-                deque(islice(steps, 2 * job.steps), 0)
-                deadline = time.monotonic() + 3 * seconds
-                while time.monotonic() < deadline:
-                    sampler.add(counts, partial(deque, islice(steps, job.steps), 0))
-
-    # Two controls with known answers show that the sampler tells the cases apart.
+    # Two controls with known answers show that the cases are told apart.
     block = bytes(1 << 24)
     controls = {
         "control: a Python loop on two threads": lambda _: sum(i for i in range(200_000)),
         "control: hashing without the GIL on two threads": lambda _: hashlib.sha256(block),
     }
     with ThreadPoolExecutor(2) as pool:
-        for name, task in controls.items():
-            counts = results[name] = {}
-            sampler.add(counts, lambda task=task: list(pool.map(task, range(32))))
-    return results
+        for name, task in [*controls.items()] * rounds:
+            run(name, lambda task=task: list(pool.map(task, range(32))))
+    print(json.dumps(shares))
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), [Job(**fields) for fields in json.loads(sys.argv[2])])

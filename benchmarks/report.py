@@ -93,10 +93,9 @@ def _details(contenders: dict[str, list[Turn]]) -> Iterator[list[str]]:
         ]
 
 
-def _gil(name: str, samples: int, holding: int) -> list[str]:
-    share = holding / samples
-    error = (share * (1 - share) / samples) ** 0.5
-    return [name, f"{share:.1%} ±{error:.1%}", f"{1 / share:.0f}" if share else "", f"{samples:,}"]
+def _gil(name: str, shares: list[float]) -> list[str]:
+    share = median(shares)
+    return [name, f"{share:.1%}", f"{max(shares):.1%}", f"{1 / share:.0f}" if share else ""]
 
 
 def markdown(results: dict[str, Any]) -> str:
@@ -132,8 +131,8 @@ def markdown(results: dict[str, Any]) -> str:
         ),
         _table(
             "The GIL",
-            ["Workload", "CPU time that holds it", "Threads that would fill it", "Samples"],
-            (_gil(name, **counts) for name, counts in results.get("gil", {}).items()),
+            ["Workload", "CPU time that holds it", "Worst round", "Threads that would fill it"],
+            (_gil(name, shares) for name, shares in results.get("gil", {}).items()),
         ),
         _table(
             "Import time",
