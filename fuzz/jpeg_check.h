@@ -75,7 +75,7 @@ inline bool check_jpeg(jpeg::Bytes file, jpeg::SeekCache& cache, int64_t id) {
   if (header->orientation >= 5) std::swap(height, width);
   const pixels::Rect all{0, 0, height, width};
   const Canvas whole(height, width, channels, pixels::kUint8, false);
-  jpeg::Task full{&*header, {all, 0, height, width, all, 0}, whole.image, id};
+  jpeg::Task full{&*header, file, file.size(), 0, {all, 0, height, width, all, 0}, whole.image, id};
   const simd::Kernels& plain = *sets[choose.below(sets.size())];
   simd::select(plain.name);
   jpeg::decode({&full, 1}, {channels, true, false, nullptr, fast_dct}, {});
@@ -88,7 +88,7 @@ inline bool check_jpeg(jpeg::Bytes file, jpeg::SeekCache& cache, int64_t id) {
     for (int i = 0; i < kViews; ++i) {
       const pixels::View view = choose.view(height, width);
       outputs.emplace_back(view.out.height, view.out.width, channels, type, planar);
-      tasks.push_back({&*header, view, outputs.back().image, id});
+      tasks.push_back({&*header, file, file.size(), 0, view, outputs.back().image, id});
     }
     jpeg::decode(tasks, {channels, true, reduce, &cache, fast_dct}, style);
     for (int i = 0; i < kViews && full.done; ++i) {

@@ -5,6 +5,8 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 
+#include <unistd.h>
+
 #include <stdexcept>
 
 namespace feedline::bindings {
@@ -16,10 +18,34 @@ inline void require(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);
 }
 
+// At exit, Python before 3.14 ends a daemon thread that asks for the GIL by unwinding it, which
+// aborts the process at the first `noexcept`. Such a thread sleeps instead, as it does from 3.14.
+void take_gil(const auto& take) {
+  try {
+    take();
+  } catch (...) {
+    while (true) ::pause();
+  }
+}
+
+// Lets go of the GIL while it lives.
+class Unlocked {
+ public:
+  Unlocked() = default;
+  Unlocked(const Unlocked&) = delete;
+  ~Unlocked() {
+    take_gil([this] { PyEval_RestoreThread(thread_); });
+  }
+
+ private:
+  PyThreadState* thread_ = PyEval_SaveThread();
+};
+
 void order(nanobind::module_ m);
 void images(nanobind::module_ m);
 void files(nanobind::module_ m);
 void records(nanobind::module_ m);
 void tf1(nanobind::module_ m);
+void work(nanobind::module_ m);
 
 }  // namespace feedline::bindings

@@ -8,8 +8,10 @@
 #include <unordered_map>
 
 #include "bindings/bindings.h"
+#include "files/heads.h"
 #include "files/lines.h"
 #include "files/numbers.h"
+#include "jpeg/header.h"
 
 namespace nb = nanobind;
 namespace io = feedline::files;
@@ -17,6 +19,7 @@ namespace io = feedline::files;
 namespace {
 
 using feedline::bindings::require;
+using feedline::bindings::Unlocked;
 using feedline::bindings::Vector;
 
 // Encodes as `os.fsencode` does. A name that it refuses names no file, and neither does "".
@@ -41,7 +44,7 @@ nb::tuple describe(nb::handle path) {
   io::Info info;
   int status;
   {
-    nb::gil_scoped_release released;
+    const Unlocked unlocked;
     status = io::describe(name, info);
   }
   return nb::make_tuple(status, info.size, info.stamp);
@@ -78,6 +81,10 @@ class Names {
   Vector<const int64_t> bounds_, rows_;
 };
 
+int64_t hash_of(const std::string& name) {
+  return static_cast<int64_t>(std::hash<std::string>{}(name));
+}
+
 // Fills the rows of `table` with each file's start in the buffer, its size, and its path's hash.
 nb::tuple read_files(nb::handle paths, nb::callable allocate,
                      nb::ndarray<int64_t, nb::shape<3, -1>, nb::c_contig> table) {
@@ -88,14 +95,14 @@ nb::tuple read_files(nb::handle paths, nb::callable allocate,
   std::vector<int> statuses(count);
   int64_t total = 0;
   {
-    nb::gil_scoped_release released;
+    const Unlocked unlocked;
     for (size_t i = 0; i < count; ++i) {
       const std::string name = names[i];
       io::Info info;
       statuses[i] = io::describe(name, info);
       sizes[i] = info.size;
       starts[i] = total;
-      table(2, i) = static_cast<int64_t>(std::hash<std::string>{}(name));
+      table(2, i) = hash_of(name);
       require(!__builtin_add_overflow(total + 1, sizes[i], &total), "the files are too large");
     }
   }
@@ -103,7 +110,7 @@ nb::tuple read_files(nb::handle paths, nb::callable allocate,
   const auto data = nb::cast<Vector<uint8_t>>(buffer, false);
   require(data.size() >= static_cast<size_t>(total), "the buffer is too small");
   {
-    nb::gil_scoped_release released;
+    const Unlocked unlocked;
     for (size_t i = 0; i < count; ++i) {
       if (statuses[i] != 0) continue;
       const std::span out(data.data() + starts[i], static_cast<size_t>(sizes[i]) + 1);
@@ -112,6 +119,40 @@ nb::tuple read_files(nb::handle paths, nb::callable allocate,
     }
   }
   return nb::make_tuple(buffer, failures(statuses));
+}
+
+size_t jpeg_head(io::Heads::Bytes start) {
+  const auto header = feedline::jpeg::read_header(start);
+  return header ? header->length : 0;
+}
+
+nb::tuple read_heads(nb::handle paths, double patience, size_t most, Vector<int64_t> hashes) {
+  const Names names(paths);
+  require(hashes.size() == names.size(), "lengths differ");
+  io::Heads heads(jpeg_head, patience, most);
+  std::vector<int> statuses(names.size());
+  {
+    const Unlocked unlocked;
+    for (size_t i = 0; i < names.size(); ++i) {
+      const std::string name = names[i];
+      hashes(i) = hash_of(name);
+      statuses[i] = heads.add(name);
+    }
+  }
+  return nb::make_tuple(std::move(heads), failures(statuses));
+}
+
+nb::object whole_file(const io::Heads& heads, size_t file) {
+  if (file >= heads.count()) throw std::out_of_range("no such file");
+  const size_t size = heads.size(file);
+  if (heads.held(file).size() == size) return nb::bytes(heads.held(file).data(), size);
+  std::vector<uint8_t> content(size + 1);
+  bool same;
+  {
+    const Unlocked unlocked;
+    same = heads.read(file, content);
+  }
+  return same ? nb::object(nb::bytes(content.data(), size)) : nb::none();
 }
 
 nb::dict read_ranges(nb::sequence paths, Vector<const int64_t> files, Vector<const int64_t> offsets,
@@ -141,7 +182,7 @@ nb::dict read_ranges(nb::sequence paths, Vector<const int64_t> files, Vector<con
   }
   std::vector<int> statuses;
   {
-    nb::gil_scoped_release released;
+    const Unlocked unlocked;
     statuses = io::read_ranges(names, expected, ranges);
   }
   return failures(statuses);
@@ -152,7 +193,7 @@ nb::tuple scan_lines(nb::bytes text, bool last, int64_t line, int64_t skip, int 
   io::Scan scan;
   const std::string_view view(text.c_str(), text.size());
   {
-    nb::gil_scoped_release released;
+    const Unlocked unlocked;
     scan = io::scan_lines(view, last, line, {skip, delimiter, quoting});
   }
   const nb::bytes rows(scan.rows.data(), scan.rows.size() * sizeof(io::Row));
@@ -185,7 +226,7 @@ bool read_numbers(Vector<const uint8_t> data, Vector<const int64_t> starts,
     aim<int64_t>(field, targets);
   }
   const std::string_view text(reinterpret_cast<const char*>(data.data()), data.size());
-  nb::gil_scoped_release released;
+  const Unlocked unlocked;
   for (size_t row = 0; row < starts.size(); ++row) {
     // `substr` checks the start and clamps the size.
     const auto cells =
@@ -206,5 +247,10 @@ void feedline::bindings::files(nb::module_ m) {
   m.def("scan_lines", &scan_lines);
   m.def("read_numbers", &read_numbers);
   m.def("read_files", &read_files);
+  m.def("read_heads", &read_heads);
+  nb::class_<io::Heads>(m, "Heads")
+      .def("__len__", &io::Heads::count)
+      .def_prop_ro("nbytes", &io::Heads::held_bytes)
+      .def("whole", &whole_file);
   m.def("read_ranges", &read_ranges);
 }

@@ -10,6 +10,7 @@
 #include <span>
 
 #include "bindings/bindings.h"
+#include "bindings/work.h"
 #include "jpeg/decoder.h"
 #include "pixels/painter.h"
 #include "simd/dispatch.h"
@@ -22,7 +23,9 @@ namespace {
 using ViewTable =
     nb::ndarray<const int32_t, nb::shape<-1, sizeof(pixels::View) / sizeof(int32_t)>, nb::c_contig>;
 
+using feedline::bindings::Call;
 using feedline::bindings::require;
+using feedline::bindings::Unlocked;
 using feedline::bindings::Vector;
 
 // An array [n, h, w, c] or a list of arrays [h, w, c]. The buffer protocol is used because it
@@ -107,7 +110,7 @@ void paint(nb::handle images, ViewTable table, const pixels::Style& style, nb::h
   const auto views = rows_of(table);
   require(from.size() == views.size() && to.size() == views.size(), "give one view per image");
   if (views.empty()) return;
-  nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   const CallStyle call(style, to);
   pixels::Painter painter(simd::active().pixels, call, from[0].type, from[0].channels);
   for (size_t i = 0; i < views.size(); ++i) {
@@ -119,9 +122,14 @@ void paint(nb::handle images, ViewTable table, const pixels::Style& style, nb::h
   }
 }
 
-// The content of each file: from `bytes` objects, or from the three arrays of a `columns.Blobs`.
-std::vector<jpeg::Bytes> contents_of(const nb::tuple& files) {
+// What is at hand of each file: from `Heads`, a tuple of `bytes`, or the arrays of a `Blobs`.
+std::vector<jpeg::Bytes> contents_of(nb::handle source, const files::Heads* heads) {
   std::vector<jpeg::Bytes> contents;
+  if (heads) {
+    for (size_t i = 0; i < heads->count(); ++i) contents.push_back(heads->held(i));
+    return contents;
+  }
+  const auto files = nb::cast<nb::tuple>(source);
   if (files.empty() || nb::isinstance<nb::bytes>(files[0])) {
     for (nb::handle file : files) {
       const auto bytes = nb::cast<nb::bytes>(file);
@@ -145,16 +153,17 @@ std::vector<jpeg::Bytes> contents_of(const nb::tuple& files) {
 class Jpegs {
  public:
   // Fills in the size and orientation of each file that the decoder accepts.
-  Jpegs(nb::tuple files, bool orient, int64_t max_pixels,
+  Jpegs(nb::object files, bool orient, int64_t max_pixels,
         nb::ndarray<int32_t, nb::shape<-1, 2>, nb::c_contig> sizes, Vector<bool> rotated)
       : files_(files), orient_(orient) {
-    const std::vector<jpeg::Bytes> contents = contents_of(files);
-    const size_t count = contents.size();
+    nb::try_cast(files, heads_);
+    contents_ = contents_of(files, heads_);
+    const size_t count = contents_.size();
     require(sizes.shape(0) == count && rotated.size() == count, "the arrays differ in length");
-    nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     headers_.resize(count);
     for (size_t i = 0; i < count; ++i) {
-      auto& header = headers_[i] = jpeg::read_header(contents[i]);
+      auto& header = headers_[i] = jpeg::read_header(contents_[i]);
       if (!header || int64_t(header->height) * header->width > max_pixels) {
         header.reset();
         declined.push_back(i);
@@ -162,6 +171,7 @@ class Jpegs {
       }
       std::tie(sizes(i, 0), sizes(i, 1)) = size_of(*header);
       rotated(i) = header->orientation > 1;
+      coded_bytes += contents_[i].size() - header->length;
     }
   }
 
@@ -175,28 +185,50 @@ class Jpegs {
     ids_.assign(views.size(), 0);
     if (!seek.is_none()) std::copy_n(ids->data(), ids_.size(), ids_.begin());
     style_ = style, reduce_ = reduce, seek_ = std::move(seek);
+    cache_ = nb::cast<jpeg::SeekCache*>(seek_);
   }
 
   // Fills `out` from row `first` on, and returns the rows that turned out to be irregular. Threads
   // may do this at the same time.
   std::vector<size_t> decode(nb::handle out, size_t first) {
     const Images outputs(out, true);
-    const auto to = outputs.all();
+    const Unlocked unlocked;
+    return fill(outputs.all(), first);
+  }
+
+  // The same, in `parts` for a pool to run. It fails if a row is irregular.
+  static Call call(nb::pointer_and_handle<Jpegs> self, nb::handle out, size_t first, size_t parts) {
+    return {parts, [owner = nb::borrow(self.h), jpegs = self.p, first, parts,
+                    outputs = std::make_shared<const Images>(out, true)](size_t part) {
+              const auto to = outputs->all();
+              const size_t start = to.size() * part / parts, stop = to.size() * (part + 1) / parts;
+              return jpegs->fill(to.subspan(start, stop - start), first + start).empty();
+            }};
+  }
+
+  std::vector<size_t> declined;
+  size_t coded_bytes = 0;  // Held after the headers of the files that were accepted.
+  bool fast_dct = false;
+  bool timed = false;
+  std::array<double, jpeg::kStages> seconds{};  // Of the last `decode`, if `timed`.
+
+ private:
+  std::vector<size_t> fill(std::span<const pixels::Image> to, size_t first) {
     require(first <= views_.size() && to.size() <= views_.size() - first, "no view for an image");
-    auto* const seek = nb::cast<jpeg::SeekCache*>(seek_);
-    nb::gil_scoped_release unlocked;
     std::vector<jpeg::Task> tasks;
     for (size_t i = 0, row = first; i < to.size(); ++i, ++row) {
       if (!headers_[row]) continue;
       const auto [height, width] = size_of(*headers_[row]);
       require(fits(views_[row], height, width, to[i]), "a view does not fit its image");
       require(to[i].channels == to[0].channels, "images differ in channels");
-      tasks.push_back({&*headers_[row], views_[row], to[i], ids_[row]});
+      const size_t size = heads_ ? heads_->size(row) : contents_[row].size();
+      tasks.push_back({&*headers_[row], contents_[row], size, row, views_[row], to[i], ids_[row]});
     }
     jpeg::Stopwatch stopwatch;
     if (!tasks.empty()) {
       jpeg::decode(tasks,
-                   {to[0].channels, orient_, reduce_, seek, fast_dct, timed ? &stopwatch : nullptr},
+                   {to[0].channels, orient_, reduce_, cache_, fast_dct,
+                    timed ? &stopwatch : nullptr, heads_},
                    CallStyle(style_, to));
     }
     if (timed) seconds = stopwatch.seconds;
@@ -207,18 +239,14 @@ class Jpegs {
     return irregular;
   }
 
-  std::vector<size_t> declined;
-  bool fast_dct = false;
-  bool timed = false;
-  std::array<double, jpeg::kStages> seconds{};  // Of the last `decode`, if `timed`.
-
- private:
   std::pair<int, int> size_of(const jpeg::Header& header) const {
     const bool transposed = orient_ && header.orientation >= 5;
     return {transposed ? header.width : header.height, transposed ? header.height : header.width};
   }
 
-  nb::tuple files_;  // The headers point into them.
+  nb::object files_;  // The contents and the headers point into them.
+  const files::Heads* heads_ = nullptr;
+  std::vector<jpeg::Bytes> contents_;
   bool orient_;
   std::vector<std::optional<jpeg::Header>> headers_;
   std::vector<pixels::View> views_;
@@ -226,6 +254,7 @@ class Jpegs {
   pixels::Style style_;
   bool reduce_ = false;
   nb::object seek_ = nb::none();
+  jpeg::SeekCache* cache_ = nullptr;
 };
 
 }  // namespace
@@ -251,12 +280,14 @@ void feedline::bindings::images(nb::module_ m) {
       .def_prop_ro("entries", [](const SeekCache& cache) { return cache.entries.load(); });
 
   nb::class_<Jpegs>(m, "Jpegs")
-      .def(nb::init<nb::tuple, bool, int64_t, nb::ndarray<int32_t, nb::shape<-1, 2>, nb::c_contig>,
+      .def(nb::init<nb::object, bool, int64_t, nb::ndarray<int32_t, nb::shape<-1, 2>, nb::c_contig>,
                     Vector<bool>>())
       .def_ro("declined", &Jpegs::declined)
+      .def_ro("coded_bytes", &Jpegs::coded_bytes)
       .def_rw("fast_dct", &Jpegs::fast_dct)
       .def_rw("timed", &Jpegs::timed)
       .def_ro("seconds", &Jpegs::seconds)
       .def("aim", &Jpegs::aim, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none())
-      .def("decode", &Jpegs::decode);
+      .def("decode", &Jpegs::decode)
+      .def("call", &Jpegs::call);
 }

@@ -9,4 +9,5 @@ NB_MODULE(_native, m) {
   bind::files(m.def_submodule("files"));
   bind::records(m.def_submodule("records"));
   bind::tf1(m.def_submodule("tf1"));
+  bind::work(m.def_submodule("work"));
 }

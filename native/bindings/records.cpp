@@ -18,6 +18,7 @@ using namespace feedline::records;
 
 namespace {
 
+using feedline::bindings::Unlocked;
 using feedline::bindings::Vector;
 using Data = Vector<const uint8_t>;
 using Int64s = Vector<const int64_t>;
@@ -42,7 +43,7 @@ auto bounds(Data data) {
   auto* found = new std::vector<int64_t>;
   nb::capsule owner(found, [](void* p) noexcept { delete static_cast<std::vector<int64_t>*>(p); });
   {
-    nb::gil_scoped_release release;
+    const Unlocked unlocked;
     *found = find_records(span_of(data));
   }
   return nb::ndarray<nb::numpy, int64_t>(found->data(), {found->size()}, owner);
@@ -50,7 +51,7 @@ auto bounds(Data data) {
 
 std::vector<size_t> damaged(Data data, Int64s starts, Int64s sizes) {
   const Messages records = ranges_of(data, starts, sizes);
-  nb::gil_scoped_release release;
+  const Unlocked unlocked;
   std::vector<size_t> rows;
   for (size_t row = 0; row < records.size(); ++row) {
     if (!is_intact(records[row])) rows.push_back(row);
@@ -72,7 +73,7 @@ auto parse(Data data, Int64s starts, Int64s sizes,
   for (const auto& [name, kind, is_list] : features) {
     wanted.emplace_back(std::string(name.c_str(), name.size()), kind, is_list);
   }
-  nb::gil_scoped_release release;
+  const Unlocked unlocked;
   Parsed parsed = parse_examples(messages, wanted);
   return std::pair(std::move(parsed.features), std::move(parsed.malformed));
 }
@@ -87,7 +88,7 @@ nb::list features(Data data, Int64s starts, Int64s sizes) {
 
 void gather(Data data, Int64s starts, Int64s sizes, Vector<uint8_t> out) {
   const Messages ranges = ranges_of(data, starts, sizes);
-  nb::gil_scoped_release release;
+  const Unlocked unlocked;
   size_t at = 0;
   for (size_t i = 0; i < ranges.size(); at += ranges[i++].size()) {
     if (ranges[i].size() > out.size() - at) throw std::invalid_argument("out is too short");

@@ -11,6 +11,8 @@ namespace nb = nanobind;
 
 namespace {
 
+using feedline::bindings::Unlocked;
+
 template <typename T>
 using Pixels = nb::ndarray<T, nb::ndim<3>, nb::c_contig>;
 
@@ -19,7 +21,7 @@ void resize_bilinear(Pixels<const T> source, Pixels<float> target, bool align_co
   if (source.size() == 0 || target.size() == 0 || source.shape(2) != target.shape(2)) {
     throw std::invalid_argument("the images are empty, or differ in their channels");
   }
-  nb::gil_scoped_release released;
+  const Unlocked unlocked;
   feedline::tf1::resize_bilinear<T>(
       {source.data(), source.shape(0), source.shape(1), source.shape(2)},
       {target.data(), target.shape(0), target.shape(1), target.shape(2)}, align_corners);
@@ -37,7 +39,7 @@ bool parse_plain_csv(Vector<uint8_t> data, Vector<int64_t> starts, Vector<int64_
     throw std::invalid_argument("the arrays differ in length");
   }
   auto* fields = reinterpret_cast<feedline::tf1::Field*>(out.data());
-  nb::gil_scoped_release released;
+  const Unlocked unlocked;
   const std::string_view text(reinterpret_cast<const char*>(data.data()), data.size());
   for (size_t i = 0; i < starts.size(); ++i, fields += kinds.size()) {
     const auto record = text.substr(starts(i), sizes(i));

@@ -1,99 +1,16 @@
 #include "files/files.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
 #include <cerrno>
 #include <numeric>
 
-#include "files/ring.h"
+#include "files/file.h"
 
 namespace feedline::files {
 namespace {
-
-constexpr size_t kManyReads = 16;
-
-// A name with a NUL in it would be cut short there, and so name another file.
-bool has_nul(const std::string& path) { return path.find('\0') != std::string::npos; }
-
-// `cp -p` and `tar` restore the time of modification, but cannot restore the time of change.
-int64_t stamp_of(const struct stat& info) {
-#ifdef __APPLE__
-  const timespec changed = info.st_ctimespec, modified = info.st_mtimespec;
-#else
-  const timespec changed = info.st_ctim, modified = info.st_mtim;
-#endif
-  const int64_t parts[] = {info.st_size, changed.tv_sec, changed.tv_nsec, modified.tv_sec,
-                           modified.tv_nsec};
-  constexpr uint64_t kMixer = 0x9E3779B97F4A7C15;  // Odd, so a change in one part always shows.
-  uint64_t stamp = 0;
-  for (const int64_t part : parts) stamp = (stamp + static_cast<uint64_t>(part)) * kMixer;
-  return static_cast<int64_t>(stamp);
-}
-
-class File {
- public:
-  // O_NONBLOCK keeps a pipe from waiting for a writer, and means nothing to a regular file.
-  explicit File(const std::string& path) {
-    if (has_nul(path)) return;
-    do {
-      descriptor_ = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-      status_ = descriptor_ < 0 ? errno : 0;
-    } while (status_ == EINTR);
-  }
-  File(const File&) = delete;
-  File& operator=(const File&) = delete;
-  ~File() {
-    if (descriptor_ >= 0) ::close(descriptor_);
-  }
-
-  // Reads exactly `size` bytes. Whatever room `out` has beyond them must stay unfilled.
-  int read(int64_t offset, size_t size, std::span<uint8_t> out) const {
-    if (status_ != 0) return status_;
-    size_t done = 0;
-    while (done < out.size()) {
-      const ssize_t count = ::pread(descriptor_, out.data() + done, out.size() - done,
-                                    offset + static_cast<int64_t>(done));
-      if (count < 0 && errno == EINTR) continue;
-      if (count < 0) return errno == ESPIPE ? kNotRegular : errno;
-      done += static_cast<size_t>(count);
-      if (count == 0 || done >= size) break;
-    }
-    return done == size ? 0 : done < size ? kTooShort : kChanged;
-  }
-
-  // Marks the reads that succeed.
-  void read_each(std::span<Read> reads) const {
-    const auto finish = [&](Read& each) {
-      return each.done = each.done || read(each.offset, each.out.size(), each.out) == 0;
-    };
-    if (reads.size() > kManyReads && finish(reads[0])) {
-      stop_noting_access();
-      read_cached(descriptor_, reads.subspan(1));
-    }
-    std::ranges::for_each(reads, finish);
-  }
-
-  bool differs_from(int64_t stamp) const {
-    struct stat info;
-    return status_ == 0 && ::fstat(descriptor_, &info) == 0 && stamp_of(info) != stamp;
-  }
-
- private:
-  // Checking the time of access is a tenth of a small read. One read must come before this, since
-  // clusters delete scratch files that seem unused. Only the file's owner is allowed it.
-  void stop_noting_access() const {
-#ifdef O_NOATIME
-    ::fcntl(descriptor_, F_SETFL, O_NONBLOCK | O_NOATIME);
-#endif
-  }
-
-  int descriptor_ = -1;
-  int status_ = ENOENT;
-};
 
 // A stable counting sort. Those of `numbers` whose key is `k` then start at `firsts[k]`.
 std::vector<size_t> group(std::vector<size_t>& numbers, size_t keys, const auto& key_of) {
@@ -136,8 +53,7 @@ int describe(const std::string& path, Info& result) {
 }
 
 int read_file(const std::string& path, std::span<uint8_t> out) {
-  const int status = File(path).read(0, out.size() - 1, out);
-  return status == kTooShort ? kChanged : status;
+  return File(path).read_whole(out);
 }
 
 std::vector<int> read_ranges(std::span<const std::string> paths, std::span<const int64_t> stamps,

@@ -26,7 +26,7 @@ class Decoder {
     waiting_.clear();
     for (Task& task : tasks) waiting_.push_back(&task);
     std::ranges::sort(waiting_, {}, [](const Task* task) {
-      return task->header->scan.size() * task->view.window.bottom() / task->header->height;
+      return task->size * task->view.window.bottom() / task->header->height;
     });
     for (supply(); std::ranges::any_of(slots_, &Slot::open); supply()) {
       while (advance(kernels.jpeg.run_lanes(lanes_))) {
@@ -36,7 +36,7 @@ class Decoder {
   }
 
   size_t scratch_bytes() const {
-    size_t total = 0;
+    size_t total = file_.size();
     for (const Slot& slot : slots_) total += slot.job.scratch_bytes() + slot.job.held_bytes();
     return total;
   }
@@ -84,10 +84,18 @@ class Decoder {
     Slot& slot = *std::ranges::find(slots_, false, &Slot::open);
     slot.tables = tables_for(*task.header);
     options_->lap(kTables);
-    if (!slot.tables || !slot.job.begin(task)) return true;
+    const Bytes file = slot.tables ? content_of(task) : Bytes();
+    if (file.empty() || !slot.job.begin(task, file)) return true;
     slot.open = !slot.job.complete();
     if (!slot.open) slot.job.finish();
     return true;
+  }
+
+  // A file that is read only now stays in the processor's cache. It is empty if it has changed.
+  Bytes content_of(const Task& task) {
+    if (task.held.size() == task.size) return task.held;
+    const std::span room(pixels::room_for(file_, task.size + 1), task.size + 1);
+    return options_->heads->read(task.number, room) ? room.first(task.size) : Bytes();
   }
 
   // Most encoders use the standard's tables, so images often share them.
@@ -158,6 +166,7 @@ class Decoder {
   Slot slots_[kStreams];
   Tables tables_[kStreams];
   std::vector<Task*> waiting_;
+  std::vector<uint8_t> file_;
 };
 
 }  // namespace

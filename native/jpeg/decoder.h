@@ -6,6 +6,7 @@
 #include <span>
 #include <utility>
 
+#include "files/heads.h"
 #include "jpeg/header.h"
 #include "jpeg/seek.h"
 #include "pixels/layout.h"
@@ -26,6 +27,7 @@ struct Options {
   SeekCache* seek;        // May be null.
   bool fast_dct = false;  // TensorFlow's pixels rather than Pillow's.
   Stopwatch* stopwatch = nullptr;
+  const files::Heads* heads = nullptr;  // Has the rest of the files that tasks hold only in part.
 
   // Charges the time since the last call to `stage`.
   void lap(Stage stage) const {
@@ -37,7 +39,9 @@ struct Options {
 
 struct Task {
   const Header* header;
-  pixels::View view;  // Must fit the image and `out`.
+  Bytes held;
+  size_t size, number;  // Of the file, and its number in `heads`.
+  pixels::View view;    // Must fit the image and `out`.
   pixels::Image out;
   int64_t id;  // In the seek cache.
   // Stays false if the file turns out to be irregular. `out` may then be partly written.

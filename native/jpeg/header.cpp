@@ -139,13 +139,13 @@ class Parser {
 std::optional<Header> read_header(Bytes file) {
   if (!text(file).starts_with("\xFF\xD8")) return {};
   Header header{};
-  header.file = file;
   Parser parser(header);
   for (Bytes rest = file.subspan(2); rest.size() >= 4 && rest[0] == 0xFF;) {
     const int marker = rest[1];
     const size_t end = 2 + big16(rest, 2);
     if (end < 4 || end > rest.size() || !parser.segment(marker, rest.subspan(4, end - 4))) break;
-    header.scan = rest = rest.subspan(end);
+    rest = rest.subspan(end);
+    header.length = file.size() - rest.size();
     if (marker == kStartOfScan) return header;
   }
   return {};

@@ -28,20 +28,20 @@ constexpr int kTableKinds = 4, kLongestCode = 16;
 
 // The spans point into the file.
 struct Header {
-  Bytes file;
+  size_t length;  // Up to the first coded byte.
   int height, width;
   Sampling sampling;
   int orientation = 1;
   int restart_interval = 0;          // In MCUs, or 0 for none.
   Bytes quantizers[kMaxComponents];  // 64 values in zigzag order, of one or two bytes each.
   Bytes huffman[kTableKinds];        // The number of codes of each length, then their symbols.
-  Bytes scan;                        // From the first coded byte to the end of the file.
 
   Mcu mcu() const { return kMcus[sampling]; }
   int mcu_rows() const { return (height - 1) / (8 * mcu().down) + 1; }
   int mcu_columns() const { return (width - 1) / (8 * mcu().across) + 1; }
 };
 
+// `file` need not go past the header.
 std::optional<Header> read_header(Bytes file);
 
 }  // namespace feedline::jpeg

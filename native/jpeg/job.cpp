@@ -22,9 +22,9 @@ void Job::configure(const simd::Kernels& kernels, const Options& options,
   kernels_ = &kernels, options_ = options, style_ = &style;
 }
 
-bool Job::begin(Task& task) {
+bool Job::begin(Task& task, Bytes file) {
   task_ = &task;
-  if (!scan_.read(kernels_->jpeg, header())) return false;
+  if (!scan_.read(kernels_->jpeg, header(), file)) return false;
   options_.lap(kScan);
   if (!painter_) painter_.emplace(kernels_->pixels, *style_, pixels::kUint8, options_.channels);
 
@@ -48,7 +48,7 @@ bool Job::begin(Task& task) {
 
   const pixels::Rect part =
       turn_.stored(upright, (height - 1) / shrink + 1, (width - 1) / shrink + 1);
-  const bool seekable = load_checkpoints();
+  const bool seekable = load_checkpoints(file);
   options_.lap(kScan);
   rows_in_flight_ = seekable ? kStreams + 1 : 1;
   window_.begin(kernels_->jpeg, kernels_->pixels.lanes, header(), part, shrink, options_.channels,
@@ -69,14 +69,14 @@ bool Job::begin(Task& task) {
   return true;
 }
 
-bool Job::load_checkpoints() {
+bool Job::load_checkpoints(Bytes file) {
   segment_shift_ = std::countr_zero(unsigned(segment_mcus(header().mcu())));
   columns_ = header().mcu_columns();
   segments_ = ((columns_ - 1) >> segment_shift_) + 1;
   checkpoints_.assign(size_t(header().mcu_rows()) * segments_, {});
   bool seekable = header().restart_interval;
   if (options_.seek) {
-    fingerprint_ = {uint32_t(header().file.size()), crc32c(header().file)};
+    fingerprint_ = {uint32_t(file.size()), crc32c(file)};
     seekable |= options_.seek->fetch(task_->id, fingerprint_, checkpoints_);
   }
   // A restart marker at the start of a segment is a checkpoint that needs no decoding.

@@ -30,8 +30,8 @@ class Job {
   void configure(const simd::Kernels&, const Options&, const pixels::Style&);
   void rest() { painter_.reset(); }
 
-  // Returns false to decline the file.
-  bool begin(Task&);
+  // Returns false to decline the file, which is not needed after this.
+  bool begin(Task&, Bytes file);
 
   // The next run, if it can start now.
   std::optional<Run> next_run();
@@ -53,7 +53,7 @@ class Job {
 
  private:
   // Returns false if only the first is known.
-  bool load_checkpoints();
+  bool load_checkpoints(Bytes file);
   Checkpoint& checkpoint(int row, int column) {
     return checkpoints_[size_t(row) * segments_ + (column >> segment_shift_)];
   }

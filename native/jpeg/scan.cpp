@@ -4,15 +4,16 @@
 
 namespace feedline::jpeg {
 
-bool Scan::read(const Kernels& kernels, const Header& header) {
+bool Scan::read(const Kernels& kernels, const Header& header, Bytes file) {
   constexpr int kFirstRestart = 0xD0, kRestartCycle = 8, kEndOfImage = 0xD9;
   constexpr size_t kSpare = kLongestBatchBytes + pixels::kSlack;
-  if (header.scan.size() + kSpare >= UINT32_MAX / 8) return false;
+  const Bytes scan = file.subspan(header.length);
+  if (scan.size() + kSpare >= UINT32_MAX / 8) return false;
   const size_t mcus = size_t(header.mcu_rows()) * header.mcu_columns();
   const size_t intervals = header.restart_interval ? (mcus - 1) / header.restart_interval + 1 : 1;
 
-  const uint8_t *from = header.scan.data(), *const end = from + header.scan.size();
-  uint8_t* to = pixels::room_for(bytes, header.scan.size() + kSpare);
+  const uint8_t *from = scan.data(), *const end = from + scan.size();
+  uint8_t* to = pixels::room_for(bytes, scan.size() + kSpare);
   bounds.assign(1, 0);
   while (true) {
     kernels.unstuff(from, end, to);

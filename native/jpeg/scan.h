@@ -16,7 +16,7 @@ struct Scan {
 
   // Checks the markers of the whole scan, so that whether a file is accepted does not depend on
   // the window. Returns false if it is truncated, or has markers that do not belong.
-  bool read(const Kernels&, const Header&);
+  bool read(const Kernels&, const Header&, Bytes file);
 };
 
 }  // namespace feedline::jpeg

@@ -1,6 +1,8 @@
 """Photos that are read and planned in lots give what they give one by one."""
 
 import gc
+import math
+import threading
 
 import numpy as np
 import pytest
@@ -11,8 +13,10 @@ from PIL import Image
 
 import feedline as fl
 from feedline.engine import lots, sizing
+from feedline.engine.convert import Converter
+from feedline.engine.lot_blocks import LotBlock
 from feedline.engine.sizing import Sizer
-from feedline.errors import StorageError
+from feedline.errors import StorageError, UsageError
 from feedline.formats import storage
 
 COUNT = 61
@@ -32,6 +36,14 @@ def listed(tmp_path_factory):
             (folder / f"{i}.jpg").write_bytes(b"" if i == EMPTY else data)
     (folder / "list.txt").write_text("".join(f"{i}.jpg {i}\n" for i in range(COUNT)))
     return folder / "list.txt"
+
+
+@pytest.fixture(autouse=True, scope="module")
+def patient():
+    """Only heads are read ahead, however busy the machine is."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(storage, "_SLOW_SECONDS", math.inf)
+        yield
 
 
 def sized(patch, size, lot):
@@ -66,11 +78,11 @@ CHAINS = [
 ]
 
 
-@settings(max_examples=120)
+@settings(max_examples=200)
 @given(
     chain=st.sampled_from(CHAINS),
     batch=st.sampled_from([1, 2, 3, 4]),
-    steps_in_block=st.sampled_from([1, 1, 2]),
+    steps_in_chunk=st.sampled_from([0.5, 1, 1, 2]),
     blocks=st.integers(2, 7),
     threads=st.integers(1, 3),
     last=st.sampled_from(["keep", "drop", "pad"]),
@@ -80,7 +92,7 @@ CHAINS = [
     laps=st.sampled_from([1, 2, None]),
 )
 def test_lots_change_no_batch_state_or_error(
-    listed, chain, batch, steps_in_block, blocks, threads, last, on_error, shard, most, laps
+    listed, chain, batch, steps_in_chunk, blocks, threads, last, on_error, shard, most, laps
 ):
     last = "drop" if last == "keep" and shard != (0, 1) else last
     dataset = fl.image_list(listed).shuffle().repeat(laps).map(fl.Decode(), *chain)
@@ -88,20 +100,23 @@ def test_lots_change_no_batch_state_or_error(
     if most or laps is None:
         dataset = dataset.take(most or 30)
     options = {"on_error": on_error, "shard": shard, "threads": threads}
-    size = batch * steps_in_block
+    size = math.ceil(batch * steps_in_chunk)
     assert run(dataset, size, size * blocks, **options) == run(dataset, 1, 0, **options)
 
 
-def test_batches_made_ahead_of_their_pixels_equal_pillow(listed, monkeypatch):
-    taken, shortcut = [], lots.Lot.shortcut
-    monkeypatch.setattr(
-        lots.Lot, "shortcut", lambda *args: taken.append(outcome := shortcut(*args)) or outcome
-    )
-    sized(monkeypatch, 2, 16)
-    dataset = fl.image_list(listed).map(fl.Decode(), fl.CropOrPad(18)).batch(2)
+@pytest.mark.parametrize(("chunk", "batch"), [(2, 2), (2, 1), (1, 3)])
+@pytest.mark.parametrize("slow_seconds", [0, math.inf])
+def test_batches_made_ahead_of_their_pixels_equal_pillow(
+    listed, monkeypatch, chunk, batch, slow_seconds
+):
+    calls, complete = [], LotBlock._complete
+    monkeypatch.setattr(LotBlock, "_complete", lambda *args: calls.append(complete(*args)))
+    monkeypatch.setattr(storage, "_SLOW_SECONDS", slow_seconds)
+    sized(monkeypatch, chunk, 16)
+    dataset = fl.image_list(listed).map(fl.Decode(), fl.CropOrPad(18)).batch(batch)
     with dataset.loader(threads=2, on_error="skip") as loader:
         batches, stats = list(loader), loader.stats()
-    assert sum(outcome is not None for outcome in taken) > 15
+    assert len(calls) > 10
     assert (stats.native, stats.pillow, stats.errors) == (COUNT - 5, 2, 3)
     assert all("(listed at " in error.reason for error in loader.errors)
     labels = np.concatenate([batch["label"] for batch in batches])
@@ -124,23 +139,78 @@ def test_annotations_follow_their_photos_in_a_lot(field):
     assert run(dataset, 2, 8, threads=2) == run(dataset, 1, 0, threads=1)
 
 
+@pytest.mark.parametrize("steps", [[], [negative]])
+@pytest.mark.parametrize("change", ["pixels", "shape", "length", "format", "removed"])
+def test_a_file_that_changes_after_its_head_was_read_is_read_again(
+    tmp_path, monkeypatch, steps, change
+):
+    def padded(pixels, kind="JPEG", length=9000):
+        return encoded(pixels, kind).ljust(length, b"\0")
+
+    paths = [tmp_path / f"{i}.jpg" for i in range(8)]
+    for i, path in enumerate(paths):
+        path.write_bytes(padded(picture(i, 32, 48)))
+    content = {
+        "pixels": padded(picture(9, 32, 48)),
+        "shape": padded(picture(9, 48, 32)),
+        "length": padded(picture(9, 32, 48), length=9001),
+        "format": padded(picture(9, 32, 48), "PNG"),
+    }.get(change)
+    read = storage.read_heads
+
+    def changing(names, most):
+        heads = read(names, most)
+        paths[5].write_bytes(content) if content else paths[5].unlink()
+        return heads
+
+    monkeypatch.setattr(storage, "read_heads", changing)
+    source = fl.from_arrays(image=list(map(str, paths)))
+    dataset = source.map(fl.Decode(), fl.RandomCrop(30), *steps).batch(2)
+    batches, errors = run(dataset, 2, 8, threads=1, on_error="skip")
+    assert paths[5].read_bytes() == content if content else len(errors) == 1
+    assert (batches, errors) == run(dataset, 1, 0, threads=1, on_error="skip")
+
+
+@pytest.mark.parametrize("copies", [False, True])
+def test_a_converter_gets_whole_pixels_and_fails_at_its_own_batch(listed, monkeypatch, copies):
+    threads = set()
+
+    class Summing(Converter):
+        def prepare(self, batch):
+            threads.add(threading.current_thread())
+            if batch["label"][0] == 3:
+                raise UsageError("no room on the device")
+            return {"sum": int(batch["image"].sum())}
+
+    dataset = fl.image_list(listed).take(6).map(fl.Decode(), fl.CropOrPad(8)).batch(1)
+    expected = [{"sum": int(dataset[i]["image"].sum())} for i in range(3)]
+    sized(monkeypatch, 2, 6)
+    with dataset.loader(threads=1) as loader:
+        loader._converter, Summing.copies = Summing(), copies
+        batches = iter(loader)
+        assert [next(batches) for _ in range(3)] == expected
+        with pytest.raises(UsageError, match="no room"):
+            next(batches)
+    assert not (copies and threading.current_thread() in threads)
+
+
 def test_a_storage_fault_in_a_lot_is_raised_at_its_own_batch(listed, monkeypatch):
-    read = storage.read_identified
+    local_names = storage._local_names
 
     def failing(paths):
         if any(path.endswith("/5.jpg") for path in paths):
             raise StorageError("5.jpg: the disk is gone")
-        return read(paths)
+        return local_names(paths)
 
-    monkeypatch.setattr(storage, "read_identified", failing)
+    monkeypatch.setattr(storage, "_local_names", failing)
     dataset = fl.image_list(listed).map(fl.Decode(), fl.CropOrPad(8)).batch(1)
     steps, _ = run(dataset, 1, 6, threads=2)
     assert (len(steps), steps[-1]) == (6, "5.jpg: the disk is gone")
 
 
 def test_a_caller_that_stalls_stops_the_lots(listed, monkeypatch):
-    counts, read = [], storage.read_identified
-    monkeypatch.setattr(storage, "read_identified", lambda p: counts.append(len(p)) or read(p))
+    counts, read = [], storage.read_heads
+    monkeypatch.setattr(storage, "read_heads", lambda p, n: counts.append(len(p)) or read(p, n))
     sized(monkeypatch, 2, 8)
     dataset = fl.image_list(listed).take(5).repeat().map(fl.Decode(), fl.CropOrPad(8)).batch(2)
     with dataset.loader(threads=2) as loader:
@@ -151,11 +221,16 @@ def test_a_caller_that_stalls_stops_the_lots(listed, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("seconds", "file", "expected"), [(2e-4, 45e3, 451), (6e-4, 11e4, 184), (2e-3, 11e4, 0)]
+    ("seconds", "reading", "held", "expected"),
+    [
+        pytest.param(2e-4, 7e-6, 45e3, 451, id="56 MiB less a chunk's pixels"),
+        pytest.param(2e-3, 7e-4, 600, 85, id="60 ms of reading"),
+        pytest.param(5e-3, 7e-6, 600, 0, id="slow photos"),
+    ],
 )
-def test_only_quick_chunks_form_lots_and_memory_limits_them(seconds, file, expected):
+def test_what_limits_a_lot(seconds, reading, held, expected):
     sizer = Sizer()
-    sizer.observe(64, 64 * seconds, 64 * (file + 6e5), 64 * file)
+    sizer.observe(64, 64 * seconds, 64 * (held + 6e5), 64 * held, 64 * reading)
     assert sizer.lot == expected
 
 
@@ -163,7 +238,7 @@ def test_only_quick_chunks_form_lots_and_memory_limits_them(seconds, file, expec
 def test_a_lot_of_files_far_larger_than_expected_is_given_up(tmp_path, monkeypatch, packed):
     paths = [tmp_path / f"{i}.jpg" for i in range(32)]
     for i, path in enumerate(paths):
-        path.write_bytes(encoded(picture(i, 16, 16)) + bytes(40_000 * (i >= 16)))
+        path.write_bytes(encoded(picture(i, 16, 16), "PNG") + bytes(40_000 * (i >= 16)))
     source = fl.from_arrays(image=list(map(str, paths)))
     if packed:
         fl.write_tfrecords(source, tmp_path / "records")
@@ -172,7 +247,7 @@ def test_a_lot_of_files_far_larger_than_expected_is_given_up(tmp_path, monkeypat
     expected = run(dataset, 1, 0)
     granted, measured, allocate = [], [], storage._allocate
     monkeypatch.setattr(storage, "_allocate", lambda n: (allocate(n), granted.append(n))[0])
-    monkeypatch.setattr(Sizer, "observe", lambda _, *work: measured.append(work[-1]))
+    monkeypatch.setattr(Sizer, "observe", lambda _, *work: measured.append(work[3]))
     monkeypatch.setattr(sizing, "_LOT_BYTES", 100_000)
     assert run(dataset, 2, 8, threads=2) == expected
     assert 80_000 < max(granted) < 100_000

@@ -151,6 +151,25 @@ def test_exit_without_close_is_quiet():
     assert (child.communicate(timeout=60), child.returncode) == (("", ""), 0)
 
 
+def test_exit_is_quiet_while_a_daemon_thread_is_in_a_kernel():
+    child = script("""
+        import threading
+        from feedline.formats import storage
+
+        class Slow:  # Gives the thread time to ask for the GIL while Python shuts down.
+            def __del__(self, sleep=time.sleep):
+                sleep(0.2)
+
+        def busy(stat=storage.stat):
+            while True:
+                stat(fl.__file__)
+
+        time.slow = Slow()
+        threading.Thread(target=busy, daemon=True).start()
+    """)
+    assert (child.communicate(timeout=60), child.returncode) == (("", ""), 0)
+
+
 def test_ctrl_c_gets_through_while_a_function_is_stuck():
     child = script("""
         def stuck(sample):

@@ -3,3 +3,4 @@ from . import images as images
 from . import order as order
 from . import records as records
 from . import tf1 as tf1
+from . import work as work

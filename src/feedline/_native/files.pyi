@@ -22,6 +22,16 @@ def read_numbers(
 def read_files(
     paths: list[str] | tuple, allocate: Callable[[int], np.ndarray], table: np.ndarray, /
 ) -> tuple[np.ndarray, dict[int, int]]: ...
+
+class Heads:
+    def __len__(self) -> int: ...
+    @property
+    def nbytes(self) -> int: ...
+    def whole(self, row: int, /) -> bytes | None: ...
+
+def read_heads(
+    paths: list[str] | tuple, patience: float, most: int, hashes: np.ndarray, /
+) -> tuple[Heads, dict[int, int]]: ...
 def read_ranges(
     paths: Sequence[str],
     files: np.ndarray,

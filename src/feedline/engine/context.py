@@ -36,7 +36,9 @@ class Context:
     seconds: dict[str, float] = field(default_factory=partial(defaultdict, float))
     """Time by stage."""
     counts: dict[str, int] = field(default_factory=partial(defaultdict, int))
-    """Images by decoder, `bytes` that stages held, and those that were `encoded` photos."""
+    """Images by decoder, `bytes` that stages held, and the `encoded` ones that a lot holds."""
+    head_bytes: int = 0
+    """If not 0, the decoder reads each photo's file itself. Their heads may take this much."""
 
     def row_draws(self, chunk: Chunk) -> np.ndarray:
         return self.draws[chunk.good_slots()] if chunk.failures else self.draws

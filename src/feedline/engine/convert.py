@@ -10,6 +10,9 @@ from feedline import buffers
 class Converter:
     """Leaves batches as NumPy arrays. Each framework in `integrations` overrides what it needs."""
 
+    copies = False
+    """Whether `prepare` takes time, and so has to run ahead of the caller on a worker."""
+
     def allocate(self, size: int) -> np.ndarray:
         """Memory for the loader's buffer pool, as `size` uint8 values.
 
@@ -19,7 +22,7 @@ class Converter:
         return buffers.map_memory(size)
 
     def prepare(self, batch: dict[str, Any]) -> Any:
-        """Runs ahead of the caller, on any worker thread. An unbatched loader passes samples."""
+        """Runs on any thread. An unbatched loader passes samples."""
         return batch
 
     def deliver(self, prepared: Any) -> dict[str, Any]:

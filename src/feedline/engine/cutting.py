@@ -1,24 +1,30 @@
 """Cuts an epoch into blocks, at the sizes that the latest measurements call for."""
 
-from collections import deque
 from collections.abc import Generator
-from itertools import accumulate, pairwise
-
-import numpy as np
+from itertools import pairwise
+from typing import NamedTuple
 
 from feedline.engine import lots
-from feedline.engine.blocks import Block, ChunkedBlock, LotBlock
+from feedline.engine.blocks import Block
 from feedline.engine.cursors import Cursor
 from feedline.engine.job import Job
+from feedline.engine.lot_blocks import LotBlock
 from feedline.engine.sizing import Sizer
 
 _SMALLEST_TAIL = 16
-_MOST_IN_LOT = 16  # Blocks.
+_MOST_IN_LOT = 32  # Chunks.
 
 
-def blocks(
+class Cut(NamedTuple):
+    """One block, or those of a round of lots."""
+
+    blocks: list[Block]
+    lots: list[lots.Lot]
+
+
+def cuts(
     job: Job, cursor: Cursor, start: int, stop: int | None, sizer: Sizer, threads: int
-) -> Generator[Block, None, None]:
+) -> Generator[Cut, None, None]:
     """The blocks from step `start` to the end of the epoch, or to `stop` if that comes first."""
     schedule, stride = job.schedule, job.schedule.stride
     cursor.skip(start * stride)
@@ -40,30 +46,35 @@ def blocks(
             size = min(size, max(_SMALLEST_TAIL, available * schedule.size // threads))
         count = max(1, size // schedule.size)
         count = count if available is None else min(count, available)
-        if in_lots and round(count * schedule.size / size) <= 1:
+        if in_lots:
             full = available if ahead is None or not available else min(available, ahead // stride)
-            turns = sizer.lot // (count * schedule.size)
-            if (number := _in_round(turns, threads, full and full // count)) > threads:
+            each = count * schedule.size
+            turns = min(sizer.lot // each, max(1, _MOST_IN_LOT * size // each))
+            number = _in_round(turns * threads, full and full // count)
+            if number > 1 and number * each > threads * max(size, sizer.size):
                 steps = range(step, step + number * count, count)
                 last = steps.stop == stop or (ends and number * count == available)
-                yield from _in_lots(job, cursor, steps, sizer, threads, last)
+                yield _in_lots(job, cursor, steps, sizer, threads, last)
                 step = steps.stop
                 continue
         samples = count * stride if ahead is None else min(count * stride, ahead)
         piece = cursor.advance(samples, schedule.offsets(samples))
-        width = max(1, min(threads, round(len(piece.draws) / size)))
-        block = ChunkedBlock(job, range(step, step + count), piece, width, cursor.spares)
+        width = _width(len(piece.draws), size, threads)
+        block = Block(job, range(step, step + count), piece, width, cursor.spares)
         step += count
         block.last = step == stop or (ends and count == available)
-        yield block
+        yield Cut([block], [])
         del block, piece
     if cursor.error and step != stop:
         raise cursor.error
 
 
-def _in_round(turns: int, threads: int, left: int | None) -> int:
-    """How many blocks to deal into lots of `turns` each. Those `left` make rounds of even size."""
-    most = min(turns, _MOST_IN_LOT) * threads
+def _width(samples: int, chunk: int, threads: int) -> int:
+    return max(1, min(threads, round(samples / chunk)))
+
+
+def _in_round(most: int, left: int | None) -> int:
+    """How many blocks make the next round of lots. Those `left` make rounds of even size."""
     if left is None or most <= 0:
         return most
     rounds = max(1, -(-left // most))
@@ -72,23 +83,17 @@ def _in_round(turns: int, threads: int, left: int | None) -> int:
 
 def _in_lots(
     job: Job, cursor: Cursor, starts: range, sizer: Sizer, threads: int, last: bool
-) -> Generator[Block, None, None]:
-    """Blocks that start at these steps, dealt in turn to a lot for each thread.
-
-    Blocks that run at the same time so belong to different lots, and wait for no other's reading.
-    """
+) -> Cut:
+    """Blocks that start at these steps, in a lot for each thread to prepare at the same time."""
     samples, size = len(starts) * starts.step * job.schedule.stride, starts.step * job.schedule.size
-    offsets = job.schedule.offsets(samples).reshape(-1, size)
-    hands = [offsets[thread::threads].ravel() for thread in range(threads)]
-    piece = cursor.advance(samples, np.concatenate(hands))
-    bounds = pairwise(accumulate(map(len, hands), initial=0))
-    dealt = [lots.Lot(job, piece.part(slice(*each)), size, sizer) for each in bounds]
-    waiting: deque[Block] = deque()
-    for number, step in enumerate(starts):
-        turn, thread = divmod(number, threads)
-        steps = range(step, step + starts.step)
-        waiting.append(LotBlock(job, steps, dealt[thread], turn, cursor.spares))
-    waiting[-1].last = last
-    del dealt
-    while waiting:
-        yield waiting.popleft()
+    piece = cursor.advance(samples, job.schedule.offsets(samples))
+    cut, width = Cut([], []), _width(size, sizer.size, threads)
+    count = min(threads, len(starts))
+    for first, stop in pairwise(len(starts) * i // count for i in range(count + 1)):
+        lot = lots.Lot(job, piece.part(slice(first * size, stop * size)), size, sizer)
+        cut.lots.append(lot)
+        for i, step in enumerate(starts[first:stop]):
+            steps, slots = range(step, step + starts.step), slice(i * size, (i + 1) * size)
+            cut.blocks.append(LotBlock(job, steps, lot, slots, width, cursor.spares))
+    cut.blocks[-1].last = last
+    return cut

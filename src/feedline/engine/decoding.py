@@ -22,6 +22,8 @@ class Encoded:
     origins: Any
     """By row, the path of the image, or else the sample's key."""
     hashes: np.ndarray | None
+    spare: int
+    """The bytes read that a lot would have left for the decoder to read."""
 
     def identities(self, field: str) -> np.ndarray:
         """What the seek index knows each image by. A clash costs time, never a wrong pixel."""
@@ -49,14 +51,20 @@ def open_column(op: Decode | DecodeMask, values: Any, chunk: Chunk, context: Con
             blobs: Any = values
         elif isinstance(values, Paths) or kinds == {str}:
             origins = values
-            blobs, errors, hashes = storage.read_identified(values)
-            context.counts["bytes"] += len(blobs.data)
+            if context.head_bytes and op.decoding.native:
+                blobs, errors, hashes = storage.read_heads(values, context.head_bytes)
+            else:
+                blobs, errors, hashes = storage.read_identified(values)
+            held = blobs.data if isinstance(blobs, Blobs) else blobs.files
+            context.counts["bytes"] += held.nbytes
         else:
             blobs, origins, errors = _gather(op, list(values), list(origins))
     opened = images.open_images(blobs, op.decoding)
     for error in opened.errors.values():
         drop_frames(error)  # Some are overridden here, and their frames would form a cycle.
-    return Encoded(opened, opened.errors | errors, origins, hashes)
+    whole_files = hashes is not None and not context.head_bytes
+    spare = opened.jpegs.coded_bytes if opened.jpegs and whole_files else 0
+    return Encoded(opened, opened.errors | errors, origins, hashes, spare)
 
 
 def _gather(

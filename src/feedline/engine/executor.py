@@ -6,14 +6,14 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
-from queue import SimpleQueue
 
+from feedline._native.work import Bell
 from feedline.buffers import BufferPool
-from feedline.engine.blocks import Block
+from feedline.engine.blocks import Block, Crew
 from feedline.engine.context import Cancelled
 from feedline.engine.convert import Converter
 from feedline.engine.cursors import StreamCursor, TableCursor
-from feedline.engine.cutting import blocks
+from feedline.engine.cutting import Cut, cuts
 from feedline.engine.job import Job, Outcome
 from feedline.engine.pool import Pool, join, start_thread
 from feedline.engine.sizing import Sizer
@@ -24,66 +24,74 @@ class Run:
     """Cuts the epoch into blocks while there is room, which the pool runs and `next` takes.
 
     Cutting an indexed epoch is a little arithmetic, so the workers do it between chunks. A stream
-    may wait for its source or for the workers, so it gets a thread of its own.
+    may wait for its source or for the workers, so it gets a thread of its own. Blocks that were cut
+    ahead are started by the caller, which has the GIL anyway.
     """
 
     def __init__(
         self, job: Job, pool: Pool, sizer: Sizer, prefetch: int, steps: tuple[int, int | None]
     ) -> None:
-        self._job, self._pool, self._sizer, self._prefetch = job, pool, sizer, prefetch
+        self._job, self._pool, self._prefetch = job, pool, prefetch
         self._lock = threading.RLock()  # The garbage collector may call `cancel` while it is held.
         self._room = threading.Condition(self._lock)
-        # Wakes the caller. A condition would run Python under the GIL at every batch.
-        self._news: SimpleQueue[None] = SimpleQueue()
-        self._turn = threading.Lock()  # News wakes one thread, so only one may wait for it.
+        self._bell = Bell()
+        self._crew = Crew(pool, sizer, self._bell)
+        self._turn = threading.Lock()  # The bell wakes one thread, so only one may wait for it.
+        self._unstarted: deque[Block] = deque()
         self._blocks: deque[Block] = deque()
         self._outcomes: deque[Outcome] = deque()
         self._fed = False
         self._error: BaseException | None = None
         self.threads: list[threading.Thread] = []
-        self._source: Iterator[Block]
+        self._source: Iterator[Cut]
         if job.plan.is_stream:
             chunks = Streamer(job, pool.submit, pool.size).chunks(job.plan.flow, job.epoch)
-            self._source = blocks(job, StreamCursor(job, chunks), *steps, sizer, pool.size)
+            self._source = cuts(job, StreamCursor(job, chunks), *steps, sizer, pool.size)
             self.threads.append(start_thread("feeder", partial(self._feed, chunks), pool.memory))
         else:
-            self._source = blocks(job, TableCursor(job), *steps, sizer, pool.size)
-            pool.submit(self._top_up)
+            self._source = cuts(job, TableCursor(job), *steps, sizer, pool.size)
+            pool.submit(self._top_up if sizer.informed else self._probe)
 
     def next(self) -> Outcome | None:
         """The next step, or `None` at the end of the epoch."""
         with self._turn:
             while True:
                 with self._lock:
-                    if not self._outcomes and self._blocks and self._blocks[0].outcomes:
-                        self._outcomes.extend(self._blocks.popleft().outcomes or ())
-                        if self.threads:
-                            self._room.notify()
-                        elif not self._fed:
-                            self._pool.submit(self._top_up)
+                    if not self._outcomes and self._blocks:
+                        self._take()
                     if self._outcomes:
                         return self._outcomes.popleft()
                     if self._job.stop.is_set() or (self._fed and not self._blocks):
                         error = Cancelled() if self._job.stop.is_set() else self._error
                         return Outcome(error=error) if error else None
-                self._news.get()
+                self._bell.wait()
 
     def cancel(self) -> None:
         """Workers drop what is left of the epoch at their next sample or stage."""
         self._job.stop.set()
         with self._lock:
+            self._unstarted.clear()
             self._blocks.clear()
             self._outcomes.clear()
-            if not self.threads:  # Blocks that were cut ahead hold the files of their lots.
-                self._source = iter(())
             self._room.notify_all()
-        self._announce()
+        self._bell.ring()
+
+    def _take(self) -> None:
+        """Takes the first block's steps if it is done, and fills the room that this leaves."""
+        if not (outcomes := self._blocks[0].outcomes()):
+            return
+        self._blocks.popleft()
+        self._outcomes.extend(outcomes)
+        if self.threads:
+            self._room.notify()
+        elif not self._fed and self._start_blocks():
+            self._pool.submit(self._top_up)
 
     def _has_room(self) -> bool:
         """Whether to start a block: there is too little finished, and too little in flight."""
         finished = steps = width = 0
         for block in self._blocks:
-            if finished == steps and block.outcomes:
+            if finished == steps and block.outcomes():
                 finished += len(block.steps)
             steps += len(block.steps)
             width += block.width
@@ -91,42 +99,52 @@ class Run:
         busy = width >= self._pool.size + (self._pool.size // 2 or 1)
         return finished < (self._prefetch or 1) and (not busy or steps < self._prefetch)
 
+    def _probe(self) -> None:
+        """Only occupies each thread. The rest is cut afterwards, by what they have measured."""
+        with self._lock:
+            while not self._fed and self._start_blocks():
+                if sum(block.width for block in self._blocks) >= self._pool.size:
+                    self._pool.submit(self._top_up)
+                    return
+                self._cut()
+
     def _top_up(self) -> None:
         with self._lock:
-            while not self._fed and self._has_room():
-                self._start_block()
+            while not self._fed and self._start_blocks():
+                self._cut()
 
     def _feed(self, chunks: Chunks) -> None:
         with closing(chunks):
             while not self._fed:
-                self._start_block()
+                self._cut()
                 with self._lock:
-                    while not (self._fed or self._job.stop.is_set() or self._has_room()):
+                    while not (self._fed or self._job.stop.is_set() or self._start_blocks()):
                         self._room.wait()
 
-    def _start_block(self) -> None:
-        block = None
+    def _start_blocks(self) -> bool:
+        """Starts those that were cut, while there is room. Returns whether room is left."""
+        while self._has_room():
+            if not self._unstarted:
+                return True
+            self._blocks.append(block := self._unstarted.popleft())
+            block.start(self._crew)
+        return False
+
+    def _cut(self) -> None:
+        cut = None
         try:
             self._job.check()
-            block = next(self._source, None)
+            cut = next(self._source, None)
         except BaseException as error:
             self._error = None if isinstance(error, Cancelled) else error
         with self._lock:
-            if block is None:
+            if cut is None:
                 self._fed = True
-                self._announce()
+                self._bell.ring()
             elif not self._job.stop.is_set():
-                self._blocks.append(block)
-                for _ in range(block.width):
-                    self._pool.submit(partial(self._work, block))
-
-    def _work(self, block: Block) -> None:
-        if block.run(self._sizer):
-            self._announce()
-
-    def _announce(self) -> None:
-        if self._news.empty():
-            self._news.put(None)
+                self._unstarted.extend(cut.blocks)
+                for lot in cut.lots:
+                    self._pool.submit(lot.prepare)
 
 
 class Threads:
@@ -155,7 +173,8 @@ class Threads:
 def run_step(job: Job, step: int) -> Outcome:
     """One step of an indexed dataset, on the caller's thread."""
     sizer = Sizer()
-    block = next(blocks(job, TableCursor(job), step, step + 1, sizer, threads=1))
+    (block,) = next(cuts(job, TableCursor(job), step, step + 1, sizer, threads=1)).blocks
     block.run(sizer)
-    assert block.outcomes
-    return block.outcomes[0]
+    outcomes = block.outcomes()
+    assert outcomes
+    return outcomes[0]

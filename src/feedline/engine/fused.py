@@ -109,7 +109,7 @@ class FusedStage(stages.Stage):
             encoded = open_column(self.decode, column, chunk, context)
             images, errors = encoded.opened, encoded.named(encoded.errors, chunk)
             sizes, form = images.sizes.T, Form(images.channels, images.dtype, images.decoding.mask)
-            context.counts["encoded"] = 0 if masked else context.counts["bytes"]
+            context.counts["encoded"] = 0 if masked else context.counts["bytes"] - encoded.spare
             if context.seek is not None:
                 seek = context.seek, encoded.identities(self.target)
             if annotated and isinstance(self.decode, Decode) and self.decode.orient is None:

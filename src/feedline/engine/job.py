@@ -82,10 +82,9 @@ class Job:
         self.recorder.add_work(dict(context.seconds), dict(context.counts))
         if sizer:
             # Waiting for a network takes no longer for a large chunk than for a small one.
-            waiting = context.seconds["read"] if self.plan.base.remote else 0
-            seconds = sum(context.seconds.values()) - waiting
-            counts = context.counts
-            sizer.observe(len(context.draws), seconds, counts["bytes"], counts["encoded"])
+            counts, reading = context.counts, context.seconds["read"]
+            seconds = sum(context.seconds.values()) - (reading if self.plan.base.remote else 0)
+            sizer.observe(len(context.draws), seconds, counts["bytes"], counts["encoded"], reading)
 
     def read(self, piece: Piece, context: Context) -> Chunk:
         context.check()

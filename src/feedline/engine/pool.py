@@ -3,9 +3,9 @@
 import threading
 import time
 from collections.abc import Callable, Iterable
-from queue import SimpleQueue
 
 from feedline import buffers
+from feedline._native.work import Queue
 
 # Stopping waits this long for threads, so that a user's slow function cannot hold up Ctrl-C.
 # A thread that is left behind is a daemon, and ends after the sample that it is on.
@@ -34,12 +34,14 @@ def join(threads: Iterable[threading.Thread]) -> None:
 
 class Pool:
     """Runs tasks in the order given. Unlike the standard executor's, its threads do not keep a
-    program from exiting, and it needs no future per task."""
+    program from exiting, and it needs no future per task. Between tasks they run kernel calls,
+    for which they do not take the GIL."""
 
     def __init__(self, size: int, memory: buffers.BufferPool) -> None:
         self.size = size
         self.memory = memory
-        self._tasks: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._tasks = Queue()
+        self.start = self._tasks.start
         self.threads = [start_thread(str(i), self._work, memory) for i in range(size)]
 
     def submit(self, task: Callable[[], None]) -> None:
@@ -48,11 +50,10 @@ class Pool:
 
     def shut_down(self) -> None:
         """Lets the threads end after the tasks that are queued."""
-        self._tasks.put(None)
+        self._tasks.close()
         self.memory.close()
 
     def _work(self) -> None:
         while task := self._tasks.get():
             task()
             del task  # An idle thread must not keep a batch alive.
-        self._tasks.put(None)

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedline import buffers
+from feedline._native.work import Call
 from feedline.columns import Column
 from feedline.engine.annotations import Errors
 from feedline.engine.context import Context, Destination, anywhere
@@ -17,8 +17,15 @@ from feedline.formats.layout import Style
 from feedline.ops.values import Values
 from feedline.ops.views import Pass
 
-Shortcut = Callable[[], np.ndarray | None]
-"""Gives finished pixels, or `None` if a file turns out to be irregular."""
+
+class Shortcut(NamedTuple):
+    """How to fill an array with finished pixels, without any Python."""
+
+    shape: tuple[int, ...]
+    """Of one image."""
+    form: Form
+    call: Callable[[np.ndarray, int, int], Call]
+    """Takes the form's view of the array, the first row, and a number of parts."""
 
 
 @dataclass(slots=True)
@@ -70,17 +77,8 @@ class Rendering:
             images = out
         return column, errors
 
-    def shortcut(self, rows: slice) -> Shortcut | None:
-        """For rows that are all the native decoder's, if it can finish them in one call."""
-        call, decode = self._calls[0], self._source.decode
-        each = call.form.common(call.sizes[:, rows])
-        if not (decode and each and len(self._calls) == 1):
-            return None
-        shape, dtype = (rows.stop - rows.start, *each), call.form.dtype
-        view, first = call.form.view, rows.start
-
-        def run() -> np.ndarray | None:
-            pixels = buffers.empty(shape, dtype)
-            return None if decode(view(pixels), first) else pixels
-
-        return run
+    def shortcut(self) -> Shortcut | None:
+        """For the native decoder's rows, if they all end alike and it can finish them at once."""
+        first, call = self._calls[0], self._source.call
+        each = first.form.common(first.sizes)
+        return Shortcut(each, first.form, call) if call and each and len(self._calls) == 1 else None

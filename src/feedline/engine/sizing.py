@@ -15,9 +15,8 @@ _CACHED_BYTES = 16 << 20
 # proportion, which trades memory for fewer turns.
 _MANY_THREADS = 8
 _MOST_GROWTH = 4
-# A chunk that memory keeps shorter than `_SECONDS` shares its planning with others, in a lot. The
-# shorter it is, the less time is left for that beside its own Python, so lots grow by the square.
-_FEWEST_IN_LOT = 3
+# Chunks of photos share their planning, in lots. Slower photos than this hide its cost.
+_FEWEST_FOR_LOTS = 16
 _LOT_BYTES = 56 << 20  # For a lot's files and one chunk's pixels.
 
 
@@ -29,21 +28,32 @@ class Sizer:
         self._growth = min(max(1, threads / _MANY_THREADS), _MOST_GROWTH)
         self.lot_bytes = _LOT_BYTES * self._growth
         """A lot's files are meant to fill half of this at most. Past all of it, it is given up."""
-        self._samples = self._seconds = self._bytes = self._encoded = 0.0
+        self._samples = self._seconds = self._bytes = self._encoded = self._ahead = 0.0
 
-    def observe(self, samples: int, seconds: float, held: float, encoded: float) -> None:
-        """Takes in a finished chunk. Threads may race here: that only blurs an estimate."""
+    @property
+    def informed(self) -> bool:
+        return self._samples > 0
+
+    def observe(
+        self, samples: int, seconds: float, held: float, encoded: float, ahead: float
+    ) -> None:
+        """Takes in a finished chunk. Threads may race here: that only blurs an estimate.
+
+        `encoded` of the bytes `held`, and `ahead` of the `seconds`, are what a lot would take on.
+        """
         self._samples = self._samples * 0.7 + samples
         self._seconds = self._seconds * 0.7 + seconds
         self._bytes = self._bytes * 0.7 + held
         self._encoded = self._encoded * 0.7 + encoded
+        self._ahead = self._ahead * 0.7 + ahead
         rate = self._samples / max(self._seconds, 1e-9)
         density = self._samples / max(self._bytes, 1)
         by_time = max(rate * _SECONDS * self._growth, min(_LANES, rate * _LONGEST_SECONDS))
         by_bytes = max(min(_LARGE, density * _MOST_BYTES), density * _CACHED_BYTES) * self._growth
         self.size = max(1, int(min(by_time, by_bytes, _MOST)))
         if encoded:
-            chunks = max(_FEWEST_IN_LOT, (by_time / self.size) ** 2) if by_bytes < by_time else 0
             pixels = self.size * (self._bytes - self._encoded) / self._samples
             room = min(self.lot_bytes - pixels, self.lot_bytes / 2)
-            self.lot = int(min(chunks * self.size, room * self._samples / self._encoded))
+            # No batch comes while lots are being read, so that may take no longer than a chunk.
+            share = min(room / self._encoded, _SECONDS * self._growth / max(self._ahead, 1e-9))
+            self.lot = int(share * self._samples) if self.size >= _FEWEST_FOR_LOTS else 0

@@ -5,17 +5,19 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
 
 from feedline._native import images as native
+from feedline._native.work import Call
 from feedline.columns import Blobs
 from feedline.errors import DataError
 from feedline.formats import layout
 from feedline.formats.layout import Decoding, Style
 from feedline.formats.pixels import WRITABLE, Images, cast, dtype_of, native_style, paint
+from feedline.formats.storage import Heads
 
 if TYPE_CHECKING:
     from feedline.formats.pillow import Picture
@@ -83,10 +85,9 @@ def open_images(encoded: Sequence[bytes], decoding: Decoding) -> Opened:
     rotated.fill(False)  # `np.zeros` would hand over the GIL.
     opened = Opened(encoded, decoding, sizes, rotated, [dtype] * count, dtype, channels)
     declined: Sequence[int] = range(count)
-    if dtype == np.uint8 and not decoding.mask:
+    if decoding.native:
         limit = min(int(decoding.max_pixels), 1 << 32)
-        files = encoded.arrays if isinstance(encoded, Blobs) else tuple(encoded)
-        opened.jpegs = native.Jpegs(files, bool(decoding.orient), limit, sizes, rotated)
+        opened.jpegs = native.Jpegs(_files(encoded), bool(decoding.orient), limit, sizes, rotated)
         declined = opened.jpegs.declined
     for row in declined:
         try:
@@ -118,12 +119,17 @@ class Painting:
     ) -> None:
         self._images, self._style = images, style
         self._views = np.ascontiguousarray(views, np.int32)
-        self.decode: Callable[[Images, int], list[int]] | None = None
+        self._decode: Callable[[Images, int], list[int]] | None = None
         """The native part of `write`. It returns the rows that turned out to be irregular."""
+        self.call: Callable[[np.ndarray, int, int], Call] | None = None
+        """The same, in some number of parts for a pool to run, if it needs no Python."""
         if isinstance(images, Opened) and (jpegs := images.jpegs):
             reduce = bool(images.decoding.reduce)
             jpegs.aim(self._views, native_style(style), reduce, *(seek or (None, None)))
-            self.decode = jpegs.decode if dtype in WRITABLE else partial(_through_floats, jpegs)
+            if dtype in WRITABLE:
+                self._decode, self.call = jpegs.decode, jpegs.call
+            else:
+                self._decode = partial(_through_floats, jpegs)
 
     def write(self, out: Images, first: int = 0) -> Rendered:
         """Fills `out`, which has the final dtype, from row `first` on.
@@ -137,8 +143,8 @@ class Painting:
             return Rendered({})
         errors = {row: error for row, error in images.errors.items() if row in span}
         others = [row for row in images.pictures if row in span]
-        if self.decode and len(others) + len(errors) < len(span):
-            others += self.decode(out, first)
+        if self._decode and len(others) + len(errors) < len(span):
+            others += self._decode(out, first)
         decoded = len(span) - len(errors) - len(others)
         for row in others:
             try:
@@ -159,6 +165,12 @@ def render(
     if not len(views):
         return Rendered({})
     return Painting(images, views, style, dtype_of(out), seek).write(out)
+
+
+def _files(encoded: Sequence[bytes]) -> Any:
+    if isinstance(encoded, Heads):
+        return encoded.files
+    return encoded.arrays if isinstance(encoded, Blobs) else tuple(encoded)
 
 
 def _through_floats(jpegs: native.Jpegs, out: Images, first: int) -> list[int]:

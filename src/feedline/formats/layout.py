@@ -49,3 +49,8 @@ class Decoding:
     reduce: bool = False
     """Allow scaling inside the DCT where the view shrinks the image a lot."""
     max_pixels: int = 1 << 28
+
+    @property
+    def native(self) -> bool:
+        """Whether the native decoder can give this."""
+        return self.dtype == "uint8" and not self.mask

@@ -26,6 +26,8 @@ TOO_SHORT = "the file ends before this record does. Was it cut while being read?
 
 _URLS_AT_ONCE = 16
 _PIECE = 1 << 20
+# A file in the page cache opens in a few microseconds. A slower one is not worth opening twice.
+_SLOW_SECONDS = 50e-6
 _UTF8_NAMES = sys.getfilesystemencoding() == "utf-8"
 _NO_STAMPS = np.empty(0, np.int64)
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
@@ -53,6 +55,25 @@ class FileInfo(NamedTuple):
 
 class ChangedError(DataError):
     """A file no longer has the stamp that its reader expects."""
+
+
+class StaleError(Exception):
+    """A file has changed since its head was read. It is not a bad file, only one to read again."""
+
+
+class Heads(Sequence[bytes]):
+    """Files of which only the start may be in memory. The rest is read when it is needed."""
+
+    def __init__(self, files: native.Heads) -> None:
+        self.files = files
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    def __getitem__(self, row: Any) -> Any:
+        if (content := self.files.whole(row)) is None:
+            raise StaleError
+        return content
 
 
 def is_remote(path: str) -> bool:
@@ -91,16 +112,25 @@ def read_files(paths: Sequence[str]) -> tuple[Blobs, dict[int, Exception]]:
 
 def read_identified(paths: Sequence[str]) -> tuple[Blobs, dict[int, Exception], np.ndarray]:
     """`read_files`, and an int64 hash of each path, which holds within this process."""
-    names: Any
-    if isinstance(paths, Paths) and _UTF8_NAMES and not is_remote(paths.prefix):
-        names = paths.prefix, paths.names, paths.bounds, paths.rows
-    elif _has_urls(names := list(paths)):
-        blobs, errors = _remote().read_files(names)
+    if (names := _local_names(paths)) is None:
+        blobs, errors = _remote().read_files(names := list(paths))
         return blobs, errors, np.fromiter(map(hash, names), np.int64, len(names))
     table = np.empty((3, len(paths)), np.int64)
     data, statuses = native.read_files(names, _allocate, table)
     errors = {row: _error(status, paths[row]) for row, status in statuses.items()}
     return Blobs(data, table[0], table[1]), errors, table[2]
+
+
+def read_heads(
+    paths: Sequence[str], most: int
+) -> tuple[Blobs | Heads, dict[int, Exception], np.ndarray]:
+    """`read_identified`, less what follows a JPEG's header. `MemoryError` past `most` bytes."""
+    if (names := _local_names(paths)) is None:
+        return read_identified(paths)
+    hashes = np.empty(len(paths), np.int64)
+    files, statuses = native.read_heads(names, _SLOW_SECONDS, most, hashes)
+    errors = {row: _error(status, paths[row]) for row, status in statuses.items()}
+    return Heads(files), errors, hashes
 
 
 def read_ranges(
@@ -140,6 +170,13 @@ def for_each(function: Callable[[str], T], paths: Sequence[str]) -> list[T]:
         return list(pool.map(function, paths))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _local_names(paths: Sequence[str]) -> list[str] | tuple | None:
+    """The paths as the kernels take them, unless there is a URL among them."""
+    if isinstance(paths, Paths) and _UTF8_NAMES and not is_remote(paths.prefix):
+        return paths.prefix, paths.names, paths.bounds, paths.rows
+    return None if _has_urls(names := list(paths)) else names
 
 
 def _has_urls(paths: Sequence[str]) -> bool:

@@ -13,6 +13,8 @@ from feedline.integrations.arrays import map_arrays
 class Arrays(Converter):
     """JAX holds each NumPy array for as long as it shares or copies that memory."""
 
+    copies = True
+
     def __init__(self, place: Any) -> None:
         self._place = place
 

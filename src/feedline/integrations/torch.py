@@ -14,7 +14,7 @@ class Tensors(Converter):
     """On the CPU a tensor shares its array's memory, and holds the array while it lives."""
 
     def __init__(self, device: torch.device) -> None:
-        self._device = device
+        self._device, self.copies = device, device.type != "cpu"
 
     def prepare(self, batch: dict[str, Any]) -> Any:
         return map_arrays(lambda array: torch.from_numpy(array).to(self._device), batch)
@@ -45,6 +45,8 @@ class _Transfer:
 
 class CudaTensors(Converter):
     """Batches are written into pinned memory, and copied on a side stream ahead of the step."""
+
+    copies = True
 
     def __init__(self, device: torch.device) -> None:
         # Bare "cuda" is this thread's current GPU. The stream remembers it for the workers.
