@@ -223,7 +223,7 @@ def test_a_caller_that_stalls_stops_the_lots(listed, monkeypatch):
 @pytest.mark.parametrize(
     ("seconds", "reading", "held", "expected"),
     [
-        pytest.param(2e-4, 7e-6, 45e3, 451, id="56 MiB less a chunk's pixels"),
+        pytest.param(2e-4, 7e-6, 45e3, 372, id="16 MiB of files"),
         pytest.param(2e-3, 7e-4, 600, 85, id="60 ms of reading"),
         pytest.param(5e-3, 7e-6, 600, 0, id="slow photos"),
     ],

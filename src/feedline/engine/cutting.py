@@ -42,8 +42,8 @@ def cuts(
             available = whole if available is None else min(available, whole)
         if available == 0:
             break
-        if ends and available:  # Smaller chunks at the end keep every thread busy until then.
-            size = min(size, max(_SMALLEST_TAIL, available * schedule.size // threads))
+        if ends and available:
+            size = _in_tail(size, available * schedule.size, threads)
         count = max(1, size // schedule.size)
         count = count if available is None else min(count, available)
         if in_lots:
@@ -69,6 +69,11 @@ def cuts(
         raise cursor.error
 
 
+def _in_tail(chunk: int, left: int, threads: int) -> int:
+    """Smaller chunks at the end keep every thread busy until then."""
+    return min(chunk, max(_SMALLEST_TAIL, left // threads))
+
+
 def _width(samples: int, chunk: int, threads: int) -> int:
     return max(1, min(threads, round(samples / chunk)))
 
@@ -87,13 +92,17 @@ def _in_lots(
     """Blocks that start at these steps, in a lot for each thread to prepare at the same time."""
     samples, size = len(starts) * starts.step * job.schedule.stride, starts.step * job.schedule.size
     piece = cursor.advance(samples, job.schedule.offsets(samples))
-    cut, width = Cut([], []), _width(size, sizer.size, threads)
+    cut = Cut([], [])
     count = min(threads, len(starts))
     for first, stop in pairwise(len(starts) * i // count for i in range(count + 1)):
         lot = lots.Lot(job, piece.part(slice(first * size, stop * size)), size, sizer)
         cut.lots.append(lot)
         for i, step in enumerate(starts[first:stop]):
             steps, slots = range(step, step + starts.step), slice(i * size, (i + 1) * size)
+            left = samples // job.schedule.world - len(cut.blocks) * size
+            width = _width(
+                size, _in_tail(sizer.size, left, threads) if last else sizer.size, threads
+            )
             cut.blocks.append(LotBlock(job, steps, lot, slots, width, cursor.spares))
     cut.blocks[-1].last = last
     return cut

@@ -40,7 +40,7 @@ class Run:
         self._unstarted: deque[Block] = deque()
         self._blocks: deque[Block] = deque()
         self._outcomes: deque[Outcome] = deque()
-        self._fed = False
+        self._fed = self._owed = False
         self._error: BaseException | None = None
         self.threads: list[threading.Thread] = []
         self._source: Iterator[Cut]
@@ -57,6 +57,8 @@ class Run:
         with self._turn:
             while True:
                 with self._lock:
+                    if self._owed:
+                        self._refill()
                     if not self._outcomes and self._blocks:
                         self._take()
                     if self._outcomes:
@@ -84,7 +86,16 @@ class Run:
         self._outcomes.extend(outcomes)
         if self.threads:
             self._room.notify()
-        elif not self._fed and self._start_blocks():
+        elif self._unstarted and len(self._blocks) >= (self._prefetch or 1):
+            # The next block may take its buffer as it starts. When the caller comes back it will
+            # have let go of its previous batch, whose buffer can then serve.
+            self._owed = True
+        else:
+            self._refill()
+
+    def _refill(self) -> None:
+        self._owed = False
+        if not self._fed and self._start_blocks():
             self._pool.submit(self._top_up)
 
     def _has_room(self) -> bool:

@@ -17,7 +17,7 @@ _MANY_THREADS = 8
 _MOST_GROWTH = 4
 # Chunks of photos share their planning, in lots. Slower photos than this hide its cost.
 _FEWEST_FOR_LOTS = 16
-_LOT_BYTES = 56 << 20  # For a lot's files and one chunk's pixels.
+_LOT_BYTES = 48 << 20
 
 
 class Sizer:
@@ -27,7 +27,7 @@ class Sizer:
         """How many photos may be read and planned together."""
         self._growth = min(max(1, threads / _MANY_THREADS), _MOST_GROWTH)
         self.lot_bytes = _LOT_BYTES * self._growth
-        """A lot's files are meant to fill half of this at most. Past all of it, it is given up."""
+        """A lot's files are meant to fill a third of this. Past all of it, it is given up."""
         self._samples = self._seconds = self._bytes = self._encoded = self._ahead = 0.0
 
     @property
@@ -52,8 +52,7 @@ class Sizer:
         by_bytes = max(min(_LARGE, density * _MOST_BYTES), density * _CACHED_BYTES) * self._growth
         self.size = max(1, int(min(by_time, by_bytes, _MOST)))
         if encoded:
-            pixels = self.size * (self._bytes - self._encoded) / self._samples
-            room = min(self.lot_bytes - pixels, self.lot_bytes / 2)
+            by_room = self.lot_bytes / 3 / self._encoded
             # No batch comes while lots are being read, so that may take no longer than a chunk.
-            share = min(room / self._encoded, _SECONDS * self._growth / max(self._ahead, 1e-9))
+            share = min(by_room, _SECONDS * self._growth / max(self._ahead, 1e-9))
             self.lot = int(share * self._samples) if self.size >= _FEWEST_FOR_LOTS else 0
