@@ -194,6 +194,30 @@ def test_a_converter_gets_whole_pixels_and_fails_at_its_own_batch(listed, monkey
     assert not (copies and threading.current_thread() in threads)
 
 
+@pytest.mark.parametrize("method", ["start", "_complete"])
+def test_an_interrupt_between_two_steps_of_the_caller_loses_nothing(listed, monkeypatch, method):
+    dataset = fl.image_list(listed).take(5).repeat(8).map(fl.Decode(), fl.CropOrPad(8)).batch(2)
+    expected = [batch for batch, _ in run(dataset, 1, 0)[0]]
+    sized(monkeypatch, 2, 40)
+    real, batches = getattr(LotBlock, method), []
+
+    def interrupted(*args):
+        if threading.current_thread() is threading.main_thread() and len(batches) > 3:
+            monkeypatch.setattr(LotBlock, method, real)
+            raise KeyboardInterrupt
+        real(*args)
+
+    monkeypatch.setattr(LotBlock, method, interrupted)
+    with dataset.loader(threads=1) as loader:
+        epoch = iter(loader)
+        with pytest.raises(KeyboardInterrupt):
+            batches.extend(map(frozen, epoch))
+        with pytest.raises(fl.FeedlineError, match="interrupted"):
+            next(epoch)
+        loader.load_state_dict(loader.state_dict())
+        assert [*batches, *map(frozen, loader)] == expected
+
+
 def test_a_storage_fault_in_a_lot_is_raised_at_its_own_batch(listed, monkeypatch):
     local_names = storage._local_names
 

@@ -18,6 +18,12 @@ from feedline.engine.job import Job, Outcome
 from feedline.engine.pool import Pool, join, start_thread
 from feedline.engine.sizing import Sizer
 from feedline.engine.streams import Chunks, Streamer
+from feedline.errors import FeedlineError
+
+_INTERRUPTED = (
+    "This epoch was interrupted at a point from which it cannot go on. Call iter(loader) for the "
+    "next epoch, or loader.load_state_dict(loader.state_dict()) before that to finish this one."
+)
 
 
 class Run:
@@ -57,10 +63,15 @@ class Run:
         with self._turn:
             while True:
                 with self._lock:
-                    if self._owed:
-                        self._refill()
-                    if not self._outcomes and self._blocks:
-                        self._take()
+                    try:
+                        if self._owed:
+                            self._refill()
+                        if not self._outcomes and self._blocks:
+                            self._take()
+                    except BaseException:  # Such as Ctrl-C. A block may now be lost or unstarted.
+                        self._drop()
+                        self._fed, self._error = True, FeedlineError(_INTERRUPTED)
+                        raise
                     if self._outcomes:
                         return self._outcomes.popleft()
                     if self._job.stop.is_set() or (self._fed and not self._blocks):
@@ -72,11 +83,16 @@ class Run:
         """Workers drop what is left of the epoch at their next sample or stage."""
         self._job.stop.set()
         with self._lock:
-            self._unstarted.clear()
-            self._blocks.clear()
-            self._outcomes.clear()
-            self._room.notify_all()
+            self._drop()
         self._bell.ring()
+
+    def _drop(self) -> None:
+        self._unstarted.clear()
+        self._blocks.clear()
+        self._outcomes.clear()
+        if not self.threads:  # It holds the latest block.
+            self._source = iter(())
+        self._room.notify_all()
 
     def _take(self) -> None:
         """Takes the first block's steps if it is done, and fills the room that this leaves."""
@@ -152,7 +168,7 @@ class Run:
             if cut is None:
                 self._fed = True
                 self._bell.ring()
-            elif not self._job.stop.is_set():
+            elif not (self._fed or self._job.stop.is_set()):
                 self._unstarted.extend(cut.blocks)
                 for lot in cut.lots:
                     self._pool.submit(lot.prepare)

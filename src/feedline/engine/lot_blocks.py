@@ -64,10 +64,10 @@ class LotBlock(Block):
         (shape, form, call), self._waiting = lot.shortcut, lot.batches.pop(self._first)
         try:
             self._pixels = crew.pool.memory.empty((self._size, *shape), form.dtype)
+            made = call(form.view(self._pixels), self._first, self._parts)
         except Exception:  # A chunk will raise it at its own batch.
             return False
-        self._crew = crew
-        self._call = made = call(form.view(self._pixels), self._first, self._parts)
+        self._crew, self._call = crew, made
         crew.pool.start(made, None if self._job.converter.copies else crew.bell, self._then)
         return True
 
