@@ -23,6 +23,8 @@ static long now(void) {
 }
 
 int pthread_cond_signal(pthread_cond_t* condition) {
+  // On x86, glibc before 2.36 would give an obsolete version by default.
+  if (!real_signal) real_signal = dlvsym(RTLD_NEXT, "pthread_cond_signal", "GLIBC_2.3.2");
   if (!real_signal) real_signal = dlsym(RTLD_NEXT, "pthread_cond_signal");
   latest = condition;
   if (condition == taken) since = now();

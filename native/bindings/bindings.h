@@ -18,23 +18,20 @@ inline void require(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);
 }
 
-// At exit, Python before 3.14 ends a daemon thread that asks for the GIL by unwinding it, which
-// aborts the process at the first `noexcept`. Such a thread sleeps instead, as it does from 3.14.
-void take_gil(const auto& take) {
-  try {
-    take();
-  } catch (...) {
-    while (true) ::pause();
-  }
-}
-
 // Lets go of the GIL while it lives.
 class Unlocked {
  public:
   Unlocked() = default;
   Unlocked(const Unlocked&) = delete;
+
+  // At exit, Python before 3.14 ends a daemon thread that asks for the GIL by unwinding it, which
+  // aborts the process at the first `noexcept`. Such a thread sleeps instead, as it does from 3.14.
   ~Unlocked() {
-    take_gil([this] { PyEval_RestoreThread(thread_); });
+    try {
+      PyEval_RestoreThread(thread_);
+    } catch (...) {
+      while (true) ::pause();
+    }
   }
 
  private:

@@ -11,14 +11,17 @@
 namespace nb = nanobind;
 using namespace feedline::bindings;
 
+namespace {
+
+// Where a thread without the GIL leaves work that it was the last to own, to free it with the GIL.
+thread_local std::unique_ptr<Call::Work>* orphanage = nullptr;
+
+}  // namespace
+
 Call::Call(size_t parts, Part part) : progress(new Progress{parts}) {
   require(parts > 0, "a call needs a part");
-  work.reset(new Work{std::move(part)}, [](Work* finished) {
-    PyGILState_STATE state{};
-    take_gil([&] { state = PyGILState_Ensure(); });
-    delete finished;
-    PyGILState_Release(state);
-  });
+  work.reset(new Work{std::move(part)},
+             [](Work* last) { orphanage ? orphanage->reset(last) : delete last; });
 }
 
 namespace {
@@ -90,21 +93,26 @@ class Queue {
     if (const std::lock_guard lock(mutex_); !entries_.empty() && !entries_.front().part) {
       return pop().task;
     }
-    nb::object task;
-    std::shared_ptr<Call::Work> unsettled;
-    {
-      const Unlocked unlocked;
-      while (!task.is_valid() && !unsettled) {
-        std::unique_lock lock(mutex_);
-        filled_.wait(lock, [&] { return closed_ || !entries_.empty(); });
-        if (entries_.empty()) break;
-        Entry next = pop();
-        lock.unlock();
-        if (next.part) unsettled = next.part->run();
-        task = std::move(next.task);
+    while (true) {
+      nb::object task;
+      std::shared_ptr<Call::Work> unsettled;
+      std::unique_ptr<Call::Work> orphan;
+      {
+        const Unlocked unlocked;
+        orphanage = &orphan;
+        while (!task.is_valid() && !unsettled && !orphan) {
+          std::unique_lock lock(mutex_);
+          filled_.wait(lock, [&] { return closed_ || !entries_.empty(); });
+          if (entries_.empty()) break;
+          Entry next = pop();
+          lock.unlock();
+          if (next.part) unsettled = next.part->run();
+          task = std::move(next.task);
+        }
+        orphanage = nullptr;
       }
+      if (!orphan) return unsettled ? unsettled->then : task.is_valid() ? task : nb::none();
     }
-    return unsettled ? unsettled->then : task.is_valid() ? task : nb::none();
   }
 
  private:

@@ -58,8 +58,11 @@ class _Lease:
         }
 
     def __del__(self) -> None:
-        free = self._pool._free
-        free[self._memory] = True
+        try:
+            free = self._pool._free
+            free[self._memory] = True
+        except AttributeError:  # Ctrl-C came before `__init__` was done.
+            return
         if len(free) > self._pool._spares:
             for oldest in list(free)[:1]:
                 free.pop(oldest, None)

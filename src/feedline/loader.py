@@ -25,6 +25,11 @@ from feedline.errors import FeedlineError, SampleError, UsageError
 from feedline.formats.images import SeekCache
 from feedline.sources.base import Stream
 
+_INTERRUPTED = (
+    "This epoch was interrupted at a point from which it cannot go on. Call iter(loader) for the "
+    "next epoch, or loader.load_state_dict(loader.state_dict()) before that to finish this one."
+)
+
 
 class Loader:
     """Delivers a dataset's batches. Each `iter` starts the next epoch. See `Dataset.loader`.
@@ -298,6 +303,14 @@ class Epoch:
                 "This epoch was started before the process forked, and its threads stayed in the "
                 "parent. Call iter(loader) again in the child."
             )
+        try:
+            return self._next()
+        except BaseException as error:  # Ctrl-C, say, between taking a batch and returning it.
+            if self.running and not self._run.waiting:
+                self.end(error if isinstance(error, Exception) else FeedlineError(_INTERRUPTED))
+            raise
+
+    def _next(self) -> Any:
         recorder, asked = self._job.recorder, time.perf_counter()
         while self.running:
             outcome = self._run.next()

@@ -84,6 +84,18 @@ def test_a_dropped_call_does_not_run_and_holds_nothing():
     assert (alive(), queue.get(), pixels.any()) == (None, None, False)
 
 
+def test_a_call_that_is_dropped_while_it_runs_is_freed_by_its_worker(pool):
+    files = [encoded(picture(0, 600, 800))] * 40
+    pixels = np.zeros((40, 600, 800, 3), np.uint8)
+    freed = threading.Event()
+    weakref.finalize(view := pixels[:], freed.set)
+    pool.start(call := painting(files).call(view, 0, 1), Bell(), pytest.fail)
+    while not (call.done or pixels[:, 0, 0].any()):
+        time.sleep(0)
+    del call, view
+    assert freed.wait(60) and pixels[:, -1].any(axis=(1, 2)).all()
+
+
 def test_a_closed_queue_gives_what_it_has_and_takes_no_more():
     queue = Queue()
     queue.put(print)

@@ -1,8 +1,10 @@
 """Photos that are read and planned in lots give what they give one by one."""
 
 import gc
+import itertools
 import math
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -178,6 +180,7 @@ def test_a_converter_gets_whole_pixels_and_fails_at_its_own_batch(listed, monkey
     class Summing(Converter):
         def prepare(self, batch):
             threads.add(threading.current_thread())
+            time.sleep(0.01)
             if batch["label"][0] == 3:
                 raise UsageError("no room on the device")
             return {"sum": int(batch["image"].sum())}
@@ -191,6 +194,7 @@ def test_a_converter_gets_whole_pixels_and_fails_at_its_own_batch(listed, monkey
         assert [next(batches) for _ in range(3)] == expected
         with pytest.raises(UsageError, match="no room"):
             next(batches)
+    assert loader.stats().stages["batch"] >= 0.04
     assert not (copies and threading.current_thread() in threads)
 
 
@@ -216,6 +220,24 @@ def test_an_interrupt_between_two_steps_of_the_caller_loses_nothing(listed, monk
             next(epoch)
         loader.load_state_dict(loader.state_dict())
         assert [*batches, *map(frozen, loader)] == expected
+
+
+@pytest.mark.parametrize("nth", range(1, 8))
+def test_a_signal_handler_may_close_the_loader_while_the_caller_moves_blocks(
+    listed, monkeypatch, nth
+):
+    sized(monkeypatch, 2, 40)
+    dataset = fl.image_list(listed).take(5).repeat().map(fl.Decode(), fl.CropOrPad(8)).batch(2)
+    loader, calls, outcomes = dataset.loader(threads=1), itertools.count(1), LotBlock.outcomes
+
+    def closing(block):
+        if threading.current_thread() is threading.main_thread() and next(calls) == nth:
+            loader._threads.run.cancel()  # `close`, less its wait for the workers.
+        return outcomes(block)
+
+    monkeypatch.setattr(LotBlock, "outcomes", closing)
+    with loader, pytest.raises(fl.FeedlineError, match="closed"):
+        list(loader)
 
 
 def test_a_storage_fault_in_a_lot_is_raised_at_its_own_batch(listed, monkeypatch):

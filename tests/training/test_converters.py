@@ -42,6 +42,15 @@ def test_wrong_settings_name_the_fix(dataset, settings, message):
         dataset.loader(**settings)
 
 
+@large
+def test_the_callers_inference_mode_does_not_reach_the_tensors():
+    import torch
+
+    with torch.inference_mode():
+        batch = integrations.converter("torch", None).prepare({"x": np.zeros(3)})
+    assert not batch["x"].is_inference()
+
+
 def test_a_missing_library_says_how_to_install_it(dataset, monkeypatch):
     monkeypatch.setitem(sys.modules, "jax", None)
     monkeypatch.delitem(sys.modules, "feedline.integrations.jax", raising=False)

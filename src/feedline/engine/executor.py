@@ -18,12 +18,6 @@ from feedline.engine.job import Job, Outcome
 from feedline.engine.pool import Pool, join, start_thread
 from feedline.engine.sizing import Sizer
 from feedline.engine.streams import Chunks, Streamer
-from feedline.errors import FeedlineError
-
-_INTERRUPTED = (
-    "This epoch was interrupted at a point from which it cannot go on. Call iter(loader) for the "
-    "next epoch, or loader.load_state_dict(loader.state_dict()) before that to finish this one."
-)
 
 
 class Run:
@@ -38,7 +32,8 @@ class Run:
         self, job: Job, pool: Pool, sizer: Sizer, prefetch: int, steps: tuple[int, int | None]
     ) -> None:
         self._job, self._pool, self._prefetch = job, pool, prefetch
-        self._lock = threading.RLock()  # The garbage collector may call `cancel` while it is held.
+        # The garbage collector or a signal handler may call `cancel` while this is held.
+        self._lock = threading.RLock()
         self._room = threading.Condition(self._lock)
         self._bell = Bell()
         self._crew = Crew(pool, sizer, self._bell)
@@ -47,6 +42,8 @@ class Run:
         self._blocks: deque[Block] = deque()
         self._outcomes: deque[Outcome] = deque()
         self._fed = self._owed = False
+        self.waiting = False
+        """Whether `next` can be interrupted now, and called again."""
         self._error: BaseException | None = None
         self.threads: list[threading.Thread] = []
         self._source: Iterator[Cut]
@@ -62,44 +59,38 @@ class Run:
         """The next step, or `None` at the end of the epoch."""
         with self._turn:
             while True:
+                self.waiting = False
                 with self._lock:
-                    try:
-                        if self._owed:
-                            self._refill()
-                        if not self._outcomes and self._blocks:
-                            self._take()
-                    except BaseException:  # Such as Ctrl-C. A block may now be lost or unstarted.
-                        self._drop()
-                        self._fed, self._error = True, FeedlineError(_INTERRUPTED)
-                        raise
-                    if self._outcomes:
-                        return self._outcomes.popleft()
+                    if self._owed:
+                        self._refill()
+                    if not self._outcomes:
+                        self._take()
+                    if outcomes := self._outcomes:
+                        return outcomes.popleft()
                     if self._job.stop.is_set() or (self._fed and not self._blocks):
                         error = Cancelled() if self._job.stop.is_set() else self._error
                         return Outcome(error=error) if error else None
+                self.waiting = True
                 self._bell.wait()
 
     def cancel(self) -> None:
         """Workers drop what is left of the epoch at their next sample or stage."""
         self._job.stop.set()
         with self._lock:
-            self._drop()
+            # New ones, since the code that this interrupts may be in the middle of the old.
+            self._unstarted, self._blocks, self._outcomes = deque(), deque(), deque()
+            if not self.threads:  # It holds the latest block.
+                self._source = iter(())
+            self._room.notify_all()
         self._bell.ring()
-
-    def _drop(self) -> None:
-        self._unstarted.clear()
-        self._blocks.clear()
-        self._outcomes.clear()
-        if not self.threads:  # It holds the latest block.
-            self._source = iter(())
-        self._room.notify_all()
 
     def _take(self) -> None:
         """Takes the first block's steps if it is done, and fills the room that this leaves."""
-        if not (outcomes := self._blocks[0].outcomes()):
+        blocks, taken = self._blocks, self._outcomes
+        if not (blocks and (outcomes := blocks[0].outcomes())):
             return
-        self._blocks.popleft()
-        self._outcomes.extend(outcomes)
+        blocks.popleft()
+        taken.extend(outcomes)
         if self.threads:
             self._room.notify()
         elif self._unstarted and len(self._blocks) >= (self._prefetch or 1):
@@ -151,9 +142,10 @@ class Run:
     def _start_blocks(self) -> bool:
         """Starts those that were cut, while there is room. Returns whether room is left."""
         while self._has_room():
-            if not self._unstarted:
+            blocks, unstarted = self._blocks, self._unstarted
+            if not unstarted:
                 return True
-            self._blocks.append(block := self._unstarted.popleft())
+            blocks.append(block := unstarted.popleft())
             block.start(self._crew)
         return False
 
@@ -168,7 +160,7 @@ class Run:
             if cut is None:
                 self._fed = True
                 self._bell.ring()
-            elif not (self._fed or self._job.stop.is_set()):
+            elif not self._job.stop.is_set():
                 self._unstarted.extend(cut.blocks)
                 for lot in cut.lots:
                     self._pool.submit(lot.prepare)

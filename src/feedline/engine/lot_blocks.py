@@ -3,6 +3,7 @@
 import weakref
 from collections.abc import Callable
 from functools import partial
+from time import perf_counter
 
 import numpy as np
 
@@ -85,7 +86,7 @@ class LotBlock(Block):
 
     def _complete(self, call: Call) -> None:
         job, pixels, outcomes = self._job, self._pixels, self._waiting
-        stage, size = job.plan.stages[0], job.schedule.size
+        stage, size, start = job.plan.stages[0], job.schedule.size, perf_counter()
         try:
             for i, outcome in enumerate(outcomes):
                 rows = pixels if size == self._size else pixels[i * size : (i + 1) * size]
@@ -93,7 +94,8 @@ class LotBlock(Block):
                 outcome.value = job.converter.prepare(outcome.value)
         except Exception as error:
             outcomes[i:] = [Outcome(error=error)]
-        job.recorder.add_work({stage.name: call.seconds}, {"native": self._size})
+        seconds = {stage.name: call.seconds, "batch": perf_counter() - start}
+        job.recorder.add_work(seconds, {"native": self._size})
         if self._first == 0:
             self._lot.measured(self._size, call.seconds, pixels.nbytes)
         self._call = None

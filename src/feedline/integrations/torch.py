@@ -17,6 +17,9 @@ class Tensors(Converter):
         self._device, self.copies = device, device.type != "cpu"
 
     def prepare(self, batch: dict[str, Any]) -> Any:
+        if torch.is_inference_mode_enabled():  # By the caller, on whose thread this may run.
+            with torch.inference_mode(False):
+                return self.prepare(batch)
         return map_arrays(lambda array: torch.from_numpy(array).to(self._device), batch)
 
 
