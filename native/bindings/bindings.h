@@ -18,6 +18,16 @@ inline void require(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);
 }
 
+// Checks the arrays of a `columns.Blobs`, whose data has `length` bytes.
+inline void require_inside(size_t length, const Vector<const int64_t>& starts,
+                           const Vector<const int64_t>& sizes) {
+  require(starts.size() == sizes.size(), "starts and sizes differ");
+  for (size_t i = 0; i < starts.size(); ++i) {
+    const uint64_t start = starts(i), size = sizes(i);
+    require(start <= length && size <= length - start, "a range lies outside the data");
+  }
+}
+
 // Lets go of the GIL while it lives.
 class Unlocked {
  public:

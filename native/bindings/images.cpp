@@ -140,10 +140,8 @@ std::vector<jpeg::Bytes> contents_of(nb::handle source, const files::Heads* head
   const auto data = nb::cast<Vector<const uint8_t>>(files[0], false);
   const auto starts = nb::cast<Vector<const int64_t>>(files[1]);
   const auto sizes = nb::cast<Vector<const int64_t>>(files[2]);
-  require(sizes.size() == starts.size(), "the arrays differ in length");
+  bindings::require_inside(data.size(), starts, sizes);
   for (size_t i = 0; i < starts.size(); ++i) {
-    require(size_t(starts(i)) <= data.size() && size_t(sizes(i)) <= data.size() - starts(i),
-            "a file lies outside the data");
     contents.emplace_back(data.data() + starts(i), size_t(sizes(i)));
   }
   return contents;

@@ -29,13 +29,7 @@ Bytes span_of(const nb::bytes& data) {
 }
 
 Messages ranges_of(const Data& data, const Int64s& starts, const Int64s& sizes) {
-  if (starts.size() != sizes.size()) throw std::invalid_argument("starts and sizes differ");
-  for (size_t i = 0; i < starts.size(); ++i) {
-    const uint64_t start = starts(i), size = sizes(i);
-    if (start > data.size() || size > data.size() - start) {
-      throw std::invalid_argument("a range lies outside the data");
-    }
-  }
+  feedline::bindings::require_inside(data.size(), starts, sizes);
   return {span_of(data), {starts.data(), starts.size()}, {sizes.data(), sizes.size()}};
 }
 

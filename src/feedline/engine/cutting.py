@@ -99,10 +99,9 @@ def _in_lots(
         cut.lots.append(lot)
         for i, step in enumerate(starts[first:stop]):
             steps, slots = range(step, step + starts.step), slice(i * size, (i + 1) * size)
-            left = samples // job.schedule.world - len(cut.blocks) * size
-            width = _width(
-                size, _in_tail(sizer.size, left, threads) if last else sizer.size, threads
-            )
+            left = (starts.stop - step) * job.schedule.size
+            chunk = _in_tail(sizer.size, left, threads) if last else sizer.size
+            width = _width(size, chunk, threads)
             cut.blocks.append(LotBlock(job, steps, lot, slots, width, cursor.spares))
     cut.blocks[-1].last = last
     return cut

@@ -117,8 +117,7 @@ def read_identified(paths: Sequence[str]) -> tuple[Blobs, dict[int, Exception], 
         return blobs, errors, np.fromiter(map(hash, names), np.int64, len(names))
     table = np.empty((3, len(paths)), np.int64)
     data, statuses = native.read_files(names, _allocate, table)
-    errors = {row: _error(status, paths[row]) for row, status in statuses.items()}
-    return Blobs(data, table[0], table[1]), errors, table[2]
+    return Blobs(data, table[0], table[1]), _errors(statuses, paths), table[2]
 
 
 def read_heads(
@@ -129,8 +128,7 @@ def read_heads(
         return read_identified(paths)
     hashes = np.empty(len(paths), np.int64)
     files, statuses = native.read_heads(names, _SLOW_SECONDS, most, hashes)
-    errors = {row: _error(status, paths[row]) for row, status in statuses.items()}
-    return Heads(files), errors, hashes
+    return Heads(files), _errors(statuses, paths), hashes
 
 
 def read_ranges(
@@ -191,6 +189,10 @@ def _remote() -> ModuleType:
 
 def _allocate(size: int) -> np.ndarray:
     return buffers.empty((size,), np.uint8)
+
+
+def _errors(statuses: dict[int, int], paths: Sequence[str]) -> dict[int, Exception]:
+    return {row: _error(status, paths[row]) for row, status in statuses.items()}
 
 
 def _error(status: int, path: str) -> Exception:
