@@ -35,7 +35,7 @@ def measure(jobs: list[Job], scratch: Path, rounds: int) -> dict[str, list[float
 
 
 def cases(job: Job) -> Iterator[tuple[str, Work]]:
-    from feedline.engine.sizing import Sizer
+    from feedline.run.sizing import Sizer
 
     from .contenders.ours import dataset, pipeline
 

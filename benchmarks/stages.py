@@ -13,7 +13,8 @@ from rich.console import Console
 from rich.table import Table
 
 import feedline as fl
-from feedline.formats import images, storage
+from feedline.images import codecs as images
+from feedline.io import storage
 
 from .data import SHARED
 from .workloads import MEAN, STD

@@ -19,7 +19,7 @@ function(add_programs kind compile link)
   endforeach()
 endfunction()
 
-file(GLOB kernels CONFIGURE_DEPENDS ../native/*/*.cpp)
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS ../native/*.cpp)
 list(FILTER kernels EXCLUDE REGEX "native/(bindings|order)/")
 # Tracing every comparison of the inner loops would slow them tenfold, and teach the fuzzer nothing.
 file(GLOB loops ../native/simd/*.cpp ../native/pixels/*.cpp)

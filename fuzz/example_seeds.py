@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from feedline.formats.messages import Example, SequenceExample
+from feedline.records.messages import Example, SequenceExample
 
 FEATURES = {
     "a": {"bytes_list": {"value": [b"cat", b"", b"dog" * 50]}},

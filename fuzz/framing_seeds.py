@@ -4,7 +4,7 @@ import random
 import sys
 from pathlib import Path
 
-from feedline.formats.tfrecord import RecordWriter
+from feedline.records.tfrecord import RecordWriter
 
 
 def main(folder):

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <vector>
 
-#include "jpeg/decoder.h"
+#include "codecs/jpeg/decoder.h"
 #include "pixels/painter.h"
 #include "simd/dispatch.h"
 

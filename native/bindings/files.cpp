@@ -8,10 +8,10 @@
 #include <unordered_map>
 
 #include "bindings/bindings.h"
+#include "codecs/jpeg/header.h"
 #include "files/heads.h"
 #include "files/lines.h"
 #include "files/numbers.h"
-#include "jpeg/header.h"
 
 namespace nb = nanobind;
 namespace io = feedline::files;

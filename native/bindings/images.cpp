@@ -11,7 +11,7 @@
 
 #include "bindings/bindings.h"
 #include "bindings/work.h"
-#include "jpeg/decoder.h"
+#include "codecs/jpeg/decoder.h"
 #include "pixels/painter.h"
 #include "simd/dispatch.h"
 

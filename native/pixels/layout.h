@@ -1,4 +1,4 @@
-// What to take from an image and how to write it. formats/layout.py explains each field.
+// What to take from an image and how to write it. images/layout.py explains each field.
 #pragma once
 
 #include <array>

@@ -1,9 +1,9 @@
 // The kernels of one instruction set. The including file has defined the vector operations.
 
-#include "jpeg/colour.inl"
-#include "jpeg/idct.inl"
-#include "jpeg/idct_fast.inl"
-#include "jpeg/lanes.inl"
+#include "codecs/jpeg/colour.inl"
+#include "codecs/jpeg/idct.inl"
+#include "codecs/jpeg/idct_fast.inl"
+#include "codecs/jpeg/lanes.inl"
 #include "pixels/convert.inl"
 #include "pixels/resample.inl"
 

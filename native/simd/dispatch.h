@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "jpeg/kernels.h"
+#include "codecs/jpeg/kernels.h"
 #include "pixels/kernels.h"
 
 namespace feedline::simd {

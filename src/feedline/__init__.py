@@ -20,7 +20,7 @@ from feedline.ops.geometry import (
     Resize,
 )
 from feedline.ops.labels import OneHot
-from feedline.ops.pixels import (
+from feedline.ops.values import (
     Cast,
     ChannelsFirst,
     ChannelsLast,
@@ -31,11 +31,12 @@ from feedline.ops.pixels import (
 )
 
 if TYPE_CHECKING:
-    from feedline.api.images import files, image_folder, image_list
-    from feedline.api.memory import from_arrays, from_iterable
-    from feedline.api.records import TFRecordWriter, tfrecords, write_tfrecords
-    from feedline.api.tables import csv, fixed_records, text_lines
-    from feedline.formats.features import Feature
+    from feedline.records.api import tfrecords
+    from feedline.records.features import Feature
+    from feedline.records.writer import TFRecordWriter, write_tfrecords
+    from feedline.sources.api import files, image_folder, image_list
+    from feedline.sources.memory import from_arrays, from_iterable
+    from feedline.tables.api import csv, fixed_records, text_lines
 
 __version__ = "0.1.0"
 
@@ -78,11 +79,12 @@ __all__ = [
 
 # The sources are slow to import, and most programs use one of them.
 _ON_FIRST_USE = {
-    **dict.fromkeys(["files", "image_folder", "image_list"], "feedline.api.images"),
-    **dict.fromkeys(["from_arrays", "from_iterable"], "feedline.api.memory"),
-    **dict.fromkeys(["TFRecordWriter", "tfrecords", "write_tfrecords"], "feedline.api.records"),
-    **dict.fromkeys(["csv", "fixed_records", "text_lines"], "feedline.api.tables"),
-    "Feature": "feedline.formats.features",
+    **dict.fromkeys(["files", "image_folder", "image_list"], "feedline.sources.api"),
+    **dict.fromkeys(["from_arrays", "from_iterable"], "feedline.sources.memory"),
+    **dict.fromkeys(["TFRecordWriter", "write_tfrecords"], "feedline.records.writer"),
+    "tfrecords": "feedline.records.api",
+    **dict.fromkeys(["csv", "fixed_records", "text_lines"], "feedline.tables.api"),
+    "Feature": "feedline.records.features",
 }
 
 if not TYPE_CHECKING:  # Type checkers would take any misspelt name for one of these.

@@ -1,7 +1,6 @@
 """The dataset: an immutable description of where samples come from and what happens to them."""
 
 import html
-import importlib
 import math
 import operator
 import warnings
@@ -12,20 +11,21 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from feedline import arguments
-from feedline.chunk import Sample
-from feedline.engine import advice, rules, tables
-from feedline.engine.executor import run_step
-from feedline.engine.job import Job
-from feedline.engine.options import Options, Shard
-from feedline.engine.plan import Plan, Recipe
-from feedline.engine.schedule import Schedule, require_length
-from feedline.engine.split import split
-from feedline.engine.steps import Batch, CacheStream, Draw, Filter, Repeat, Shuffle, Step, Take
+from feedline import arguments, optional
+from feedline.data.chunk import Sample
+from feedline.data.source import Indexed, Stream
 from feedline.errors import FeedlineError, NotIndexedError, UsageError
 from feedline.loader import Loader
 from feedline.ops.base import Op
-from feedline.sources.base import Indexed, Stream
+from feedline.order.split import split
+from feedline.order.steps import Draw, Repeat, Shuffle, Take
+from feedline.plan import advice, rules, tables
+from feedline.plan.plan import Plan, Recipe
+from feedline.plan.schedule import Schedule, require_length
+from feedline.plan.steps import Batch, CacheStream, Filter, Step
+from feedline.run.executor import run_step
+from feedline.run.job import Job
+from feedline.run.options import Options, Shard
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -330,8 +330,8 @@ class Dataset:
         Example:
             >>> train.preview().save("sheet.png")
         """
-        from feedline.preview import contact_sheet
-        from feedline.viewable import viewable
+        from feedline.preview.samples import viewable
+        from feedline.preview.sheet import contact_sheet
 
         samples, field = viewable(self._recipe, arguments.whole("n", n))
         return contact_sheet(samples, self.classes, field)
@@ -355,9 +355,9 @@ class Dataset:
         Example:
             >>> dataset.to_ray().map_batches(embed).write_parquet("s3://bucket/embeddings")
         """
-        ray = importlib.import_module("feedline.integrations").load("ray")
-        errors = {"on_error": on_error, "max_errors": max_errors}
-        return ray.to_ray(self, seed, epoch, tasks, threads, **errors)
+        ray = optional.load("integrations.ray", "ray")
+        loader = self.loader(seed, threads, 2, on_error, max_errors, shard=(0, 1), seek_cache=0)
+        return ray.to_ray(loader, epoch, tasks, threads)
 
     def __len__(self) -> int:
         plan = Plan(self._recipe)

@@ -1,6 +1,5 @@
 """The loader: runs a dataset on threads, epoch after epoch."""
 
-import importlib
 import os
 import time
 import warnings
@@ -10,20 +9,22 @@ from types import SimpleNamespace
 from typing import Any, Self
 
 from feedline import arguments
-from feedline.engine import machine, state
-from feedline.engine.context import Cancelled
-from feedline.engine.convert import Converter
-from feedline.engine.executor import Run, Threads
-from feedline.engine.failures import Failures, Tally, drop_frames
-from feedline.engine.job import Job, Outcome
-from feedline.engine.options import Options
-from feedline.engine.plan import Plan, Recipe
-from feedline.engine.schedule import Schedule, count_steps, require_equal_steps, require_length
-from feedline.engine.sizing import Sizer
-from feedline.engine.stats import Recorder, Stats
+from feedline.converters.base import converter
+from feedline.data.chunk import drop_frames
+from feedline.data.source import Stream
 from feedline.errors import FeedlineError, SampleError, UsageError
-from feedline.formats.images import SeekCache
-from feedline.sources.base import Stream
+from feedline.images.codecs import SeekCache
+from feedline.order import state
+from feedline.plan.context import Cancelled
+from feedline.plan.plan import Plan, Recipe
+from feedline.plan.schedule import Schedule, count_steps, require_equal_steps, require_length
+from feedline.run import machine
+from feedline.run.executor import Run, Threads
+from feedline.run.failures import Failures, Tally
+from feedline.run.job import Job, Outcome
+from feedline.run.options import Options
+from feedline.run.sizing import Sizer
+from feedline.run.stats import Recorder, Stats
 
 _INTERRUPTED = (
     "This epoch was interrupted at a point from which it cannot go on. Call iter(loader) for the "
@@ -54,10 +55,7 @@ class Loader:
         options.check(self._plan)
         self._options = options
         self._failures = Failures(options.max_errors)
-        self._converter = Converter()
-        if options.framework != "numpy":
-            integrations = importlib.import_module("feedline.integrations")
-            self._converter = integrations.converter(options.framework, options.device)
+        self._converter = converter(options.framework, options.device)
         self._upcoming = (0, 0)
         """The epoch and step at which the next `iter` starts."""
         self._received = (0, 0)
@@ -287,7 +285,7 @@ class Epoch:
         self._clock = time.perf_counter()
         self._bar: Any = None
         if loader._options.progress:
-            from feedline.progress import Bar
+            from feedline.run.progress import Bar
 
             self._bar = Bar(f"Epoch {self.number}", step, steps)
 

@@ -15,8 +15,8 @@ from PIL import Image
 from records.helpers import detection_example, example, framed, plain, write
 
 import feedline as fl
-from feedline.api import packing
 from feedline.cli.source import open_source
+from feedline.records import packing
 
 
 @pytest.fixture
@@ -205,7 +205,7 @@ def test_inspect_describes_folders_lists_and_records_alike(run, pets):
 
 
 def test_inspects_line_loads_records_that_the_first_ones_do_not_speak_for(run, monkeypatch):
-    monkeypatch.setattr("feedline.sources.tfrecord_schema._SAMPLED_RECORDS", 4)
+    monkeypatch.setattr("feedline.records.schema._SAMPLED_RECORDS", 4)
     write(Path("a"), [example(x=[1])] * 5 + [example(x=[1, 2], late=[b"y"])])
     content, dataset = report(run, "a")
     assert content["features"]["x"]["values"] == [1, 2]

@@ -1,7 +1,7 @@
 import pytest
 
 from feedline._native import images as native
-from feedline.formats.pixels import use_instruction_set
+from feedline.images.pixels import use_instruction_set
 
 
 @pytest.fixture(params=native.instruction_sets())

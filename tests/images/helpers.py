@@ -6,9 +6,9 @@ import numpy as np
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
-from feedline.columns import Blobs
-from feedline.formats.images import open_images, render
-from feedline.formats.layout import Decoding, Style
+from feedline.data.columns import Blobs
+from feedline.images.codecs import open_images, render
+from feedline.images.layout import Decoding, Style
 
 MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 PLAIN = Style()

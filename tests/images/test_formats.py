@@ -13,7 +13,7 @@ from PIL import Image
 
 import feedline as fl
 from feedline.errors import DataError
-from feedline.formats.images import describe_image
+from feedline.images.codecs import describe_image
 
 PHOTO = Image.fromarray(scene(37, 53))
 ALPHA = Image.fromarray(scene(37, 53, channels=4))

@@ -23,8 +23,8 @@ from images.helpers import (
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from feedline.formats.images import SeekCache
-from feedline.formats.layout import METHODS, Style
+from feedline.images.codecs import SeekCache
+from feedline.images.layout import METHODS, Style
 
 SAMPLINGS = ["grey", "4:4:4", "4:2:2", "4:2:0"]
 

@@ -13,9 +13,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from feedline._native import images as native
-from feedline.formats.images import render
-from feedline.formats.layout import METHODS, Style
-from feedline.formats.pixels import use_instruction_set
+from feedline.images.codecs import render
+from feedline.images.layout import METHODS, Style
+from feedline.images.pixels import use_instruction_set
 
 sides = st.integers(1, 150)
 styles = st.builds(Style, st.sampled_from(METHODS), st.booleans(), st.just((7,)))
@@ -192,7 +192,7 @@ def test_a_view_outside_its_image_is_refused(row):
 
 def test_the_environment_chooses_the_instruction_set():
     def run(name):
-        code = "import feedline.formats.pixels as p; print(p.native.instruction_set())"
+        code = "import feedline.images.pixels as p; print(p.native.instruction_set())"
         env = os.environ | {"FEEDLINE_ISA": name}
         return subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
 

@@ -9,7 +9,7 @@ import zlib
 import numpy as np
 from PIL import Image
 
-from feedline.formats.messages import Example, SequenceExample
+from feedline.records.messages import Example, SequenceExample
 
 COMPRESS = {None: bytes, "gzip": lambda data: gzip.compress(data, mtime=0), "zlib": zlib.compress}
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from records.helpers import example, sequence_example
 
 import feedline as fl
-from feedline.columns import Blobs
-from feedline.formats import survey
-from feedline.formats.example import (
+from feedline.data.columns import Blobs
+from feedline.records import survey
+from feedline.records.example import (
     BYTES,
     FLOAT,
     INT64,
@@ -22,8 +22,8 @@ from feedline.formats.example import (
     list_features,
     parse_examples,
 )
-from feedline.formats.feature_parser import FeatureParser
-from feedline.formats.messages import SequenceExample
+from feedline.records.feature_parser import FeatureParser
+from feedline.records.messages import SequenceExample
 
 NAMES = ["a", "b", "", "é/名"]
 WANTED = [

@@ -4,7 +4,7 @@ from records.helpers import example, plain, read_all, sequence_example, write
 
 import feedline as fl
 from feedline import Feature
-from feedline.columns import Blobs
+from feedline.data.columns import Blobs
 
 EMPTY_FLOATS = {"float_list": {}}
 
@@ -56,7 +56,7 @@ def test_text_is_bytes_or_str_as_declared(load):
 
 def test_encoded_images_are_not_copied_out_of_the_read_buffer():
     payloads = Blobs.of([example(image=[b"jpeg"]), example(image=[b"png"])])
-    columns, _ = fl.formats.feature_parser.FeatureParser({"image": Feature("bytes")})(payloads)
+    columns, _ = fl.records.feature_parser.FeatureParser({"image": Feature("bytes")})(payloads)
     assert columns["image"].data is payloads.data and columns["image"] == [b"jpeg", b"png"]
 
 

@@ -11,7 +11,7 @@ from records.helpers import COMPRESS, crc32c, framed, header, read_all, write
 
 import feedline as fl
 from feedline._native import records as native
-from feedline.formats import tfrecord
+from feedline.records import tfrecord
 
 PAYLOADS = [b"first record", b"", b"x" * 40, b"last"]
 OFFSETS = [0, 28, 44, 100]
@@ -86,7 +86,7 @@ def in_order(path):
 def by_index(path):
     bounds = tfrecord.index_records(str(path))
     data = np.fromfile(path, np.uint8)
-    records = fl.columns.Blobs(data, bounds[:-1], np.diff(bounds))
+    records = fl.data.columns.Blobs(data, bounds[:-1], np.diff(bounds))
     payloads, errors = tfrecord.unframe(records, bounds, tfrecord.Limits())
     return [p for row, p in enumerate(payloads) if row not in errors], list(
         map(str, errors.values())

@@ -5,8 +5,8 @@ import time
 import numpy as np
 import pytest
 
-from feedline.chunk import Chunk
-from feedline.sources.interleave import interleave
+from feedline.data.chunk import Chunk
+from feedline.io.interleave import interleave
 
 SIZES = [5, 0, 9, 2, 4, 4, 1, 7, 3, 6, 2, 8]
 

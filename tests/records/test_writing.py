@@ -13,7 +13,7 @@ from hypothesis.extra import numpy as arrays
 from records.helpers import example, plain, read_all, write
 
 import feedline as fl
-from feedline.formats.messages import Example
+from feedline.records.messages import Example
 
 VERSION_1 = Path(__file__).parent / "version-1"
 DTYPES = ["?", "u1", "i1", "u2", ">i2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "c8"]

@@ -10,12 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import feedline as fl
-from feedline.chunk import Chunk
-from feedline.columns import Blobs
-from feedline.formats import compression
-from feedline.formats.cells import Cells
-from feedline.formats.lines import Dialect
-from feedline.formats.schema import Field, Schema
+from feedline.data.chunk import Chunk
+from feedline.data.columns import Blobs
+from feedline.io import compression
+from feedline.io.lines import Dialect
+from feedline.tables.cells import Cells
+from feedline.tables.schema import Field, Schema
 
 CLEAN = "name,count,weight\nant,1,0.5\nbee,20,1.25\ncat,300,-4\n"
 RESULT = {"name": ["ant", "bee", "cat"], "count": [1, 20, 300], "weight": [0.5, 1.25, -4]}

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import feedline as fl
-from feedline.formats import compression
+from feedline.io import compression
 
 
 def texts(dataset):

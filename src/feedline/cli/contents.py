@@ -8,19 +8,20 @@ from typing import Any
 import numpy as np
 from rich.progress import Progress
 
-from feedline.chunk import Sample, blame
 from feedline.cli import pictures
 from feedline.cli.source import Call
-from feedline.columns import Blobs, take
+from feedline.data.chunk import Sample, blame
+from feedline.data.columns import Blobs, take
 from feedline.errors import DataError, SampleError, StorageError
-from feedline.formats import shards, storage, tfrecord
-from feedline.formats.encoder import PICTURE_FIELDS
-from feedline.formats.example import KIND_NAMES
-from feedline.formats.feature_parser import FeatureParser
-from feedline.formats.features import Feature, to_text
-from feedline.formats.survey import Span, Survey, Usage, infer
-from feedline.sources.tfrecord_schema import infer_features, read_side_files
-from feedline.sources.tfrecords import TFRecordFormat
+from feedline.io import storage
+from feedline.records import shards, tfrecord
+from feedline.records.encoder import PICTURE_FIELDS
+from feedline.records.example import KIND_NAMES
+from feedline.records.feature_parser import FeatureParser
+from feedline.records.features import Feature, to_text
+from feedline.records.schema import infer_features, read_side_files
+from feedline.records.source import TFRecordFormat
+from feedline.records.survey import Span, Survey, Usage, infer
 
 Report = dict[str, Any]
 

@@ -15,8 +15,8 @@ import feedline as fl
 from feedline.cli import recipes
 from feedline.cli.source import first_sample, has_encoded_images
 from feedline.errors import DataError
-from feedline.formats import storage
-from feedline.formats.images import ImageInfo, describe_image
+from feedline.images.codecs import ImageInfo, describe_image
+from feedline.io import storage
 
 Report = dict[str, Any]
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import feedline as fl
-from feedline.chunk import Sample
 from feedline.cli import console
+from feedline.data.chunk import Sample
 from feedline.errors import DataError, UsageError
-from feedline.formats.images import describe_image
+from feedline.images.codecs import describe_image
 
 if TYPE_CHECKING:
     from feedline.cli.source import Call

@@ -41,7 +41,7 @@ def preview(
     The samples are picked at random, and shown with their masks and boxes. The sheet goes to
     feedline-preview.png unless you pass --output.
     """
-    from feedline.preview import contact_sheet
+    from feedline.preview.sheet import contact_sheet
 
     dataset = sources.open_source(source, labels, root, settings, field, to_view=True)
     first = sources.first_sample(dataset)

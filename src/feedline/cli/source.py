@@ -14,9 +14,10 @@ import typer
 import feedline as fl
 from feedline.cli import console, pictures
 from feedline.errors import DataError, UsageError
-from feedline.formats import paths, shards, storage
-from feedline.formats.lists import is_image
+from feedline.io import paths, storage
+from feedline.records import shards
 from feedline.sources.image_folder import prefix
+from feedline.tables.lists import is_image
 
 Source = Annotated[
     str,

@@ -12,15 +12,15 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from feedline.api import packing
-from feedline.chunk import Sample
 from feedline.cli import console, pictures
 from feedline.cli import source as sources
 from feedline.cli.preview import report_skipped
+from feedline.data.chunk import Sample
 from feedline.errors import DataError, UsageError
-from feedline.formats.encoder import PICTURE_FIELDS
-from feedline.formats.features import to_bytes, to_text
-from feedline.formats.images import describe_image
+from feedline.images.codecs import describe_image
+from feedline.records import packing
+from feedline.records.encoder import PICTURE_FIELDS
+from feedline.records.features import to_bytes, to_text
 
 _EXTENSIONS = {"JPEG": "jpg", "MPO": "jpg"}
 # Separators, what some file systems refuse, a dot that would hide or climb, and the escape itself.

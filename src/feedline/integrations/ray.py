@@ -1,9 +1,8 @@
 """Feedline on a Ray cluster. Ray does the scheduling and the retries."""
 
 import contextlib
-import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from itertools import islice, pairwise
 from typing import Any
@@ -11,17 +10,16 @@ from typing import Any
 import ray
 from ray.data.block import BlockAccessor, BlockMetadata
 
-from feedline import arguments, columns
-from feedline.api.packing import Packed, ShardTask
-from feedline.columns import Compact
-from feedline.dataset import Dataset
-from feedline.errors import FeedlineError, UsageError
+from feedline import arguments
+from feedline.data import columns
+from feedline.data.columns import Compact
+from feedline.errors import UsageError
 from feedline.loader import Loader
 
 _BLOCK_BYTES = 8 << 20  # Of samples that come one by one. A batch is a block of its own.
 
 
-def _working_in(folder: str) -> contextlib.AbstractContextManager:
+def working_in(folder: str) -> contextlib.AbstractContextManager:
     """Relative paths mean the same on a worker as on the driver, if it has the driver's folder."""
     return contextlib.chdir(folder if os.path.isdir(folder) else ".")
 
@@ -39,7 +37,7 @@ def _batches(loader: Loader) -> Iterator[dict[str, Any]]:
 
 def _read(reference: Any, epoch: int, start: int, stop: int | None) -> Iterator[Any]:
     folder, loader = ray.get(reference)
-    with _working_in(folder), loader:
+    with working_in(folder), loader:
         loader._upcoming = (epoch, start)
         if stop is not None:
             loader._plan.most_steps = stop
@@ -71,10 +69,7 @@ class Feedline(ray.data.Datasource):  # type: ignore[misc]
         ]
 
 
-def to_ray(
-    dataset: Dataset, seed: int, epoch: int, tasks: int | None, threads: int, **errors: Any
-) -> Any:
-    loader = dataset.loader(seed, threads, shard=(0, 1), seek_cache=0, **errors)
+def to_ray(loader: Loader, epoch: int, tasks: int | None, threads: int) -> Any:
     if loader._plan.is_endless() and loader._plan.most_steps is None:
         raise UsageError("A Ray Dataset must end, but repeat() does not. Add take(n).")
     rows = ray.data.read_datasource(
@@ -84,32 +79,3 @@ def to_ray(
     )
     rows.context.execution_options.preserve_order = True
     return rows
-
-
-def _run(folder: str, tasks: Sequence[ShardTask], number: int) -> Packed:
-    with _working_in(folder):
-        return tasks[number](threads=1)
-
-
-def pack(address: str, tasks: Sequence[ShardTask], advance: Callable[[int], None]) -> list[Packed]:
-    """Runs the tasks on the cluster. `advance` is told the records of each finished shard."""
-    try:
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, ValueError) as error:
-        raise UsageError(f"Cannot reach a Ray cluster at {address}: {error}") from error
-    try:
-        shared, run = ray.put(tasks), ray.remote(_run)
-        results = pending = [run.remote(os.getcwd(), shared, n) for n in range(len(tasks))]
-        while pending:
-            (done,), pending = ray.wait(pending)
-            advance(ray.get(done).written.records)
-        return ray.get(results)
-    except ray.exceptions.RayError as error:
-        cause = getattr(error, "cause", None)
-        if isinstance(cause, FileNotFoundError):
-            cause.add_note("Every node must see SOURCE and OUT under the same paths.")
-        if isinstance(cause, FeedlineError | OSError):
-            raise cause from None
-        raise FeedlineError(f"The Ray cluster at {address} failed: {error}") from error
-    finally:
-        ray.shutdown()

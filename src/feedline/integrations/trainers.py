@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from feedline import integrations
+from feedline import optional
 from feedline.errors import NotIndexedError, UsageError
 from feedline.loader import Loader
 
@@ -22,7 +22,7 @@ def for_keras(loader: Loader) -> Any:
     _require_loader("for_keras", loader)
     if loader._options.fields is None:
         raise UsageError('Keras takes tuples. Pass fields=("image", "label") to loader().')
-    return integrations.load("keras").Batches(loader)
+    return optional.load("integrations.keras", "keras").Batches(loader)
 
 
 def for_lightning(loader: Loader, trainer: Any) -> Any:

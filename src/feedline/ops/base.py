@@ -6,9 +6,9 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, NoReturn
 
 from feedline.errors import UsageError
-from feedline.ops.values import Values
-from feedline.ops.views import Views
-from feedline.randomness import ChunkRandom
+from feedline.images.values import Values
+from feedline.images.views import Views
+from feedline.order.randomness import ChunkRandom
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from feedline import arguments
 from feedline.errors import UsageError
-from feedline.formats.layout import Decoding
+from feedline.images.layout import Decoding
 from feedline.ops.base import Op
 
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from feedline import arguments
 from feedline.errors import UsageError
-from feedline.formats.layout import METHODS
+from feedline.images.layout import METHODS
+from feedline.images.views import Views
 from feedline.ops.base import GeometryOp
-from feedline.ops.views import Views
-from feedline.randomness import ChunkRandom
+from feedline.order.randomness import ChunkRandom
 
 Size = int | tuple[int, int]
 _LONGEST_SIDE = 1 << 30  # The kernels count in int32.

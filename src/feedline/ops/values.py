@@ -1,52 +1,135 @@
-"""How pixels are written: what any run of value ops folds into."""
+"""Value ops: arithmetic, dtype, channel order and layout. They also work on plain arrays."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
+from feedline import arguments
 from feedline.errors import UsageError
+from feedline.images.values import Values
+from feedline.ops.base import ValueOp
 
-Layout = Literal["first", "last"]
-Numbers = tuple[float, ...]
+
+def _plain(name: str, value: Any) -> float | tuple[float, ...]:
+    values = arguments.numbers(name, value)
+    return values[0] if len(values) == 1 else values
 
 
 @dataclass(frozen=True)
-class Values:
-    """In order: standardise, swap red and blue, `x * scale + offset`, cast, lay out."""
+class Rescale(ValueOp):
+    """`x * scale + offset`, as float32. Each is one number, or one per channel.
 
-    standardize: bool = False
-    reverse_channels: bool = False
-    scale: Numbers = (1.0,)
-    offset: Numbers = (0.0,)
-    cast: str | None = None
-    layout: Layout | None = None
-    sums: int = 0
-    """How many arithmetic ops are folded in. Any makes the result float32, before the cast."""
+    Example:
+        >>> photos.map(fl.Decode(), fl.Rescale(1 / 255, -0.5))
+    """
 
-    def dtype(self, source: np.dtype) -> np.dtype:
-        return np.dtype(self.cast or (np.float32 if self.sums else source))
+    scale: ArrayLike
+    offset: ArrayLike = 0
 
-    def then(self, scale: np.ndarray, offset: np.ndarray) -> "Values | None":
-        """This, followed by `x * scale + offset`."""
-        if self.cast not in (None, "float32"):
-            return None
-        lengths = {len(self.scale), len(self.offset), len(scale), len(offset)} - {1}
-        if len(lengths) > 1:
-            raise UsageError(f"Per-channel values come in different counts: {sorted(lengths)}.")
-        offset = np.multiply(self.offset, scale) + offset
-        scale = np.multiply(self.scale, scale)
-        return replace(
-            self, scale=tuple(scale.tolist()), offset=tuple(offset.tolist()), sums=self.sums + 1
-        )
+    def __post_init__(self) -> None:
+        self._set(scale=_plain("scale", self.scale), offset=_plain("offset", self.offset))
 
-    def reversed(self) -> "Values":
-        def swap(values: Numbers) -> Numbers:
-            return values[2::-1] + values[3:] if len(values) >= 3 else values
+    def fold(self, values: Values) -> Values | None:
+        return values.then(np.atleast_1d(self.scale), np.atleast_1d(self.offset))
 
-        return replace(
-            self,
-            reverse_channels=not self.reverse_channels,
-            scale=swap(self.scale),
-            offset=swap(self.offset),
-        )
+
+@dataclass(frozen=True)
+class Normalize(ValueOp):
+    """`(x - mean) / std`, as float32, on the values as they are: decoded pixels are 0 to 255.
+
+    Example:
+        >>> photos.map(fl.Decode(), fl.Rescale(1 / 255), fl.Normalize(0.45, 0.23))
+    """
+
+    mean: ArrayLike
+    std: ArrayLike = 1
+
+    def __post_init__(self) -> None:
+        self._set(mean=_plain("mean", self.mean), std=_plain("std", self.std))
+        if not np.all(self.std):
+            raise UsageError(f"std must not be 0, but is {self.std!r}.")
+        if len({np.size(self.mean), np.size(self.std)} - {1}) > 1:
+            raise UsageError(f"mean {self.mean!r} and std {self.std!r} differ in length.")
+
+    @property
+    def expects_unit_range(self) -> bool:
+        """Whether these look like statistics of 0..1. Internal: see docs/architecture.md."""
+        mean, std = np.atleast_1d(self.mean), np.atleast_1d(self.std)
+        return bool(((mean > 0) & (mean <= 1) & (std <= 1)).all())
+
+    def fold(self, values: Values) -> Values | None:
+        scale = 1 / np.atleast_1d(self.std)
+        return values.then(scale, -np.atleast_1d(self.mean) * scale)
+
+
+@dataclass(frozen=True)
+class Standardize(ValueOp):
+    """Gives each image mean 0 and variance 1, as TensorFlow's `per_image_standardization` does.
+
+    Example:
+        >>> photos.map(fl.Decode(), fl.CropOrPad(208), fl.Standardize())
+    """
+
+    def fold(self, values: Values) -> Values | None:
+        return None if values.sums or values.cast else replace(values, standardize=True, sums=1)
+
+
+@dataclass(frozen=True)
+class Cast(ValueOp):
+    """Changes the dtype and not the scale. To integers, it truncates and then clamps to the range.
+
+    Example:
+        >>> photos.map(fl.Decode(), fl.Rescale(1 / 255), fl.Cast("float16"))
+    """
+
+    dtype: DTypeLike
+
+    def __post_init__(self) -> None:
+        try:
+            dtype = np.dtype(self.dtype)
+        except TypeError:
+            dtype = None
+        if dtype is None or dtype.kind not in "biuf":
+            raise UsageError(f'Cast needs a NumPy number type such as "float16", not {self.dtype}.')
+        self._set(dtype=dtype.name)
+
+    def fold(self, values: Values) -> Values | None:
+        return None if values.cast else replace(values, cast=str(self.dtype))
+
+
+@dataclass(frozen=True)
+class ToBGR(ValueOp):
+    """Swaps red and blue, for models that were trained on OpenCV's or Caffe's order.
+
+    Example:
+        >>> photos.map(fl.Decode(), fl.ToBGR(), fl.Normalize((104.008, 116.669, 122.675)))
+    """
+
+    def fold(self, values: Values) -> Values:
+        return values.reversed()
+
+
+@dataclass(frozen=True)
+class ChannelsFirst(ValueOp):
+    """`[height, width, channels]` to `[channels, height, width]`, as PyTorch expects.
+
+    Example:
+        >>> photos.map(fl.Decode(), fl.Resize(224), fl.ChannelsFirst())
+    """
+
+    def fold(self, values: Values) -> Values:
+        return replace(values, layout="first")
+
+
+@dataclass(frozen=True)
+class ChannelsLast(ValueOp):
+    """`[channels, height, width]` to `[height, width, channels]`, which geometry ops need.
+
+    Example:
+        >>> cifar.map(fl.ChannelsLast(), fl.RandomCrop(32, padding=4))
+    """
+
+    def fold(self, values: Values) -> Values:
+        return replace(values, layout="last")

@@ -1,1 +1,1 @@
-"""Where samples come from: a file per source, behind the two protocols in `base`."""
+"""Sources of image files, other whole files, arrays and Python code."""

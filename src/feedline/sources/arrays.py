@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from feedline import columns
-from feedline.chunk import Chunk
-from feedline.columns import Column, Keys
+from feedline.data import columns
+from feedline.data.chunk import Chunk
+from feedline.data.columns import Column, Keys
+from feedline.data.fingerprint import digest
+from feedline.data.source import Indexed
 from feedline.errors import UsageError
-from feedline.fingerprint import digest
-from feedline.sources.base import Indexed
 
 _PROBES = 256  # A fingerprint looks at this many rows, so that it is quick for any size.
 _PROBE_VALUES = 4096

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from feedline.chunk import Chunk
-from feedline.fingerprint import digest
-from feedline.formats import storage
-from feedline.sources.base import Indexed
+from feedline.data.chunk import Chunk
+from feedline.data.fingerprint import digest
+from feedline.data.source import Indexed
+from feedline.io import storage
 from feedline.sources.path_table import PathTable
 
 

@@ -6,17 +6,19 @@ from functools import cached_property
 
 import numpy as np
 
-from feedline.chunk import Chunk
-from feedline.columns import Column
-from feedline.fingerprint import digest
-from feedline.formats.storage import is_remote
-from feedline.sources.base import Indexed
+from feedline.data.chunk import Chunk
+from feedline.data.columns import Column
+from feedline.data.fingerprint import digest
+from feedline.data.source import Indexed
+from feedline.io.storage import is_remote
 from feedline.sources.path_table import PathTable
 
 
 @dataclass(eq=False, repr=False)
 class ImageFiles(Indexed):
     """Gives paths only. `Decode` reads the files, so a filter or a failed mask wastes no read."""
+
+    gives_paths = True
 
     function: str
     path: str

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from feedline.errors import DataError, MissingError, UsageError
-from feedline.formats import paths
-from feedline.formats.storage import is_remote
+from feedline.io import paths
+from feedline.io.storage import is_remote
 from feedline.sources.image_files import ImageFiles
 from feedline.sources.labels import Labels, from_names, from_numbers, sort_classes
 from feedline.sources.path_table import PathTable

@@ -12,13 +12,13 @@ from operator import itemgetter
 import numpy as np
 
 from feedline.errors import DataError
-from feedline.formats.lists import NUMBER, SAMPLE_LINES, Row, is_image
-from feedline.formats.paths import IMAGE_EXTENSIONS
-from feedline.formats.storage import is_remote
+from feedline.io.paths import IMAGE_EXTENSIONS
+from feedline.io.storage import is_remote
 from feedline.sources.image_files import ImageFiles
 from feedline.sources.labels import Labels, Where, from_names, from_numbers
 from feedline.sources.list_layout import Columns, Layout, find_layout
 from feedline.sources.path_table import PathTable
+from feedline.tables.lists import NUMBER, SAMPLE_LINES, Row, is_image
 
 _ROWS_AT_ONCE = 256  # Few enough to die before the garbage collector looks at them.
 _DECIMAL_COMMA = re.compile(r"[+-]?[0-9]+,[0-9]+")

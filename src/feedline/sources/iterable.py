@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from feedline.chunk import Chunk, Sample, blame
+from feedline.data.chunk import Chunk, Sample, blame
+from feedline.data.source import Stream
 from feedline.errors import UsageError
-from feedline.sources.base import Stream
 
 # Samples are passed on at whichever comes first, so that a slow generator still flows.
 _MOST_SAMPLES = 256

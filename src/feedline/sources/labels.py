@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from feedline.errors import DataError, UsageError
-from feedline.formats.lists import NUMBER
+from feedline.tables.lists import NUMBER
 
 Where = Callable[[int], str]
 """Says where the label at a position came from, for a message."""

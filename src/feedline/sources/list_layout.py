@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numbers import Integral
 
 from feedline.errors import DataError, UsageError
-from feedline.formats.lists import NUMBER, Row, is_image
+from feedline.tables.lists import NUMBER, Row, is_image
 
 Columns = Mapping[str, str | int | Sequence[str | int]]
 

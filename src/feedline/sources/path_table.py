@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from feedline.columns import Paths
-from feedline.formats.storage import is_remote
+from feedline.data.columns import Paths
+from feedline.io.storage import is_remote
 
 _CODEC = ("utf-8", "surrogateescape")
 _ROWS_AT_ONCE = 1 << 14

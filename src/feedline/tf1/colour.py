@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from feedline.formats import pixels
-from feedline.formats.layout import Style
+from feedline.images import pixels
+from feedline.images.layout import Style
 from feedline.tf1 import dtypes, shapes
 from feedline.tf1.graph import Tensor, Trait, apply, convert_to_tensor
 from feedline.tf1.maths import cast

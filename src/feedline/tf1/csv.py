@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from feedline._native import tf1 as native
-from feedline.columns import Blobs
+from feedline.data.columns import Blobs
 from feedline.tf1 import dtypes, shapes
 from feedline.tf1.dtypes import DType
 from feedline.tf1.evaluate import as_array, as_blobs

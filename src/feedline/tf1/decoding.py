@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from feedline.errors import DataError
-from feedline.formats.layout import OUT_HEIGHT, OUT_WIDTH, Decoding, Style
+from feedline.images.layout import OUT_HEIGHT, OUT_WIDTH, Decoding, Style
 from feedline.tf1 import dtypes
 from feedline.tf1.colour import convert_image_dtype
 from feedline.tf1.dtypes import DType
@@ -19,7 +19,7 @@ from feedline.tf1.jpeg import Jpeg, is_jpeg
 from feedline.tf1.painting import paint, sizes_of, windows
 
 if TYPE_CHECKING:
-    from feedline.formats.pillow import Picture
+    from feedline.images.pillow import Picture
 
 _PNG_CHANNELS = {0: 1, 2: 3, 3: 3, 4: 2, 6: 4}  # By the header's colour type.
 _PNG_LUMA = np.array([[9797], [19234], [3737]])
@@ -43,7 +43,7 @@ def _with_channels(pixels: np.ndarray, channels: int) -> np.ndarray:
 
 
 def _through_pillow(data: bytes, channels: int, dtype: str) -> np.ndarray:
-    from feedline.formats.pillow import Picture
+    from feedline.images.pillow import Picture
 
     if not data:
         raise DataError("Input is empty.")

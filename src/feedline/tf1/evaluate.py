@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from feedline.buffers import BufferPool
-from feedline.columns import Blobs, Column, Compact
+from feedline.data.buffers import BufferPool
+from feedline.data.columns import Blobs, Column, Compact
 from feedline.tf1.errors import CancelledError, OpError, translate
 from feedline.tf1.graph import Operation, Tensor
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from feedline.formats.layout import Style
+from feedline.images.layout import Style
 from feedline.tf1 import arrays, shapes
 from feedline.tf1.evaluate import Call
 from feedline.tf1.graph import (

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import IO, Any
 
 from feedline.errors import MissingError
-from feedline.formats import paths, storage
+from feedline.io import paths, storage
 from feedline.tf1.errors import translate
 
 Exists, IsDirectory, ListDirectory = os.path.exists, os.path.isdir, os.listdir

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import simplejpeg
 
-from feedline import buffers
 from feedline._native import images as native
-from feedline.columns import Blobs
+from feedline.data import buffers
+from feedline.data.columns import Blobs
 from feedline.errors import DataError
-from feedline.formats.layout import OUT_HEIGHT, OUT_WIDTH, Decoding, Style
-from feedline.formats.pixels import native_style
+from feedline.images.layout import OUT_HEIGHT, OUT_WIDTH, Decoding, Style
+from feedline.images.pixels import native_style
 
 _START, _SCAN, _END = b"\xff\xd8\xff", b"\xff\xda", b"\xff\xd9"
 _PLAIN = native_style(Style())

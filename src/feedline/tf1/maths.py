@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from feedline import buffers
+from feedline.data import buffers
 from feedline.tf1 import dtypes, shapes, strings
 from feedline.tf1.arrays import axis_of, identity, known
 from feedline.tf1.dtypes import DType

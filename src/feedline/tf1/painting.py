@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from feedline import buffers
-from feedline.formats import layout, pixels
+from feedline.data import buffers
+from feedline.images import layout, pixels
 from feedline.tf1.evaluate import LARGE
 
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedline.columns import Blobs
-from feedline.formats import example
+from feedline.data.columns import Blobs
+from feedline.records import example
 from feedline.tf1 import dtypes, shapes, sparse
 from feedline.tf1.evaluate import Vector, as_array, as_blobs, as_column
 from feedline.tf1.graph import Operation, Tensor, Trait, apply, typed

@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from feedline.formats import storage, tfrecord
+from feedline.io import storage
+from feedline.records import tfrecord
 from feedline.tf1.errors import DataLossError, FailedPreconditionError, translate
 
 Block = tuple[Any, np.ndarray]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from feedline import buffers
+from feedline.data import buffers
 from feedline.tf1 import dtypes as types
 from feedline.tf1 import shapes as static
 from feedline.tf1.errors import InvalidArgumentError

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedline.columns import Blobs, Keys
-from feedline.formats import storage
+from feedline.data.columns import Blobs, Keys
+from feedline.io import storage
 from feedline.tf1 import dtypes, python_io
 from feedline.tf1.errors import DataLossError, FailedPreconditionError, OpError, translate
 from feedline.tf1.evaluate import Call, Vector, as_array

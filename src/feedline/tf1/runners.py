@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from feedline import buffers
+from feedline.data import buffers
 from feedline.tf1 import errors
 from feedline.tf1.evaluate import Plan, Run
 from feedline.tf1.graph import GraphKeys, default_session

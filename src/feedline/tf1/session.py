@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from feedline import buffers
+from feedline.data import buffers
 from feedline.tf1 import dtypes, errors, shapes
 from feedline.tf1.evaluate import Call, Plan, Resources, Run, row_of
 from feedline.tf1.graph import (

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from feedline import buffers
+from feedline.data import buffers
 from feedline.tf1.errors import CancelledError, OutOfRangeError
 from feedline.tf1.waiting import wait
 

@@ -1,6 +1,6 @@
 """`tf.train`: the parts that read input."""
 
-from feedline.formats.messages import (
+from feedline.records.messages import (
     BytesList,
     Example,
     Feature,

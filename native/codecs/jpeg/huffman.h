@@ -1,0 +1,143 @@
+// Huffman decoding in lanes. One symbol depends on the last, so a single stream leaves most of a
+// core idle. Here several streams advance in turn, by steps that have no unpredictable branch:
+// tables say how far to move, which table comes next, and where the coefficient goes.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <vector>
+
+#include "codecs/jpeg/header.h"
+
+namespace feedline::jpeg {
+
+// Three fill the core. More only crowd its registers and its cache.
+constexpr int kStreams = 3;
+constexpr int kBlock = 64;  // Coefficients.
+
+// Each row of MCUs is cut into segments of this many pixels, and decoding can start at any of
+// them. A lane decodes a batch of MCUs at a time: a segment, or part of one.
+constexpr int kSegmentWidth = 64;
+constexpr int kSegmentBlocks = 24;  // At most.
+constexpr int segment_mcus(Mcu mcu) { return kSegmentWidth / (8 * mcu.across); }
+constexpr int kLongestBatchBytes = (kSegmentBlocks + 1) * kBlock * sizeof(uint32_t);
+
+// A step looks up this many bits, and takes at most `kStepBits`: a load gives 57 bits or more.
+constexpr int kLookupBits = 11, kStepsPerLoad = 3, kStepBits = 57 / kStepsPerLoad;
+
+// Added to each DC difference. A block without it was run into by the damaged block before.
+constexpr int kDcMark = 0x4000;
+
+// Where each coefficient of the zigzag order lies in its block.
+inline constexpr auto kNaturalOrder = [] {
+  std::array<uint8_t, kBlock> order{};
+  for (int diagonal = 0, k = 0; diagonal < 15; ++diagonal) {
+    for (int i = 0; i <= diagonal; ++i) {
+      const int row = diagonal % 2 ? i : diagonal - i, column = diagonal - row;
+      if (row < 8 && column < 8) order[k++] = 8 * row + column;
+    }
+  }
+  return order;
+}();
+
+// What to do with the bits at the front of a stream: a symbol, or two short ones. Distances are
+// from the position of the last coefficient decoded.
+struct alignas(8) Step {
+  uint8_t bits;        // To take. 0 if the table cannot tell.
+  uint8_t block_mask;  // ORed into the new position: 63 ends the block.
+  int16_t advance;     // To the new position.
+  uint16_t bias;       // The bits taken, plus this, are the coefficient there.
+  uint8_t lead_at;     // Of two symbols, the first lies wholly in the bits looked up. Where there
+  int8_t lead;         // is only one, this is a zero for the next position.
+};
+
+// Luma and chroma each have these tables. AC symbols come in pairs, except where the first might
+// fill the block. A long code takes two steps: its leading ones, which move the position to a
+// second plane of places, and then the rest.
+enum Table { kDc, kAcPairs, kAcSingles, kAcRest, kTablesEach };
+constexpr int kLeadingOnes = kLongestCode + 1 - kLookupBits;
+constexpr int kLongestLead = 4;
+
+// A table of steps without bits, which stops a lane, comes after the others.
+constexpr int kStopTable = 2 * kTablesEach << kLookupBits;
+
+class Tables {
+ public:
+  // Returns false if a code is malformed.
+  bool build(const Header&);
+  bool matches(const Header&) const;
+
+  // For the rare symbol that is not in `steps`. The step has no bits if there is no such code.
+  Step search(bool chroma, bool ac, uint64_t front) const;
+
+  Step steps[kStopTable + (1 << kLookupBits)] = {};
+
+ private:
+  bool fill(bool chroma, bool ac);
+  void fill_pairs(bool chroma);
+  Step* table(bool chroma, Table which) {
+    return steps + ((chroma * kTablesEach + which) << kLookupBits);
+  }
+
+  std::vector<uint8_t> sources_[kTableKinds];
+};
+
+// What follows from the position of the last coefficient decoded.
+struct Place {
+  uint16_t table;  // Where the table for the next symbol starts in `steps`.
+  uint16_t slot;   // Where that coefficient is stored.
+};
+
+struct Lanes {
+  // A sampling's places: a spare block, a segment, and a spare block for damaged runs to end in.
+  static constexpr int kPlaces = (kSegmentBlocks + 2) * kBlock;
+
+  static constexpr int kPlane = kSamplings * kPlaces;
+
+  // A batch always ends at the end of the segment, however many MCUs it has.
+  static constexpr uint32_t last_position(Sampling sampling) {
+    return (sampling + 1) * kPlaces - kBlock - 1;
+  }
+
+  // The block that the first of `mcus` MCUs has in `coefficients`. Those of one component and one
+  // row lie side by side: `part` counts the rows of luma, and then the chromas.
+  static constexpr int first_block(Mcu mcu, int part, int mcus) {
+    const int segment = segment_mcus(mcu), skipped = segment - mcus;
+    return part < mcu.down ? (part * segment + skipped) * mcu.across
+                           : (mcu.luma_blocks() + part - mcu.down) * segment + skipped;
+  }
+
+  Lanes();
+  void start(int lane, const Tables&, const uint8_t* data, uint32_t bit, Sampling, int mcus);
+  // Takes a symbol that the tables lack. Returns false at the end of the batch, or for a bad code.
+  bool search(int lane);
+  // Makes a lane take steps that change nothing.
+  void park(int lane);
+
+  // The next 57 bits of a lane or more, at the top.
+  uint64_t front(int lane) const {
+    uint64_t bytes;
+    std::memcpy(&bytes, data[lane] + bit[lane] / 8, sizeof bytes);
+    return __builtin_bswap64(bytes) << bit[lane] % 8;
+  }
+
+  // Stores a step's coefficients, and returns the new position.
+  [[gnu::always_inline]] size_t apply(int lane, const Step& step, uint64_t front, size_t from) {
+    const size_t to = (from + step.advance) | step.block_mask;
+    const uint16_t value = (front >> (-step.bits & 63)) + step.bias;
+    coefficients[lane][places[from + step.lead_at].slot] = step.lead;
+    coefficients[lane][places[to].slot] = value;
+    return to;
+  }
+
+  Place places[2 * kPlane];
+  const Tables* tables[kStreams];
+  const uint8_t* data[kStreams];
+  uint32_t bit[kStreams];
+  uint32_t position[kStreams];
+
+  alignas(64) int16_t coefficients[kStreams][(kSegmentBlocks + 1) * kBlock] = {};
+};
+
+}  // namespace feedline::jpeg

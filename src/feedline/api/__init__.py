@@ -1,1 +1,0 @@
-"""The public functions that start a dataset. Each wraps a source in a `Dataset`."""

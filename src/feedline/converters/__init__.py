@@ -1,0 +1,1 @@
+"""Batches as each framework's arrays. A framework is imported only when it is used."""

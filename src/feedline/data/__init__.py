@@ -1,0 +1,1 @@
+"""Samples in memory: chunks, their columns, and what the engine asks of a source."""

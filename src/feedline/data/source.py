@@ -1,0 +1,76 @@
+"""What the engine asks of a source.
+
+A source is immutable and can be pickled. Making one lists files and checks arguments; anything
+slower, such as building an index, waits for first use. A bad sample is a failure in the chunk
+(`Chunk.fail`), while an exception ends the run under every `on_error` policy.
+
+The arrays in a returned chunk belong to the engine, so they must not be views of the source's own.
+In a batch, a list of numbers or arrays is stacked unless its field is in `ragged`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Sequence
+
+import numpy as np
+
+from feedline.data.chunk import Chunk
+
+
+class Source(ABC):
+    classes: Sequence[str] | None = None
+    """Class names by label number."""
+    ragged: frozenset[str] = frozenset()
+    """Fields of variable length: lists in a batch, unless it has a `pad_value` for them."""
+    remote: bool = False
+    """Whether reading mostly waits for a network, so that more reads should be in flight."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """One line for `explain()`, such as `image_folder("train")`."""
+
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """What a saved loader state knows this data by.
+
+        It is the same after the data is moved or copied, and differs for other data or another
+        order of samples. It is stored in states, so its value must never change between releases.
+        """
+
+
+class Indexed(Source):
+    """A source with a length and random access."""
+
+    gives_paths: bool = False
+    """Whether `image` holds paths, which are of no use until they are decoded."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def read(self, indices: np.ndarray) -> Chunk:
+        """The samples at these int64 indices, which may repeat. Called from many threads."""
+
+    def labels(self) -> np.ndarray | None:
+        """Every sample's `label`, where that is known without reading the samples."""
+        return None
+
+    def origin(self, index: int) -> str | None:
+        """Where a sample is listed, such as `train.txt:12`, if its key does not say. For errors."""
+        return None
+
+
+class Stream(Source):
+    """A source that can only be read from start to end."""
+
+    reason: str
+    """Why there is no random access, such as `train.gz is compressed`."""
+    holds_images: bool = False
+    """Whether images come as bytes and not as URLs, so that its own threads do all the waiting."""
+
+    @abstractmethod
+    def read(self, shuffle: Callable[[int], np.ndarray] | None) -> Generator[Chunk, None, None]:
+        """One epoch, in chunks of any size, in an order that never depends on timing.
+
+        Under `Dataset.shuffle`, `shuffle(n)` gives this epoch's permutation of `n` files; without
+        it, samples come in stored order. Closing the generator ends any threads that it started.
+        """

@@ -1,1 +1,0 @@
-"""Runs a dataset: order, random numbers, planner, executor and statistics."""

@@ -1,1 +1,0 @@
-"""Bytes on disk: files and URLs, record framing, indexes and images."""

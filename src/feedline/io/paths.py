@@ -1,0 +1,151 @@
+"""From what users type (a path, a folder, a glob or a URL) to the files that they mean."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Set
+from fnmatch import fnmatchcase
+
+from feedline.errors import MissingError, StorageError, UsageError
+from feedline.io.storage import is_remote
+
+PathLike = str | os.PathLike[str]
+Paths = PathLike | Iterable[PathLike]
+
+IMAGE_EXTENSIONS = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".jp2", ".png", ".apng", ".gif", ".bmp"),
+    *(".webp", ".avif", ".tif", ".tiff", ".tga", ".ppm", ".pgm", ".pbm", ".pnm"),
+)
+
+_WILDCARD = re.compile(r"[*?\[]")
+# What desktops, file servers and Spark leave beside the data, in lower case.
+_JUNK = frozenset(
+    {
+        *("thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "_success"),
+        *("__macosx", "__pycache__", "@eadir", "$recycle.bin", "lost+found"),
+        "system volume information",
+    }
+)
+
+
+def normalize(path: PathLike) -> str:
+    """The path as a string, with `~` expanded."""
+    if not isinstance(path, str | bytes | os.PathLike):
+        raise UsageError(f"Expected a path, but got {path!r}.")
+    return os.path.expanduser(os.fsdecode(path))
+
+
+def is_junk(name: str) -> bool:
+    """Whether listings leave out a file or folder of this name."""
+    return name.startswith(".") or name.lower() in _JUNK
+
+
+def expand(paths: Paths) -> list[str]:
+    """The files that a path, a folder, a glob, a URL or a list of these stands for.
+
+    The matches of each entry are sorted, and the entries keep their order, so that a list of files
+    stays aligned with whatever else the caller holds. Folders are searched recursively. Hidden and
+    junk files count only when they are named outright.
+    """
+    if isinstance(paths, str | bytes | os.PathLike) or not isinstance(paths, Iterable):
+        paths = [paths]
+    entries = [normalize(path) for path in paths]
+    if not entries:
+        raise MissingError("The list of paths is empty.")
+    if isinstance(paths, Set):  # Its order differs from one process to the next.
+        entries.sort()
+    return [file for entry in entries for file in _expand(entry)]
+
+
+def walk(folder: str) -> list[str]:
+    """The files below a folder or URL, relative to it and sorted, without hidden and junk ones."""
+    if is_remote(folder):
+        from feedline.io import remote
+
+        start = len(folder.rstrip("/")) + 1
+        return sorted(url[start:] for url in remote.walk(folder))
+    return sorted(prefix + name for prefix, names in _tree(folder) for name in names)
+
+
+def subfolders(folder: str) -> list[str]:
+    """The names of the folders directly in a folder. Object stores have none of their own."""
+    if is_remote(folder):
+        return []
+    trail = [os.path.realpath(folder)]
+    return sorted(e.name for e in _entries(folder) if os.path.isdir(e) and not _loops(e, trail))
+
+
+def _expand(path: str) -> list[str]:
+    if is_remote(path):
+        from feedline.io import remote
+
+        found = sorted(remote.glob(path))
+    elif os.path.isdir(path):
+        found = [os.path.join(path, name) for name in walk(path)]
+        if not found:
+            raise MissingError(f"{path}: this folder holds no files.")
+    elif os.path.exists(path):
+        return [path]
+    else:
+        top = "/" if path.startswith("/") else ""
+        found = sorted(set(_glob(top, [part for part in path.split("/") if part])))
+    if not found:
+        problem = "no file matches" if _WILDCARD.search(path) else "no such file or folder"
+        raise MissingError(f"{path}: {problem}{whence(path)}.")
+    return found
+
+
+def whence(path: str) -> str:
+    """The end of a message about a missing path: what a relative one was relative to."""
+    return "" if os.path.isabs(path) or is_remote(path) else f" (looking from {os.getcwd()})"
+
+
+def _glob(folder: str, parts: list[str]) -> Iterator[str]:
+    """Unlike `glob.glob`, this takes a name that exists literally, and `**` ends at link loops."""
+    if not parts:
+        if os.path.isdir(folder):
+            yield from (os.path.join(folder, name) for name in walk(folder))
+        elif os.path.lexists(folder):
+            yield folder
+        return
+    part, here = parts[0], folder or os.curdir
+    if os.path.lexists(os.path.join(folder, part)):
+        names = [part]
+    elif not _WILDCARD.search(part) or not os.path.isdir(here):
+        names = []
+    elif part == "**":
+        names = [prefix for prefix, _ in _tree(here)]
+    else:
+        visible = (entry.name for entry in _entries(here))
+        names = [name for name in visible if fnmatchcase(name, part)]
+    for name in names:
+        yield from _glob(os.path.join(folder, name), parts[1:])
+
+
+def _tree(top: str) -> Iterator[tuple[str, list[str]]]:
+    """Each folder's prefix relative to `top`, and its file names. Links are followed."""
+    pending = [("", [os.path.realpath(top)])]
+    while pending:
+        prefix, trail = pending.pop()
+        files = []
+        for entry in _entries(os.path.join(top, prefix)):
+            if not (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):
+                files.append(entry.name)  # A broken link too: lost data must not go unnoticed.
+            elif not _loops(entry, trail):
+                pending.append((f"{prefix}{entry.name}/", [*trail, os.path.realpath(entry)]))
+        yield prefix, files
+
+
+def _loops(entry: os.DirEntry[str], trail: list[str]) -> bool:
+    """Whether this is a link to one of the folders that led here, or to a folder above one."""
+    if not entry.is_symlink():
+        return False
+    target = os.path.realpath(entry)
+    return any(os.path.commonpath([target, folder]) == target for folder in trail)
+
+
+def _entries(folder: str) -> Iterator[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            yield from (entry for entry in entries if not is_junk(entry.name))
+    except OSError as error:
+        raise StorageError(f"{folder}: cannot list this folder: {error.strerror}.") from error

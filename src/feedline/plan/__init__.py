@@ -1,0 +1,1 @@
+"""From a dataset's steps to the stages that transform a chunk."""

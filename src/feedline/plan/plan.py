@@ -1,0 +1,149 @@
+"""A dataset's description, and the plan that the executor runs for it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+import numpy as np
+
+from feedline.data.fingerprint import digest
+from feedline.data.source import Stream
+from feedline.order.permutation import Order
+from feedline.order.steps import Draw, Repeat, Shuffle, Take
+from feedline.plan.planner import Planner
+from feedline.plan.stages import FunctionStage, Stage
+from feedline.plan.steps import (
+    Batch,
+    CacheStream,
+    Filter,
+    Step,
+    Transform,
+    is_map,
+    is_random,
+    spell,
+)
+from feedline.plan.tables import Table
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A base, and the steps on top of it in the order that the user gave them."""
+
+    base: Table | Stream
+    steps: tuple[Step, ...] = ()
+
+    def stream_reason(self) -> str | None:
+        """Why there is no length or index, if there is none."""
+        if isinstance(self.base, Stream):
+            return self.base.reason
+        first = next((step for step in self.steps if isinstance(step, Filter)), None)
+        return f"{first} makes it a stream" if first else None
+
+    def is_random(self) -> bool:
+        return (isinstance(self.base, Table) and self.base.random) or any(
+            map(is_random, self.steps)
+        )
+
+    def __str__(self) -> str:
+        return ".".join([self.base.describe(), *map(spell, self.steps)])
+
+
+@dataclass(frozen=True)
+class Barrier:
+    """A step that needs its samples transformed before it can tell what comes next."""
+
+    stages: list[Stage]
+    predicate: FunctionStage | None
+    """`None` before a cache."""
+
+
+Flow = Barrier | Shuffle | Repeat | Take | CacheStream
+
+
+class Plan:
+    """Transforms run as late as they can: after the order, and so only on this rank's samples."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.base = recipe.base
+        before = list(takewhile(lambda step: not isinstance(step, Batch), recipe.steps))
+        after = recipe.steps[len(before) :]
+        self.batch = after[0] if after and isinstance(after[0], Batch) else None
+        self.most_steps = min((s.count for s in after if isinstance(s, Take)), default=None)
+        self.repeats = any(isinstance(step, Repeat) for step in before)
+        self.ragged = self.base.ragged | {"boxes"}
+
+        indexed: list[Step] = []
+        self.order: Order | None = None
+        """The order of the base, if that is a table."""
+        if isinstance(self.base, Table):
+            indexed = list(takewhile(lambda step: not isinstance(step, Filter), before))
+            self.order = Order(len(self.base), indexed)
+        self.is_stream = recipe.stream_reason() is not None
+
+        planner = Planner()
+        self.flow: list[Flow] = []
+        """What a stream goes through before it is cut into batches."""
+        pending = [step for step in indexed if isinstance(step, Transform)]
+        for step in before[len(indexed) :]:
+            if isinstance(step, Filter):
+                stages = planner.stages(pending)
+                self.flow.append(Barrier(stages, FunctionStage(step, planner.rank(step))))
+                pending = []
+            elif isinstance(step, CacheStream):
+                self.flow += [Barrier(planner.stages(pending), None), step]
+                pending = []
+            elif isinstance(step, Transform):
+                pending.append(step)
+            elif isinstance(step, Shuffle | Repeat | Take):
+                self.flow.append(step)
+        self.stages = planner.stages(pending)
+        self.batch_stages = planner.stages([s for s in after if isinstance(s, Transform)])
+        self._ordering = [step for step in before if not is_map(step)]
+
+    def is_endless(self, flow: Sequence[Flow] | None = None) -> bool:
+        """Whether samples never stop coming out of the flow, or out of this start of it."""
+        endless = self.order is not None and self.order.length is None
+        for step in self.flow if flow is None else flow:
+            if isinstance(step, Repeat | Take):
+                endless = isinstance(step, Repeat) and (endless or step.times is None)
+        return endless
+
+    def order_fingerprint(self) -> str:
+        """Stored in loader states. Transforms do not count, and neither do functions' names."""
+        parts: list[str | np.ndarray] = []
+        for step in self._ordering:
+            if not isinstance(step, CacheStream):
+                parts.append("filter" if isinstance(step, Filter) else str(step))
+            if isinstance(step, Draw):
+                parts.append(step.cumulative)
+        return digest(*parts)
+
+    def explain(self) -> str:
+        source = self.base.describe()
+        if isinstance(self.base, Table):
+            source += f": {len(self.base):,} samples"
+        else:
+            source += f": a stream, as {self.base.reason}"
+        if self.base.classes:
+            source += f", {len(self.base.classes):,} classes"
+        lines = [("source", source)]
+        in_flow = sum(not isinstance(s, Barrier) or s.predicate is not None for s in self.flow)
+        if indexed := self._ordering[: len(self._ordering) - in_flow]:
+            lines.append(("order", " -> ".join(map(str, indexed))))
+        for step in self.flow:
+            if isinstance(step, Barrier):
+                lines += [("stage", stage.explain()) for stage in step.stages]
+                lines += [("stream", step.predicate.name)] if step.predicate else []
+            else:
+                lines.append(("stream", str(step)))
+        lines += [("stage", stage.explain()) for stage in self.stages]
+        lines.append(("batch", str(self.batch or "none: samples come one by one")))
+        lines += [("stage", stage.explain()) for stage in self.batch_stages]
+        if self.most_steps is not None:
+            lines.append(("steps", f"at most {self.most_steps:,}"))
+        if self.is_stream:
+            lines.append(("resume", "by replay: the epoch is read again up to the saved place"))
+        else:
+            lines.append(("resume", "in constant time"))
+        return "\n".join(f"{kind:<8}{text}" for kind, text in lines)

@@ -1,0 +1,179 @@
+"""Which steps may follow which, and the checks of their arguments.
+
+An order that has no single obvious meaning is refused: a refusal can be lifted later, and a
+meaning cannot be changed.
+"""
+
+import inspect
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
+from typing import Any, TypeVar
+
+import numpy as np
+
+from feedline.errors import NotIndexedError, UsageError
+from feedline.ops.base import GeometryOp, Op, ValueOp
+from feedline.ops.decode import DecodeMask
+from feedline.order.steps import Draw, Repeat, Shuffle, Take
+from feedline.plan.plan import Recipe
+from feedline.plan.steps import Batch, CacheStream, Function, Step, Transform, is_map, is_random
+from feedline.plan.tables import Mapped, Subset, Table
+
+F = TypeVar("F", bound=Function)
+
+# Their transforms take an image. Some of torchvision's would pass a dict of arrays on unchanged.
+_IMAGE_LIBRARIES = ("torchvision.", "torch.nn.", "albumentations.", "kornia.", "PIL.", "numpy.")
+
+
+def require_allowed(recipe: Recipe, step: Step) -> None:
+    if isinstance(step, GeometryOp):
+        _protect_masks(recipe.steps, step)
+    if is_map(step) or isinstance(step, Take):
+        return
+    _refuse_after(recipe, str(step), Batch)
+    if isinstance(step, Shuffle | CacheStream):
+        _refuse_after(recipe, str(step), Shuffle | Draw | Repeat)
+    if isinstance(step, Repeat):
+        _refuse_after(recipe, str(step), Repeat)
+    if isinstance(step, Shuffle) and step.window is None and (reason := recipe.stream_reason()):
+        raise NotIndexedError(
+            f"shuffle() of all samples needs random access, but {reason}. "
+            "Pass the number of samples to mix in memory, as in shuffle(window=10_000)."
+        )
+    if isinstance(step, CacheStream) and recipe.is_random():
+        random = next(filter(is_random, recipe.steps), "a random step")
+        raise UsageError(
+            f"cache() after {random} would give every epoch the same draws. Move it before that."
+        )
+
+
+def _protect_masks(earlier: Sequence[Step], op: GeometryOp) -> None:
+    """Refuses geometry that would part a mask from its image, or blend its class numbers."""
+    follows = 'Geometry ops on "image" move the mask too.'
+    twins = {step.field for step in earlier if isinstance(step, type(op))} | {op.field}
+    if op.random and twins >= {"image", "mask"}:
+        raise UsageError(
+            f'{follows} {type(op).__name__} with field="mask" would move it again, by another '
+            "random draw. Remove that one."
+        )
+    if getattr(op, "method", "nearest") == "nearest":
+        return
+    for step in reversed(earlier):
+        if isinstance(step, Function) or (isinstance(step, ValueOp) and step.field == op.field):
+            return
+        if isinstance(step, DecodeMask) and step.field == op.field:
+            raise UsageError(f'{op} would blend class numbers. Pass method="nearest". {follows}')
+
+
+def _refuse_after(recipe: Recipe, method: str, kinds: Any) -> None:
+    for step in recipe.steps:
+        if isinstance(step, kinds):
+            twice = method.partition("(")[0] == str(step).partition("(")[0]
+            fix = "Keep one of them." if twice else f"Move it before {step}."
+            if isinstance(step, Shuffle | Draw) and method.startswith(("shuffle", "sample")):
+                fix = "Keep one of them: each gives a new order every epoch."
+            raise UsageError(f"{method} cannot follow {step}. {fix}")
+
+
+def unordered(recipe: Recipe, method: str) -> tuple[Table, tuple[Transform, ...]]:
+    """A recipe that has no order yet, as a table and the transforms on top of it."""
+    _refuse_after(recipe, f"{method}()", Shuffle | Draw | Repeat | Batch)
+    table = recipe.base
+    if (reason := recipe.stream_reason()) or not isinstance(table, Table):
+        raise NotIndexedError(f"{method}() needs random access, but {reason}.")
+    if counts := [step.count for step in recipe.steps if isinstance(step, Take)]:
+        table = Subset(table, np.arange(min(len(table), *counts)))
+    return table, tuple(step for step in recipe.steps if isinstance(step, Transform))
+
+
+def labels(table: Table, steps: Sequence[Transform], purpose: str) -> np.ndarray:
+    """Every sample's label: the source's if it has them, or else as the transforms leave it."""
+    try:
+        values = table.column("label", purpose)
+    except UsageError:
+        values = Mapped(table, steps).column("label", purpose)
+    if values.ndim != 1:
+        raise UsageError(f"{purpose} needs one label a sample, not {values.shape[1:]} of them.")
+    return values
+
+
+def as_transform(step: Any) -> Transform:
+    if isinstance(step, Op):
+        if not isinstance(step.field, str):
+            raise UsageError(f"{step}: field= takes one name. Use an op for each field.")
+        return step
+    if isinstance(step, type) and "__call__" in dir(step):
+        raise UsageError(f"map() got the class {step.__name__}. Call it: {step.__name__}(...).")
+    if isinstance(step, list | tuple):
+        raise UsageError("map() takes its steps one by one: map(a, b), or map(*steps).")
+    if not callable(step):
+        raise UsageError(f"map() takes ops and functions, not {step!r:.80}.")
+    module = getattr(getattr(step, "func", step), "__module__", "")
+    if f"{module}.".startswith(_IMAGE_LIBRARIES):
+        raise UsageError(
+            f"{Function(step)} from {module.partition('.')[0]} works on an image, but map() passes "
+            "a dict of fields. Use Feedline's ops, or call it from a function: "
+            'lambda sample: {**sample, "image": transform(sample["image"])}. '
+            "Decoded images are NumPy arrays, and PIL.Image.fromarray makes a Pillow image of one."
+        )
+    return checked(Function(step))
+
+
+def checked(function: F) -> F:
+    try:
+        inspect.signature(function.call).bind(None, **({"rng": None} if function.random else {}))
+    except TypeError:
+        raise UsageError(
+            f"{function} must take one argument, a dict of fields, and may take `rng` as well."
+        ) from None
+    except ValueError:  # Some built-ins have no signature.
+        pass
+    return function
+
+
+def as_indices(indices: Any, length: int) -> np.ndarray:
+    chosen = np.arange(length)[indices] if isinstance(indices, slice) else _as_array(indices)
+    if chosen.dtype == bool:
+        if chosen.shape != (length,):
+            raise UsageError(f"The mask has the shape {chosen.shape}, for {length:,} samples.")
+        return np.flatnonzero(chosen)
+    if chosen.ndim != 1 or (chosen.size and chosen.dtype.kind not in "iu"):
+        raise UsageError(f"select() takes whole numbers or a boolean mask, not {indices!r:.80}.")
+    if (outside := (chosen < -length) | (chosen >= length)).any():
+        raise UsageError(f"Index {chosen[outside][0]} is out of range for {length:,} samples.")
+    return chosen.astype(np.int64) % max(1, length)
+
+
+def as_weights(weights: Any, length: int) -> np.ndarray:
+    array = _as_array(weights)
+    if array.shape != (length,) or array.dtype.kind not in "biuf":
+        raise UsageError(
+            f'weights needs "balanced" or a number for each of the {length:,} samples, but has '
+            f"the shape {array.shape} and the type {array.dtype}. For a random subset, use "
+            "shuffle().take(n)."
+        )
+    if not (np.isfinite(array).all() and (array >= 0).all() and array.any()):
+        raise UsageError("weights must be finite and not negative, and not all 0.")
+    return array.astype(np.float64)
+
+
+def _as_array(values: Any) -> np.ndarray:
+    try:
+        return np.asarray(values)
+    except ValueError:  # Nested lists of unequal length.
+        return np.asarray(values, object)
+
+
+def as_fields(fields: Any) -> Sequence[str] | None:
+    if fields is None or isinstance(fields, str):  # The loader has a word for the latter.
+        return fields
+    if not isinstance(fields, Iterable) or isinstance(fields, set | frozenset):
+        raise UsageError(f'fields needs names in order, as in ("image", "label"), not {fields!r}.')
+    return tuple(fields)
+
+
+def as_padding(value: Any) -> float | dict[str, float] | None:
+    numbers = value.values() if isinstance(value, Mapping) else [value]
+    if value is not None and not all(isinstance(number, Real) for number in numbers):
+        raise UsageError(f"pad_value must be a number, or a dict of them by field, not {value!r}.")
+    return dict(value) if isinstance(value, Mapping) else value

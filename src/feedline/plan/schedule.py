@@ -1,0 +1,79 @@
+"""Which positions of the global order each step of each rank takes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from feedline.errors import NotIndexedError, UsageError
+from feedline.plan.plan import Plan
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Step `s` covers positions from `s * stride`, and rank `r` takes the `r`-th `size` of them."""
+
+    size: int
+    rank: int
+    world: int
+    drop: bool
+
+    @classmethod
+    def of(cls, plan: Plan, shard: tuple[int, int]) -> "Schedule":
+        batch = plan.batch
+        return cls(batch.size if batch else 1, *shard, drop=bool(batch and batch.last == "drop"))
+
+    @property
+    def stride(self) -> int:
+        return self.size * self.world
+
+    def steps(self, samples: int) -> int:
+        return samples // self.stride if self.drop else -(-samples // self.stride)
+
+    def offsets(self, samples: int) -> np.ndarray:
+        """This rank's share of `samples` positions that start at a step."""
+        if self.world == 1:
+            return np.arange(samples)
+        starts = np.arange(self.rank * self.size, samples, self.stride)
+        offsets = (starts[:, None] + np.arange(self.size)).ravel()
+        return offsets[offsets < samples]
+
+
+def count_steps(plan: Plan, schedule: Schedule) -> int | None:
+    """The steps in an epoch, or `None` for a stream or a dataset without end."""
+    if plan.is_stream or plan.order is None or plan.order.length is None:
+        return plan.most_steps if plan.is_endless() else None
+    steps = schedule.steps(plan.order.length)
+    return steps if plan.most_steps is None else min(steps, plan.most_steps)
+
+
+def require_length(plan: Plan, schedule: Schedule) -> int:
+    steps = count_steps(plan, schedule)
+    if steps is not None:
+        return steps
+    if reason := plan.recipe.stream_reason():
+        raise NotIndexedError(f"This dataset has no length or index: {reason}.")
+    raise NotIndexedError("This dataset has no length: repeat() never ends. Add take(n).")
+
+
+def require_equal_steps(plan: Plan, schedule: Schedule, on_error: str) -> None:
+    """A rank that ends early leaves the others waiting for it for ever."""
+    if schedule.world == 1:
+        return
+    ranks = f"{schedule.world} ranks"
+    if plan.batch is None and on_error == "skip":
+        raise UsageError(
+            f'on_error="skip" without batch() would give the {ranks} different step counts. '
+            'Add batch(), or use on_error="replace".'
+        )
+    if (plan.batch and plan.batch.last != "keep") or plan.is_endless():
+        return
+    fix = 'Use batch(size, last="drop") for training, or last="pad" for evaluation.'
+    if plan.is_stream or plan.order is None or plan.order.length is None:
+        raise UsageError(f"A stream could give the {ranks} different step counts. {fix}")
+    whole, rest = divmod(plan.order.length, schedule.stride)
+    reached = plan.most_steps is None or plan.most_steps > whole
+    if reached and 0 < rest <= schedule.stride - schedule.size:
+        raise UsageError(
+            f"{plan.order.length:,} samples in batches of {schedule.size} would give the {ranks} "
+            f"different step counts. {fix}"
+        )

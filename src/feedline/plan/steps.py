@@ -1,0 +1,77 @@
+"""The steps of a dataset other than its ops and its order, as plain data for the planner."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from feedline.data.chunk import Chunk
+from feedline.ops.base import Op
+from feedline.order.steps import Draw, Repeat, Shuffle, Take
+
+
+@dataclass(frozen=True)
+class Function:
+    """The user's own function of a sample, or of a batch."""
+
+    call: Callable[..., Any]
+
+    @functools.cached_property
+    def random(self) -> bool:
+        try:
+            return "rng" in inspect.signature(self.call).parameters
+        except ValueError:  # Some built-ins have no signature.
+            return False
+
+    def __str__(self) -> str:
+        call = getattr(self.call, "func", self.call)
+        return getattr(call, "__name__", type(call).__name__)
+
+
+class Filter(Function):
+    def __str__(self) -> str:
+        return f"filter({super().__str__()})"
+
+
+@dataclass(eq=False)
+class CacheStream:
+    """`Dataset.cache` on a stream. On an indexed dataset it is a table."""
+
+    chunks: list[Chunk] | None = field(default=None, repr=False)
+    """Set by the first pass that reaches the end."""
+
+    def __reduce__(self) -> tuple:
+        return CacheStream, ()
+
+    def __str__(self) -> str:
+        return "cache()"
+
+
+@dataclass(frozen=True)
+class Batch:
+    size: int
+    last: str = "keep"
+    pad_value: float | dict[str, float] | None = None
+
+    def __str__(self) -> str:
+        last = "" if self.last == "keep" else f', last="{self.last}"'
+        padding = "" if self.pad_value is None else f", pad_value={self.pad_value}"
+        return f"batch({self.size}{last}{padding})"
+
+
+Transform = Op | Function
+Step = Transform | Shuffle | Draw | Repeat | Take | CacheStream | Batch
+
+
+def is_map(step: Step) -> bool:
+    return isinstance(step, Transform) and not isinstance(step, Filter)
+
+
+def is_random(step: Step) -> bool:
+    return step.random if isinstance(step, Transform) else isinstance(step, Shuffle | Draw)
+
+
+def spell(step: Step) -> str:
+    """The step as the user wrote it."""
+    return f"map({step})" if is_map(step) else str(step)

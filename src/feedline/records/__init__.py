@@ -1,0 +1,1 @@
+"""TFRecord files and their Examples, read and written."""

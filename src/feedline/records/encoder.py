@@ -1,0 +1,151 @@
+"""From samples to Examples, noting the `Feature`s that will read them back."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from feedline.errors import DataError
+from feedline.io import storage
+from feedline.records.features import EXACT_SUFFIX, SHAPE_SUFFIX, Feature, is_text, to_bytes
+from feedline.records.survey import common_shape
+
+PICTURE_FIELDS = ("image", "mask")
+"""A `str` in these is a path."""
+
+_AS_LISTS = ("int32", "int64", "float32")  # Arrays of any other dtype are stored as their bytes.
+_FORMS = "numbers, str, bytes, paths, or arrays or lists of these"
+
+_feature = lru_cache(maxsize=256)(Feature)
+
+
+class Encoder:
+    """Serialises samples that have the same fields. A refused sample changes nothing."""
+
+    def __init__(self) -> None:
+        from feedline.records.messages import Example
+
+        self._message = Example
+        self.features: dict[str, Feature] = {}
+        self._untyped: set[str] = set()  # Fields that have only been `[]` so far.
+
+    def encode(self, sample: Mapping[str, Any]) -> bytes:
+        if not isinstance(sample.get("key", ""), str):
+            raise DataError(
+                'the field "key" must be a str, and is not stored. Give your own key another '
+                "name, and write samples, not batches."
+            )
+        names = [name for name in sample if name != "key"]
+        if not all(isinstance(name, str) for name in names):
+            raise DataError(f"the names of fields must be str, but they are {names}.")
+        if self.features and self.features.keys() != set(names):
+            raise DataError(
+                f"its fields are {sorted(names)}, but earlier samples had {sorted(self.features)}."
+            )
+        message = self._message()
+        features, untyped = {}, set()
+        for name in names:
+            known = self.features.get(name)
+            new = _store(message.features.feature, name, sample)
+            if new is None:
+                if known is None or name in self._untyped:
+                    untyped.add(name)
+                new = _emptied(known or Feature("float32"))
+            elif name in self._untyped:
+                known = _emptied(new)
+            features[name] = new if known is None else widen(name, known, new)
+        self.features, self._untyped = features, untyped
+        return message.SerializeToString(deterministic=True)
+
+
+def widen(name: str, one: Feature, other: Feature) -> Feature:
+    """The feature that reads what either of these reads."""
+    if one is other or one == other:
+        return one
+    if len(one.shape) == len(other.shape) and (one.raw, one.name) == (other.raw, other.name):
+        dtype = one.dtype if one.dtype == other.dtype else None
+        if not (dtype or one.raw or is_text(one) or is_text(other)):
+            both = np.promote_types(one.dtype, other.dtype)
+            if all((np.dtype(f.dtype).kind == "f") == (both.kind == "f") for f in (one, other)):
+                dtype = both
+        if dtype is not None:
+            return replace(one, dtype=dtype, shape=common_shape(one.shape, other.shape))
+    raise DataError(
+        f'the field "{name}" is {other.dtype} {other.shape} here, but {one.dtype} {one.shape} '
+        "earlier. A field must keep its dtype and its number of dimensions."
+    )
+
+
+def _emptied(feature: Feature) -> Feature:
+    return replace(feature, shape=(0, *feature.shape[1:]))
+
+
+def _store(stored: Any, name: str, sample: Mapping[str, Any]) -> Feature | None:
+    """Puts a field into an Example's map. None stands for an empty list, which has no type."""
+    value = sample[name]
+    # The commonest values come first, since going through NumPy costs more than all the rest.
+    if type(value) is bytes:
+        stored[name].bytes_list.value.append(value)
+        return _feature("bytes")
+    if type(value) is np.int64 or (type(value) is int and abs(value) < 1 << 63):
+        stored[name].int64_list.value.append(int(value))
+        return _feature("int64")
+    if isinstance(value, os.PathLike) or (name in PICTURE_FIELDS and isinstance(value, str)):
+        value = read_file(os.fsdecode(value))
+    if isinstance(value, bytes | bytearray | memoryview):
+        return _store(stored, name, {name: bytes(memoryview(value))})
+    if isinstance(value, list | tuple) and not value:
+        stored[name].SetInParent()
+        return None
+
+    def companion(suffix: str) -> Any:
+        if name + suffix in sample:
+            raise DataError(f'"{name}{suffix}" is needed to store "{name}". Rename that field.')
+        return stored[name + suffix]
+
+    array, dtype = _as_array(name, value)
+    if array.ndim > 1:
+        companion(SHAPE_SUFFIX).int64_list.value.extend(array.shape)
+    if dtype in ("bytes", "str"):
+        strings = array.ravel().tolist()
+        stored[name].bytes_list.value.extend(map(to_bytes, strings) if dtype == "str" else strings)
+    elif dtype == "float64":
+        # TensorFlow expects a float list, but that has only 32 bits a value.
+        stored[name].float_list.value.extend(array.ravel().tolist())
+        companion(EXACT_SUFFIX).bytes_list.value.append(array.tobytes())
+        return _feature(dtype, array.shape, raw=True, name=name + EXACT_SUFFIX)
+    elif dtype not in _AS_LISTS and (array.ndim or array.dtype.kind == "c" or array.itemsize > 8):
+        stored[name].bytes_list.value.append(array.tobytes())
+        return _feature(dtype, array.shape, raw=True)
+    elif array.dtype.kind == "f":
+        stored[name].float_list.value.extend(array.ravel().tolist())
+    else:
+        stored[name].int64_list.value.extend(array.astype(np.int64, copy=False).ravel().tolist())
+    return _feature(dtype, array.shape)
+
+
+def _as_array(name: str, value: Any) -> tuple[np.ndarray, str]:
+    """The value as an array, of objects for text, and the name of its dtype."""
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise DataError(f'the field "{name}" holds lists of different lengths.') from None
+    if array.dtype.kind in "biufc":
+        return array.astype(array.dtype.newbyteorder("="), copy=False), array.dtype.name
+    if array.dtype.kind in "OSUT":
+        array = np.array(value, object)  # NumPy's own strings drop NULs at their end.
+        for text in (bytes, str):
+            if all(isinstance(item, text) for item in array.flat):
+                return array, text.__name__
+    raise DataError(f'the field "{name}" holds {value!r:.60}, but only {_FORMS} can be stored.')
+
+
+def read_file(path: str) -> bytes:
+    """The bytes of a file that a sample names."""
+    contents, errors = storage.read_files([path])
+    for error in errors.values():
+        raise DataError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}")
+    return contents[0]

@@ -1,0 +1,155 @@
+"""The work behind `feedline pack`, as a task per shard that any process can run, and run again."""
+
+import io
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feedline.data.chunk import Sample
+from feedline.dataset import Dataset
+from feedline.errors import DataError, SampleError
+from feedline.images.codecs import describe_image, open_images
+from feedline.images.layout import Decoding
+from feedline.order import randomness
+from feedline.order.randomness import Purpose
+from feedline.records.encoder import PICTURE_FIELDS, read_file
+from feedline.records.shard_writer import ShardWriter, Written
+from feedline.records.shards import run_of, sync
+from feedline.run.machine import default_threads
+
+_JPEG = b"\xff\xd8"
+_SHARDS_AT_ONCE = 4  # More would only compete for the disk and the GIL.
+
+
+class Packed(NamedTuple):
+    written: Written
+    skipped: list[str]
+    """The error of each sample that was left out."""
+
+
+@dataclass(frozen=True)
+class ShardTask:
+    """Writes one run of the dataset's shuffled order. The bytes depend on these fields alone."""
+
+    dataset: Dataset
+    """Indexed. A sample whose only field is `data` is a record that is serialised already."""
+    seed: int
+    number: int
+    total: int
+    path: str
+    """Where the shard appears once it is complete."""
+    output: str
+    """For messages."""
+    compression: str | None
+    skip_bad: bool
+
+    def __call__(
+        self, advance: Callable[[], None] = lambda: None, threads: int | None = None
+    ) -> Packed:
+        size = len(self.dataset)
+        run = run_of(self.number, self.total, size)
+        key = randomness.key(self.seed, Purpose.SHUFFLE, 0)
+        indices = randomness.permute(key, np.arange(run.start, run.stop), size)
+        # An attempt that was given up for dead may still be writing, so each has its own file.
+        attempt = f"{self.path}.{os.urandom(4).hex()}"
+        writer = ShardWriter(attempt, self.output, self.compression)
+        packed = write_dataset(
+            self.dataset.select(indices), writer, self.skip_bad, advance, threads
+        )
+        sync(attempt)  # Now, while other shards are being written.
+        os.replace(attempt, self.path)
+        return packed
+
+
+def run_here(tasks: Sequence[ShardTask], advance: Callable[[], None]) -> list[Packed]:
+    """Runs a few tasks at a time. A failure or Ctrl-C stops the others at their next sample."""
+    width = min(len(tasks), _SHARDS_AT_ONCE)
+    threads = -(-default_threads() // width)
+    stop = threading.Event()
+
+    def step() -> None:
+        if stop.is_set():
+            raise CancelledError
+        advance()
+
+    pool = ThreadPoolExecutor(width, "feedline-pack")
+    try:
+        futures = [pool.submit(task, step, threads) for task in tasks]
+        for future in as_completed(futures):
+            future.result()
+        return [future.result() for future in futures]
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def write_dataset(
+    dataset: Dataset,
+    writer: ShardWriter,
+    skip_bad: bool,
+    advance: Callable[[], None],
+    threads: int | None = None,
+) -> Packed:
+    with dataset.loader(
+        threads=threads,
+        on_error="skip" if skip_bad else "raise",
+        max_errors=sys.maxsize,
+        shard=(0, 1),
+        seek_cache=0,
+    ) as loader:
+
+        def records() -> Iterator[Any]:
+            try:
+                for sample in loader:
+                    yield sample["data"] if sample.keys() == {"key", "data"} else sample
+                    advance()
+            except SampleError as error:
+                advice = "Nothing was written. --skip-bad leaves such samples out."
+                raise DataError(f"{_told(error)}\n{advice}") from error
+
+        return Packed(writer.write_all(records()), list(map(_told, loader.errors)))
+
+
+def _told(error: SampleError) -> str:
+    """The message without the name of our own step, which means nothing to the user."""
+    return f"{error.key}: {error.reason.removeprefix(f'{read_pictures.__name__} raised ')}"
+
+
+def read_pictures(sample: Sample) -> Sample:
+    """Reads pictures that are still paths, and refuses a file that has no image's header."""
+    for field in PICTURE_FIELDS:
+        if isinstance(sample.get(field), str):
+            data = sample[field] = read_file(sample[field])
+            # Our own reader of JPEG headers is several times as fast as Pillow's.
+            if not data.startswith(_JPEG) or open_images([data], Decoding()).errors:
+                describe_image(data)
+    return sample
+
+
+@dataclass(frozen=True)
+class Encode:
+    """Stores the image as a JPEG, and a mask as a PNG."""
+
+    quality: int
+
+    def __call__(self, sample: Sample) -> Sample:
+        sample["image"] = encode_image(sample["image"], "JPEG", quality=self.quality)
+        if isinstance(sample.get("mask"), np.ndarray):
+            sample["mask"] = encode_image(sample["mask"], "PNG")
+        return sample
+
+
+def encode_image(pixels: np.ndarray, format: str, **options: Any) -> bytes:
+    from PIL import Image
+
+    image = Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+    if format == "JPEG" and image.mode in ("LA", "RGBA"):
+        image = image.convert(image.mode[:-1])
+    image.save(encoded := io.BytesIO(), format, **options)
+    return encoded.getvalue()

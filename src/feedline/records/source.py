@@ -1,0 +1,129 @@
+"""TFRecord files: indexed where they are plain and local, and otherwise a stream."""
+
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from feedline.data.chunk import Chunk
+from feedline.data.columns import Blobs
+from feedline.errors import DataError
+from feedline.io import storage
+from feedline.io.offsets import cached_index
+from feedline.io.record_files import Errors, Format, Index, Parser, Pieces, Scanned
+from feedline.records import tfrecord
+from feedline.records.encoder import PICTURE_FIELDS
+from feedline.records.feature_parser import FeatureParser
+from feedline.records.features import Feature
+from feedline.records.schema import Stated
+from feedline.records.tfrecord import FRAME_BYTES, HEADER_BYTES, Limits
+
+_INDEX_KIND = "tfrecord 1"
+_INDEXERS = 8  # Indexing a cold disk is mostly waiting.
+
+
+class TFRecordFormat(Format):
+    """Without `features`, samples hold their payload as `data`."""
+
+    name = "tfrecords"
+    identity = ()
+    holds_images = True
+
+    def __init__(self, features: dict[str, Feature] | None, stated: Stated, limits: Limits) -> None:
+        self.features = features
+        self.stated = stated
+        self.limits = limits
+        self.classes = stated.classes if features else None
+        # Pictures of several sizes are treated in a batch as if they came from files.
+        varying = (field for field, feature in (features or {}).items() if None in feature.shape)
+        self.ragged = frozenset(varying).difference(PICTURE_FIELDS)
+
+    def why_streamed(self, paths: Sequence[str]) -> str | None:
+        for path in paths:
+            if storage.is_remote(path):
+                return f"{path} is remote"  # Indexing it would download it.
+            with storage.open_file(path) as file:
+                if tfrecord.compression_of(file.read(HEADER_BYTES)):
+                    return f"{path} is compressed"
+        return None
+
+    def scan(self, path: str, limit: int) -> Generator[Scanned, None, None]:
+        count, end, failed = 0, 0, False
+        limits = replace(self.limits, max_decompressed_bytes=limit)
+        for payloads, first, offsets, errors in tfrecord.read_records(path, limits):
+            count, end = first + len(payloads), offsets[-1] + payloads.sizes[-1] + FRAME_BYTES
+            failed = len(payloads) - 1 in errors
+            yield payloads, np.arange(first, count), errors
+        if count < self.stated.records.get(path, 0) and not failed:
+            yield Blobs.of([b""]), np.array([count]), {0: self._too_few(path, end)}
+
+    def index(self, paths: Sequence[str], sizes: Sequence[int], pieces: Pieces) -> Index:
+        pool = ThreadPoolExecutor(_INDEXERS, "feedline-index")
+        try:
+            return _Bounds(list(pool.map(self._bounds, paths)))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def fetch(
+        self,
+        paths: Sequence[str],
+        files: np.ndarray,
+        offsets: np.ndarray,
+        sizes: np.ndarray,
+        stamps: np.ndarray,
+    ) -> tuple[Blobs, Errors]:
+        # Of a record past the limit, the header is enough to say so.
+        sizes[sizes > self.limits.max_record_bytes + FRAME_BYTES] = HEADER_BYTES
+        records, unread = storage.read_ranges(paths, files, offsets, sizes, stamps)
+        payloads, errors = tfrecord.unframe(records, offsets, self.limits)
+        for row in errors:
+            if not sizes[row]:
+                errors[row] = self._too_few(paths[files[row]], offsets[row])
+        return payloads, errors | unread
+
+    def parser(self, sample: Callable[[], Chunk]) -> Parser:
+        if self.features is None:
+            return lambda chunk: chunk
+        parse = FeatureParser(self.features)
+
+        def parse_chunk(chunk: Chunk) -> Chunk:
+            payloads = chunk.columns["data"]
+            assert isinstance(payloads, Blobs)
+            columns, errors = parse(payloads)
+            return Chunk({"key": chunk.columns["key"], **columns}, chunk.failures).fail(errors)
+
+        return parse_chunk
+
+    def _bounds(self, path: str) -> np.ndarray:
+        bounds = cached_index(path, _INDEX_KIND, partial(tfrecord.index_records, path))
+        has_stump = len(bounds) > 1 and bounds[-1] - bounds[-2] < FRAME_BYTES
+        if len(bounds) - 1 < self.stated.records.get(path, 0) and not has_stump:
+            return np.append(bounds, bounds[-1])  # An empty stump stands for the lost records.
+        return bounds
+
+    def _too_few(self, path: str, offset: int) -> DataError:
+        return DataError(
+            f"the file ends at offset {offset}, but was written with {self.stated.records[path]:,} "
+            "records. If it was shortened on purpose, delete its side file, .NAME.feedline.json."
+        )
+
+
+class _Bounds:
+    """For each file in turn, where its records start and where the last one ends."""
+
+    def __init__(self, parts: Sequence[np.ndarray]) -> None:
+        counts = np.array([len(part) - 1 for part in parts])
+        self._ends = counts.cumsum()
+        self._firsts = self._ends - counts
+        self._bounds = np.concatenate(parts)
+
+    def __len__(self) -> int:
+        return int(self._ends[-1])
+
+    def locate(self, indices: np.ndarray) -> tuple[np.ndarray, ...]:
+        files = self._ends.searchsorted(indices, "right")
+        places = indices + files
+        offsets = self._bounds[places]
+        return files, offsets, self._bounds[1:][places] - offsets, indices - self._firsts[files]

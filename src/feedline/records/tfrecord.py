@@ -1,0 +1,292 @@
+"""TFRecord files as sequences of payloads: compression, framing, checksums and offsets.
+
+Damage is reported as a record with an error, never as the end of a file. The messages leave the
+file's name to the caller.
+"""
+
+import os
+import sys
+import zlib
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from feedline._native import records as native
+from feedline.data.columns import Blobs
+from feedline.errors import DataError, UsageError
+from feedline.io import storage
+
+HEADER_BYTES = 12
+FRAME_BYTES = 16  # The header, and the checksum after the payload.
+
+_BLOCK = 1 << 20
+_COMPRESSED_BLOCK = 1 << 17
+_LARGE_RECORD = 1 << 15  # From here on, seeking to each header is faster than reading through.
+_WINDOW_BITS = {"gzip": 31, "zlib": 15}
+_REST_IS_LOST = "The rest of this file is lost."
+_LOOKALIKES = {
+    b"\xff\xd8\xff": "It looks like a JPEG image.",
+    b"\x89PNG": "It looks like a PNG image.",
+    b"PK\x03\x04": "It looks like a ZIP archive: unpack it first.",
+    b"version http": "It looks like a Git LFS pointer: run `git lfs pull`.",
+    b"<": "It looks like a web page: did the download fail?",
+}
+
+_Piece = bytes | memoryview
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Beyond these, input is refused before it is held in memory."""
+
+    max_record_bytes: int = 1 << 30
+    max_decompressed_bytes: int = 1 << 38
+
+
+class Records(NamedTuple):
+    """Consecutive records of one file."""
+
+    payloads: Blobs
+    first: int
+    """The number of the first one, from 0."""
+    offsets: np.ndarray
+    """Where each starts, counted after decompression."""
+    errors: dict[int, DataError]
+    """By row. Such a row's payload means nothing."""
+
+
+def compression_of(head: bytes) -> str | None:
+    """`"gzip"`, `"zlib"` or None, from a file's first `HEADER_BYTES`."""
+    # A length can look like either magic number, so its checksum decides first.
+    if len(head) < 2 or native.payload_length(head) is not None:
+        return None
+    if head.startswith(b"\x1f\x8b"):
+        return "gzip"
+    is_zlib = head[0] & 0x8F == zlib.DEFLATED and int.from_bytes(head[:2]) % 31 == 0
+    return "zlib" if is_zlib else None
+
+
+def read_records(path: str, limits: Limits = Limits()) -> Generator[Records, None, None]:
+    """Every record of a plain, GZIP or ZLIB file, in blocks.
+
+    Damage that hides the records after it is one last record, with an error that says so.
+    """
+    with storage.open_file(path) as file:
+        pieces = _Joiner(_pieces(file, limits))
+        number = offset = 0
+        rest = np.empty(0, np.uint8)
+        needed = HEADER_BYTES
+        while True:
+            try:
+                data, ended = pieces.extend(rest, needed)
+            except DataError as error:
+                fault = DataError(f"at offset {offset}, {error} {_REST_IS_LOST}")
+                break
+            bounds = native.bounds(data)
+            sizes = np.diff(bounds)
+            usable = (bounds[1:] <= len(data)) & (sizes - FRAME_BYTES <= limits.max_record_bytes)
+            count = len(sizes) if usable.all() else int(usable.argmin())
+            if count:
+                offsets = offset + bounds[:count]
+                payloads, errors = unframe(
+                    Blobs(data, bounds[:count], sizes[:count]), offsets, limits
+                )
+                yield Records(payloads, number, offsets, errors)
+            number, offset, rest = (
+                number + count,
+                offset + int(bounds[count]),
+                data[bounds[count] :],
+            )
+            if ended and not len(rest):
+                return
+            length = native.payload_length(rest[:HEADER_BYTES].tobytes())
+            bad_header = length is None and len(rest) >= HEADER_BYTES
+            if ended or bad_header or (length or 0) > limits.max_record_bytes:
+                fault = _diagnose(rest, offset, limits)
+                if (length or 0) > limits.max_record_bytes:
+                    fault = DataError(f"{fault} {_REST_IS_LOST}")
+                break
+            needed = HEADER_BYTES if length is None else length + FRAME_BYTES
+    yield Records(Blobs.of([b""]), number, np.array([offset]), {0: fault})
+
+
+def read_payloads(path: str) -> Iterator[bytes]:
+    """Every payload of a file that we have just written, which must be flawless."""
+    for block in read_records(path, Limits(max_record_bytes=sys.maxsize)):
+        for error in block.errors.values():
+            raise DataError(f"{path}: {error}")
+        yield from block.payloads
+
+
+def index_records(path: str) -> np.ndarray:
+    """Where each record of a plain file starts, and where the last one ends.
+
+    If the headers do not lead to the file's end, the last entry is a stump of at most a header,
+    which `unframe` always reports.
+    """
+    parts = [np.zeros(1, np.int64)]
+    with storage.open_file(path) as file:
+        size = file.seek(0, os.SEEK_END)
+        offset, block = 0, _LARGE_RECORD
+        while offset < size:
+            file.seek(offset)
+            bounds = native.bounds(np.frombuffer(file.read(block), np.uint8))
+            ends = offset + bounds[1:]
+            if not len(ends := ends[ends <= size]):
+                parts.append(np.array([min(offset + HEADER_BYTES, size)]))
+                break
+            parts.append(ends)
+            large = ends[-1] - offset >= _LARGE_RECORD * len(ends)
+            offset, block = int(ends[-1]), HEADER_BYTES if large else _BLOCK
+    return np.concatenate(parts)
+
+
+def unframe(
+    records: Blobs, offsets: np.ndarray, limits: Limits
+) -> tuple[Blobs, dict[int, DataError]]:
+    """Checks whole records. Returns their payloads, and the errors by row."""
+    starts, sizes = records.starts + HEADER_BYTES, records.sizes - FRAME_BYTES
+    errors = {}
+    for row in native.damaged(*records.arrays):
+        errors[row] = _diagnose(records.view(row), int(offsets[row]), limits)
+        starts[row] = sizes[row] = 0
+    return Blobs(records.data, starts, sizes), errors
+
+
+class RecordWriter:
+    """Writes payloads straight to a local path."""
+
+    def __init__(self, path: str, compression: str | None = None) -> None:
+        bits = _WINDOW_BITS.get(check_compression(compression) or "")
+        self._deflater = zlib.compressobj(wbits=bits) if bits else None
+        self._file = open(path, "wb", buffering=_LARGE_RECORD)  # noqa: SIM115
+
+    def write(self, payload: bytes) -> None:
+        record = native.framed(payload)
+        self._file.write(self._deflater.compress(record) if self._deflater else record)
+
+    def flush(self) -> None:
+        if self._deflater:
+            self._file.write(self._deflater.flush(zlib.Z_SYNC_FLUSH))
+        self._file.flush()
+
+    def close(self) -> None:
+        if not self._file.closed:
+            with self._file:
+                self._file.write(self._deflater.flush() if self._deflater else b"")
+
+
+def check_compression(name: str | None) -> str | None:
+    """`"gzip"`, `"zlib"` or None, from any of TensorFlow's spellings."""
+    plain = str(name).lower()
+    if plain not in ("", "none", *_WINDOW_BITS):
+        raise UsageError(f'compression must be None, "gzip" or "zlib", but it is {name!r}.')
+    return plain if plain in _WINDOW_BITS else None
+
+
+def _diagnose(record: np.ndarray, offset: int, limits: Limits) -> DataError:
+    """What is wrong with these bytes, which were expected to be one record."""
+    head = record[:HEADER_BYTES].tobytes()
+    length = native.payload_length(head)
+    where = f"the record at offset {offset}"
+    if length is None and offset == 0:
+        guess = "".join(f" {hint}" for magic, hint in _LOOKALIKES.items() if head.startswith(magic))
+        return DataError(
+            "Not a TFRecord file, or one that is damaged at offset 0: it starts with "
+            f"{head!r}, which is not a record's header.{guess or ' ' + _REST_IS_LOST}"
+        )
+    if len(head) < HEADER_BYTES:
+        return DataError(f"the file is cut short, inside the header of {where}. {_REST_IS_LOST}")
+    if length is None:
+        return DataError(f"the length of {where} is damaged. {_REST_IS_LOST}")
+    if length > limits.max_record_bytes:
+        return DataError(
+            f"{where} claims {length:,} bytes, past the limit of {limits.max_record_bytes:,}. "
+            "Raise `max_record_bytes` if your records are that large."
+        )
+    if length + FRAME_BYTES == len(record):
+        return DataError(f"{where} is damaged: its checksum does not match its {length:,} bytes.")
+    if length + FRAME_BYTES < len(record):
+        return DataError(f"{where} has changed since the file was indexed.")
+    return DataError(
+        f"the file is cut short, inside {where}, which needs {length:,} bytes. {_REST_IS_LOST}"
+    )
+
+
+class _Joiner:
+    """Mends the records that the ends of pieces cut in two."""
+
+    def __init__(self, pieces: Iterator[_Piece]) -> None:
+        self._pieces = (np.frombuffer(piece, np.uint8) for piece in pieces)
+        self._left: list[np.ndarray] = []
+
+    def extend(self, rest: np.ndarray, needed: int) -> tuple[np.ndarray, bool]:
+        """`rest` grown to at least `needed` bytes, and whether the pieces ran out first.
+
+        Memory follows the bytes that really arrive, whatever a header claims.
+        """
+        parts, size = [rest] if len(rest) else [], len(rest)
+        left, self._left = self._left, []
+        for piece in chain(left, self._pieces):
+            # A large piece is not worth copying, so it gives only what the record lacks.
+            if parts and len(piece) - (needed - size) > _BLOCK:
+                piece, self._left = piece[: needed - size], [piece[needed - size :]]
+            parts.append(piece)
+            size += len(piece)
+            if size >= needed:
+                break
+        return parts[0] if len(parts) == 1 else np.concatenate([rest[:0], *parts]), size < needed
+
+
+def _pieces(file: BinaryIO, limits: Limits) -> Iterator[_Piece]:
+    """The file's content after decompression."""
+    head = file.read(HEADER_BYTES)
+    if (compression := compression_of(head)) is None:
+        yield head
+        yield from storage.read_on(file)
+        return
+    room = limits.max_decompressed_bytes
+    for piece in _inflate(head, file, compression):
+        yield piece[:room]
+        if (room := room - len(piece)) < 0:
+            raise DataError(
+                f"the file grows past the limit of {limits.max_decompressed_bytes:,} bytes "
+                "when decompressed. Raise `max_decompressed_bytes` if it really is that large."
+            )
+
+
+def _inflate(pending: bytes, file: BinaryIO, compression: str) -> Iterator[bytes]:
+    """Decompresses `pending` and the rest of the file, which may be several streams in a row."""
+    stream = zlib.decompressobj(_WINDOW_BITS[compression])
+    while True:
+        pending = pending or file.read(_COMPRESSED_BLOCK)
+        if stream.eof:
+            if not pending:
+                return
+            if not (pending := pending.lstrip(b"\0")):  # Padding, which gzip allows.
+                continue
+            stream = zlib.decompressobj(_WINDOW_BITS[compression])
+        before = stream.copy()
+        try:
+            piece = stream.decompress(pending, _BLOCK)
+        except zlib.error as error:
+            yield _salvage(before, pending)
+            raise DataError(f"the {compression.upper()} stream is damaged ({error}).") from error
+        if not (pending or piece or stream.eof):
+            raise DataError(f"the {compression.upper()} stream is cut short.")
+        yield piece
+        pending = stream.unused_data if stream.eof else stream.unconsumed_tail
+
+
+def _salvage(stream: "zlib._Decompress", compressed: bytes) -> bytes:
+    """What comes before the damage. A call that fails returns nothing, so feed single bytes."""
+    output = bytearray()
+    try:
+        for at in range(len(compressed)):
+            output += stream.decompress(compressed[at : at + 1])
+    except zlib.error:
+        pass
+    return bytes(output)

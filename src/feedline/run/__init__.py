@@ -1,0 +1,1 @@
+"""Running a plan on threads: tasks, batches, failures and statistics."""

@@ -1,0 +1,112 @@
+"""Makes a batch of a chunk: stacks numbers, pads shapes, and fills in missing samples."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from feedline.data import buffers
+from feedline.data.chunk import Chunk, Sample
+from feedline.data.columns import Column
+from feedline.errors import DataError, UsageError
+from feedline.plan.stages import owned
+from feedline.plan.steps import Batch
+
+_NUMBERS = (np.ndarray, np.number, np.bool_, int, float, complex)
+
+
+def collate(chunk: Chunk, batch: Batch, ragged: Collection[str]) -> Sample:
+    """The chunk's rows as one batch."""
+    keys = chunk.columns["key"]
+    paddings = batch.pad_value
+    if isinstance(paddings, dict) and (unknown := paddings.keys() - chunk.columns):
+        raise UsageError(f"pad_value names {sorted(unknown)}; the fields are {[*chunk.columns]}.")
+    result: Sample = {}
+    for name, column in chunk.columns.items():
+        padding = paddings.get(name) if isinstance(paddings, dict) else paddings
+        if name in ragged and padding is None:
+            result[name] = [owned(value) for value in column]
+        elif isinstance(column, np.ndarray):
+            result[name] = owned(column)
+        else:
+            result[name] = column if name == "key" else _stack(name, column, keys, padding)
+    return result
+
+
+def _stack(name: str, column: Column, keys: Sequence[str] | Column, padding: Any) -> Column:
+    values = list(column)
+    if isinstance(values[0], str | bytes):
+        return values
+    arrays = [_as_numbers(value) for value in values]
+    if any(array is None for array in arrays):
+        return [owned(value) for value in values]
+    return _stack_arrays(name, [a for a in arrays if a is not None], keys, padding)
+
+
+def _as_numbers(value: Any) -> np.ndarray | None:
+    if not isinstance(value, (*_NUMBERS, list, tuple)) and not hasattr(
+        value, "__array_interface__"
+    ):
+        return np.asarray(value) if hasattr(value, "__array__") else None
+    try:
+        array = np.asarray(value)
+    except ValueError:  # Nested lists of unequal length.
+        return None
+    return array if array.dtype.kind in "biufc" else None
+
+
+def _stack_arrays(name: str, arrays: list[np.ndarray], keys: Any, padding: Any) -> np.ndarray:
+    # An empty Python list has no dtype of its own.
+    dtype = np.result_type(*({a.dtype for a in arrays if a.size} or {arrays[0].dtype}))
+    first = arrays[0].shape
+    odd = next((row for row, array in enumerate(arrays) if array.shape != first), None)
+    if odd is None:
+        out = buffers.empty((len(arrays), *first), dtype)
+        if not first:
+            out[:] = arrays
+            return out
+        return np.stack(arrays, out=out, casting="unsafe")
+    filled = [array for array in arrays if array.shape != (0,)]
+    if padding is None or len({array.ndim for array in filled}) > 1:
+        fix = "Bring them to one size with Resize or CropOrPad, or pass pad_value= to batch()."
+        raise DataError(
+            f'Cannot batch "{name}": {keys[0]} has the shape {first}, but {keys[odd]} has '
+            f"{arrays[odd].shape}. {fix if padding is None else 'They differ in dimensions.'}"
+        )
+    if dtype.kind in "biu" and not _fits(padding, dtype):
+        raise UsageError(
+            f'pad_value {padding} does not fit "{name}", which is {dtype}. '
+            'Give a value per field, as in pad_value={"image": 0, "boxes": -1}.'
+        )
+    out = buffers.empty((len(arrays), *np.max([a.shape for a in filled], axis=0).tolist()), dtype)
+    out.fill(padding)
+    for row, array in zip(out, arrays, strict=True):
+        if array.size:
+            row[tuple(map(slice, array.shape))] = array
+    return out
+
+
+def _fits(value: float, dtype: np.dtype) -> bool:
+    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return low <= value <= high and value == int(value)
+
+
+def spread(batch: Sample, slots: np.ndarray, size: int) -> Sample:
+    """A batch of `size` with the first rows of `batch` at `slots`, and blanks elsewhere."""
+    result: Sample = {}
+    for name, column in batch.items():
+        if isinstance(column, np.ndarray):
+            result[name] = buffers.empty((size, *column.shape[1:]), column.dtype)
+            result[name][...] = np.zeros((), column.dtype)
+            result[name][slots] = column[: len(slots)]
+        else:
+            result[name] = [_blank(column[0]) for _ in range(size)]
+            for slot, value in zip(slots.tolist(), column, strict=False):
+                result[name][slot] = value
+    return result
+
+
+def _blank(like: Any) -> Any:
+    if isinstance(like, np.ndarray):
+        return np.zeros((0, *like.shape[1:]), like.dtype)
+    return type(like)() if isinstance(like, str | bytes | list | tuple | dict) else None

@@ -1,0 +1,63 @@
+"""The bad samples that a loader passed over, and how many it may."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from feedline.errors import SampleError, UsageError
+
+if TYPE_CHECKING:
+    from feedline.plan.plan import Plan
+
+_FEWEST_ALLOWED = 10
+PATIENCE = 10_000
+"""Data without end is given up once this many samples, and two laps, have brought no good one."""
+
+
+class Failures:
+    def __init__(self, most: float) -> None:
+        is_share = isinstance(most, float) and 0 <= most <= 1
+        if not is_share and not (isinstance(most, int) and most >= 0):
+            raise UsageError(f"max_errors must be a count, or a share up to 1.0, but is {most!r}.")
+        self.distinct: dict[tuple[str, str], SampleError] = {}
+
+    def remember(self, errors: Iterable[SampleError]) -> None:
+        for error in errors:
+            self.distinct.setdefault((error.key, error.reason), error)
+
+
+class Tally:
+    """The failures of one pass over the data. Under `repeat`, each lap has its own allowance."""
+
+    def __init__(self, most: float, plan: "Plan") -> None:
+        order = None if plan.is_stream else plan.order
+        self._most, self._endless = most, plan.is_endless()
+        self._lap = order.lap if order else None
+        self._length = order.length if order else None
+        self.count = 0
+        # A stream's laps cannot be counted, so a sample that fails again counts once.
+        self._keys: set[str] | None = set() if plan.is_stream and plan.repeats else None
+
+    def excess(self, errors: Sequence[SampleError], seen: int) -> SampleError | None:
+        """Adds a step's failures. The error to raise, if they are too many for `seen` samples."""
+        self.count += len(errors)
+        count, latest = self.count, errors[-1]
+        if self._keys is not None:
+            self._keys.update(error.key for error in errors)
+            count = len(self._keys)
+        seen = min(seen, self._length or seen)
+        allowed = self._most
+        if isinstance(allowed, float):
+            allowed = max(_FEWEST_ALLOWED, int(allowed * (self._lap or seen)))
+        allowed *= -(-seen // self._lap) if self._lap else 1
+        if count > allowed:
+            why = (
+                f"That makes {count:,} bad samples in this epoch, more than the {allowed:,} that "
+                f"max_errors={self._most} allows."
+            )
+        elif self._endless and self.count >= seen > max(2 * (self._lap or count), PATIENCE):
+            why = "Every sample is bad, so repeat() would never yield."
+        else:
+            return None
+        return SampleError(
+            latest.key, f"{latest.reason} {why} See loader.errors.", latest.__cause__
+        )

@@ -1,0 +1,104 @@
+"""Sources of image files, and of any other whole files."""
+
+import os
+from collections.abc import Iterable
+
+from feedline.arguments import whole
+from feedline.dataset import Dataset
+from feedline.errors import UsageError
+from feedline.io.paths import PathLike, Paths, expand, normalize
+from feedline.sources.files import Files
+from feedline.sources.image_folder import LabelRule, scan
+from feedline.sources.image_list import read_list
+from feedline.sources.labels import given_classes
+from feedline.sources.list_layout import Columns
+from feedline.tables.lists import open_rows
+
+
+def image_folder(
+    root: PathLike,
+    labels: LabelRule = "folder",
+    classes: Iterable[str] | None = None,
+    extensions: Iterable[str] | None = None,
+) -> Dataset:
+    """The images at any depth below a folder or URL, sorted by path: fields `image` and `label`.
+
+    Args:
+        root: The folder. Hidden files and junk such as `Thumbs.db` are left out.
+        labels: `"folder"` takes the class from the top-level subfolder, and `"prefix"` from the
+            file's name up to its first `.`, `_` or `-`. A compiled regex is searched for in the
+            path below `root`, and group 1 is the class. A function gets the whole path as a `str`,
+            and returns a class name, or a number that is kept as it is. `None` gives no labels.
+        classes: The class names in label order. By default they are sorted.
+        extensions: The file endings to take, in any case. By default, the usual image formats.
+
+    Example:
+        >>> train = fl.image_folder("train")
+        >>> validation = fl.image_folder("validation", classes=train.classes)
+    """
+    return Dataset(scan(normalize(root), labels, given_classes(classes), extensions))
+
+
+def image_list(
+    path: PathLike,
+    root: PathLike | None = None,
+    classes: Iterable[str] | None = None,
+    columns: Columns | None = None,
+    *,
+    extension: str | None = None,
+    header: bool | None = None,
+    delimiter: str | None = None,
+    skip: int = 0,
+    encoding: str = "utf-8-sig",
+    max_line_bytes: int = 1 << 20,
+) -> Dataset:
+    """The images that a text file names, in its order: fields `image`, and `label` or `mask`.
+
+    It reads `path label` lines, image and mask pairs, bare paths, MXNet's `index label path`, and
+    CSV with or without a header. Numbers are kept as they are, and names are numbered in sorted
+    order. Where a list could mean two things, the error names the argument that settles it.
+
+    Args:
+        path: The list, as a path or a URL.
+        root: The folder that the paths start from; by default, the list's own. If it is given,
+            paths that start with `/` lie under it too, unless they already point inside it.
+        classes: The class names in label order.
+        columns: Maps `image`, `label` and `mask` to column names, or numbers from 0. Mapping
+            `boxes` to four columns (x0, y0, x1, y1) gathers the rows of each image into one sample,
+            with a `label` for each box.
+        extension: Added to image names that have none. By default it is that of the first image.
+        header: Whether the first row names the columns. By default that is worked out.
+        delimiter: The character between cells; `" "` is any white space. By default, worked out.
+        skip: How many lines to ignore at the top.
+        encoding: The list's text encoding.
+        max_line_bytes: A list with a longer line is refused.
+
+    Example:
+        >>> fl.image_list("train.txt", root="images")
+        >>> fl.image_list("labels.csv", columns={"image": "file", "label": "breed"})
+    """
+    path, root = normalize(path), None if root is None else normalize(root)
+    skip, max_line_bytes = whole("skip", skip, 0), whole("max_line_bytes", max_line_bytes)
+    for name, text in {
+        "extension": extension,
+        "delimiter": delimiter,
+        "encoding": encoding,
+    }.items():
+        if not isinstance(text, str | None):
+            raise UsageError(f"{name} must be a str, but is {text!r}.")
+    folder = os.path.dirname(path) if root is None else root
+    with open_rows(path, folder, encoding, delimiter, skip, max_line_bytes) as rows:
+        source = read_list(path, rows, root, given_classes(classes), columns, header, extension)
+    return Dataset(source)
+
+
+def files(paths: Paths) -> Dataset:
+    """One whole file a sample, as `bytes` in the field `data`.
+
+    Args:
+        paths: A path, a folder, a glob, a URL, or a list of these.
+
+    Example:
+        >>> fl.files("clips/*.npy").map(lambda s: {"clip": np.load(io.BytesIO(s["data"]))})
+    """
+    return Dataset(Files(expand(paths)))

@@ -1,0 +1,1 @@
+"""Rows of text and of fixed length: CSV, lines and binary records."""

@@ -1,0 +1,57 @@
+"""Lines of text."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+
+import numpy as np
+
+from feedline.data.chunk import Chunk
+from feedline.data.columns import Blobs
+from feedline.errors import DataError
+from feedline.io import storage
+from feedline.io.lines import Block, Dialect, RowIndex, index_rows
+from feedline.io.offsets import cached_index
+from feedline.io.record_files import ContentFormat, Index, Parser, Pieces
+
+_INDEX_VERSION = 1
+
+
+class TextFormat(ContentFormat):
+    name = "text_lines"
+
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
+        self.identity = (dialect.skip,)
+        if not dialect.seekable:
+            self.unseekable = f"is {dialect.encoding} text"
+
+    def blocks(self, path: str, pieces: Iterable[bytes]) -> Iterator[Block]:
+        return self.dialect.split(path, pieces)
+
+    def index(self, paths: Sequence[str], sizes: Sequence[int], pieces: Pieces) -> Index:
+        def build(path: str) -> np.ndarray:
+            with closing(pieces(path)) as content:
+                return index_rows(self.blocks(path, content))
+
+        def part(path: str) -> np.ndarray:
+            return cached_index(path, kind, lambda: build(path))
+
+        kind = ascii((self.name, _INDEX_VERSION, self.dialect, self.identity))
+        return RowIndex(storage.for_each(part, paths))
+
+    def parser(self, sample: Callable[[], Chunk]) -> Parser:
+        return self._decode
+
+    def _decode(self, chunk: Chunk) -> Chunk:
+        rows = chunk.columns["data"]
+        assert isinstance(rows, Blobs)
+        data, codec = rows.data.tobytes(), self.dialect.codec
+        lines: list[str] = []
+        errors = {}
+        for start, size in zip(rows.starts.tolist(), rows.sizes.tolist(), strict=True):
+            try:
+                lines.append(data[start : start + size].decode(codec).rstrip("\r\n"))
+            except UnicodeError as error:
+                errors[len(lines)] = DataError(self.dialect.undecodable(error))
+                lines.append("")
+        return Chunk({"key": chunk.columns["key"], "text": lines}, chunk.failures).fail(errors)

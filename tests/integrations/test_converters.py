@@ -1,0 +1,178 @@
+import contextlib
+import sys
+import weakref
+
+import numpy as np
+import pytest
+
+import feedline as fl
+from feedline.converters.base import converter
+
+large = pytest.mark.large
+
+
+@pytest.fixture
+def dataset(photos):
+    steps = fl.Decode(), fl.RandomResizedCrop(96), fl.Standardize(), fl.ChannelsFirst()
+    return fl.image_folder(photos).shuffle().map(*steps).batch(4)
+
+
+@pytest.fixture
+def gpu():
+    import torch
+
+    if not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    return torch
+
+
+def assert_same(batches, expected, to_numpy=np.asarray):
+    for batch, wanted in zip(batches, expected, strict=True):
+        assert batch["key"] == wanted["key"]
+        for name in ("image", "label"):
+            np.testing.assert_array_equal(to_numpy(batch[name]), wanted[name])
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [({"framework": "pytorch"}, "'torch', 'jax'"), ({"device": "cuda"}, "needs framework=")],
+)
+def test_wrong_settings_name_the_fix(dataset, settings, message):
+    with pytest.raises(fl.FeedlineError, match=message):
+        dataset.loader(**settings)
+
+
+@large
+def test_the_callers_inference_mode_does_not_reach_the_tensors():
+    import torch
+
+    with torch.inference_mode():
+        batch = converter("torch", None).prepare({"x": np.zeros(3)})
+    assert not batch["x"].is_inference()
+
+
+def test_a_missing_library_says_how_to_install_it(dataset, monkeypatch):
+    monkeypatch.setitem(sys.modules, "jax", None)
+    monkeypatch.delitem(sys.modules, "feedline.converters.jax", raising=False)
+    with pytest.raises(fl.FeedlineError, match="pip install jax"):
+        dataset.loader(framework="jax")
+
+
+@large
+@pytest.mark.parametrize("framework", ["torch", "jax"])
+class TestEachFramework:
+    def test_kept_batches_equal_numpy_and_never_change(self, dataset, framework):
+        loader = dataset.loader(framework=framework)
+        batches = list(loader)
+        for _ in loader:  # A second epoch would reuse any buffer that was let go too early.
+            pass
+        assert type(batches[0]["image"]).__module__.startswith(framework)
+        assert_same(batches, dataset.loader())
+
+    def test_nothing_is_copied_on_the_cpu(self, dataset, framework):
+        addresses = []
+
+        def note(batch):
+            addresses.append(batch["image"].ctypes.data)
+            return batch
+
+        (batch,) = dataset.map(note).take(1).loader(framework=framework, device="cpu")
+        image = batch["image"]
+        address = image.data_ptr() if framework == "torch" else image.unsafe_buffer_pointer()
+        assert address in addresses
+
+    def test_awkward_fields_arrive(self, framework):
+        def awkward(batch):
+            grid = np.arange(6, dtype=np.int32).reshape(2, 3)
+            odd = {"big": grid.astype(">u2"), "back": grid[::-1], "one": np.float32(2)}
+            return batch | odd | {"fixed": np.broadcast_to(grid, (2, 2, 3))}
+
+        boxes = [np.full((n, 4), 5, np.float32) for n in (0, 2)]
+        dataset = fl.from_arrays(boxes=boxes, name=["a", "b"], flag=np.array([True, False]))
+        dataset = dataset.batch(2).map(awkward)
+        (batch,), (wanted,) = dataset.loader(framework=framework), dataset.loader()
+        assert (batch["name"], batch["key"]) == (["a", "b"], ["0", "1"])
+        pairs = [(batch[name], wanted[name]) for name in ("big", "back", "one", "fixed", "flag")]
+        for got, expected in [*pairs, *zip(batch["boxes"], boxes, strict=True)]:
+            assert type(got).__module__.startswith(framework)
+            np.testing.assert_array_equal(np.asarray(got), expected)
+
+    def test_an_unknown_device_is_refused_up_front(self, dataset, framework):
+        with pytest.raises(fl.FeedlineError, match="device='abacus'"):
+            dataset.loader(framework=framework, device="abacus")
+
+
+@large
+def test_torch_moves_tensors_to_the_device(dataset):
+    batch = next(iter(dataset.loader(framework="torch", device="meta")))
+    assert batch["image"].is_meta and batch["label"].is_meta
+
+
+@large
+def test_a_host_array_outlives_its_copy_with_stand_ins_for_cuda(monkeypatch):
+    """Checks the order of calls only. The tests below need a real GPU."""
+    import torch
+
+    log = []
+
+    class Stream:
+        def __init__(self, device):
+            self.device = "meta"
+
+    class Event:
+        def __init__(self, blocking):
+            self.record = lambda stream: log.append("queued")
+            self.synchronize = lambda: log.append("copied")
+
+    stand_ins = {"is_available": lambda: True, "stream": contextlib.nullcontext}
+    for name, value in (stand_ins | {"Stream": Stream, "Event": Event}).items():
+        monkeypatch.setattr(torch.cuda, name, value)
+    array = np.zeros(4)
+    weakref.finalize(array, log.append, "released")
+    prepared = converter("torch", "cuda").prepare({"x": array})
+    del array
+    assert log == ["queued"]
+    del prepared
+    assert log == ["queued", "copied", "released"]
+
+
+@large
+def test_cuda_batches_equal_numpy_under_a_slow_step(gpu, dataset):
+    copies = []
+    for batch in dataset.loader(framework="torch", device="cuda", prefetch=4):
+        gpu.cuda._sleep(20_000_000)  # The clones run long after the batch was let go.
+        copies.append(batch | {name: batch[name].clone() for name in ("image", "label")})
+    assert_same(copies, dataset.loader(), lambda tensor: tensor.cpu().numpy())
+
+
+@large
+def test_cuda_batches_are_made_in_pinned_memory(gpu, dataset):
+    def note(batch):
+        return batch | {"pinned": gpu.from_numpy(batch["image"]).is_pinned()}
+
+    assert all(b["pinned"] for b in dataset.map(note).loader(framework="torch", device="cuda"))
+
+
+@large
+class TestJaxSharding:
+    @pytest.fixture
+    def sharding(self):
+        import jax
+
+        mesh = jax.sharding.Mesh(np.array(jax.devices("cpu")[:2]), "batch")
+        return jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec("batch"))
+
+    def test_each_device_gets_its_half(self, dataset, sharding):
+        batches = list(dataset.loader(framework="jax", device=sharding))
+        assert [len(part.data) for part in batches[0]["image"].addressable_shards] == [2, 2]
+        assert_same(batches, dataset.loader())
+
+    def test_one_device_can_be_chosen(self, dataset, sharding):
+        second = sharding.mesh.devices[1]
+        batch = next(iter(dataset.loader(framework="jax", device=second)))
+        assert batch["image"].devices() == {second}
+
+    def test_a_ragged_last_batch_names_the_fix(self, sharding):
+        loader = fl.from_arrays(x=np.arange(7)).batch(4).loader(framework="jax", device=sharding)
+        with pytest.raises(fl.FeedlineError, match='last="pad"'):
+            list(loader)
