@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from feedline.dataset import Dataset
-from feedline.errors import FeedlineError, SampleError
+from feedline.errors import FeedlineError, FeedlineWarning, SampleError
 from feedline.integrations.trainers import for_keras, for_lightning
 from feedline.loader import Loader
 from feedline.ops.decode import Decode, DecodeMask
@@ -50,6 +50,7 @@ __all__ = [
     "DecodeMask",
     "Feature",
     "FeedlineError",
+    "FeedlineWarning",
     "Loader",
     "Normalize",
     "OneHot",

@@ -1,5 +1,9 @@
 """The library's errors. Each message says where, what was found, and what to do."""
 
+import os
+import sys
+import warnings
+
 
 class FeedlineError(Exception):
     """The base of every error that Feedline raises.
@@ -9,6 +13,14 @@ class FeedlineError(Exception):
         ...     fl.image_folder("no/such/folder")
         ... except fl.FeedlineError as error:
         ...     print(error)
+    """
+
+
+class FeedlineWarning(UserWarning):
+    """The result is right, but something about it deserves a look, such as its speed.
+
+    Example:
+        >>> warnings.simplefilter("error", fl.FeedlineWarning)
     """
 
 
@@ -52,3 +64,11 @@ class MissingError(FeedlineError, FileNotFoundError):
 
 class StorageError(FeedlineError, OSError):
     """Storage failed, even after retries. The data may be fine, so this is never a bad sample."""
+
+
+def warn(message: str) -> None:
+    """Gives a `FeedlineWarning` that points at the nearest line of the user's own code."""
+    frame, level, ours = sys._getframe(), 1, os.path.dirname(__file__) + os.sep
+    while frame.f_back and frame.f_code.co_filename.startswith(ours):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, FeedlineWarning, level)
