@@ -52,6 +52,7 @@ void order(nanobind::module_ m);
 void images(nanobind::module_ m);
 void files(nanobind::module_ m);
 void records(nanobind::module_ m);
+void tables(nanobind::module_ m);
 void tf1(nanobind::module_ m);
 void work(nanobind::module_ m);
 

@@ -8,6 +8,7 @@ NB_MODULE(_native, m) {
   bind::images(m.def_submodule("images"));
   bind::files(m.def_submodule("files"));
   bind::records(m.def_submodule("records"));
+  bind::tables(m.def_submodule("tables"));
   bind::tf1(m.def_submodule("tf1"));
   bind::work(m.def_submodule("work"));
 }

@@ -7,6 +7,7 @@ from batches import encoded, picture
 from hypothesis import given
 from hypothesis import strategies as st
 
+from feedline.images import files
 from feedline.io import storage
 
 JPEG = encoded(picture(0, 64, 64), quality=98)
@@ -27,8 +28,8 @@ def read(folder, contents, slow_seconds=math.inf, most=1 << 30):
     for path, content in zip(paths, contents, strict=True):
         path.write_bytes(content)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(storage, "_SLOW_SECONDS", slow_seconds)
-        return storage.read_heads(list(map(str, paths)), most)[0]
+        patch.setattr(files, "_SLOW_SECONDS", slow_seconds)
+        return files.read_heads(list(map(str, paths)), most)[0]
 
 
 @given(
@@ -56,14 +57,14 @@ def test_more_than_the_room_is_refused(folder):
 def test_a_file_with_another_size_or_head_is_stale(folder, content):
     heads = read(folder, [JPEG])
     (folder / "0.jpg").write_bytes(content)
-    with pytest.raises(storage.StaleError):
+    with pytest.raises(files.StaleError):
         heads[0]
 
 
 def test_errors_and_hashes_are_those_of_whole_files(tmp_path):
     (tmp_path / "a.jpg").write_bytes(JPEG)
     paths = [str(tmp_path / name) for name in ("a.jpg", "missing.jpg", "", "nul\0")]
-    heads, errors, hashes = storage.read_heads(paths, 1 << 20)
+    heads, errors, hashes = files.read_heads(paths, 1 << 20)
     blobs, expected_errors, expected_hashes = storage.read_identified(paths)
     assert list(heads) == list(blobs)
     assert (repr(errors), hashes.tolist()) == (repr(expected_errors), expected_hashes.tolist())

@@ -16,6 +16,7 @@ from PIL import Image
 import feedline as fl
 from feedline.converters.base import Converter
 from feedline.errors import StorageError, UsageError
+from feedline.images import files
 from feedline.io import storage
 from feedline.run import lots, sizing
 from feedline.run.lot_blocks import LotBlock
@@ -44,7 +45,7 @@ def listed(tmp_path_factory):
 def patient():
     """Only heads are read ahead, however busy the machine is."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(storage, "_SLOW_SECONDS", math.inf)
+        patch.setattr(files, "_SLOW_SECONDS", math.inf)
         yield
 
 
@@ -113,7 +114,7 @@ def test_batches_made_ahead_of_their_pixels_equal_pillow(
 ):
     calls, complete = [], LotBlock._complete
     monkeypatch.setattr(LotBlock, "_complete", lambda *args: calls.append(complete(*args)))
-    monkeypatch.setattr(storage, "_SLOW_SECONDS", slow_seconds)
+    monkeypatch.setattr(files, "_SLOW_SECONDS", slow_seconds)
     sized(monkeypatch, chunk, 16)
     dataset = fl.image_list(listed).map(fl.Decode(), fl.CropOrPad(18)).batch(batch)
     with dataset.loader(threads=2, on_error="skip") as loader:
@@ -158,14 +159,14 @@ def test_a_file_that_changes_after_its_head_was_read_is_read_again(
         "length": padded(picture(9, 32, 48), length=9001),
         "format": padded(picture(9, 32, 48), "PNG"),
     }.get(change)
-    read = storage.read_heads
+    read = files.read_heads
 
     def changing(names, most):
         heads = read(names, most)
         paths[5].write_bytes(content) if content else paths[5].unlink()
         return heads
 
-    monkeypatch.setattr(storage, "read_heads", changing)
+    monkeypatch.setattr(files, "read_heads", changing)
     source = fl.from_arrays(image=list(map(str, paths)))
     dataset = source.map(fl.Decode(), fl.RandomCrop(30), *steps).batch(2)
     batches, errors = run(dataset, 2, 8, threads=1, on_error="skip")
@@ -241,22 +242,23 @@ def test_a_signal_handler_may_close_the_loader_while_the_caller_moves_blocks(
 
 
 def test_a_storage_fault_in_a_lot_is_raised_at_its_own_batch(listed, monkeypatch):
-    local_names = storage._local_names
+    local_names = storage.local_names
 
     def failing(paths):
         if any(path.endswith("/5.jpg") for path in paths):
             raise StorageError("5.jpg: the disk is gone")
         return local_names(paths)
 
-    monkeypatch.setattr(storage, "_local_names", failing)
+    monkeypatch.setattr(files, "local_names", failing)
+    monkeypatch.setattr(storage, "local_names", failing)
     dataset = fl.image_list(listed).map(fl.Decode(), fl.CropOrPad(8)).batch(1)
     steps, _ = run(dataset, 1, 6, threads=2)
     assert (len(steps), steps[-1]) == (6, "5.jpg: the disk is gone")
 
 
 def test_a_caller_that_stalls_stops_the_lots(listed, monkeypatch):
-    counts, read = [], storage.read_heads
-    monkeypatch.setattr(storage, "read_heads", lambda p, n: counts.append(len(p)) or read(p, n))
+    counts, read = [], files.read_heads
+    monkeypatch.setattr(files, "read_heads", lambda p, n: counts.append(len(p)) or read(p, n))
     sized(monkeypatch, 2, 8)
     dataset = fl.image_list(listed).take(5).repeat().map(fl.Decode(), fl.CropOrPad(8)).batch(2)
     with dataset.loader(threads=2) as loader:

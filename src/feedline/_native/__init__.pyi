@@ -2,5 +2,6 @@ from . import files as files
 from . import images as images
 from . import order as order
 from . import records as records
+from . import tables as tables
 from . import tf1 as tf1
 from . import work as work

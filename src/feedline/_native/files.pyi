@@ -5,20 +5,8 @@ import numpy as np
 NOT_REGULAR: int
 CHANGED: int
 TOO_SHORT: int
-NO_DELIMITER: int
 
 def describe(path: str) -> tuple[int, int, int]: ...
-def scan_lines(
-    text: bytes, last: bool, line: int, skip: int, delimiter: int, quoting: bool
-) -> tuple[bytes, int, int, bool]: ...
-def read_numbers(
-    data: np.ndarray,
-    starts: np.ndarray,
-    sizes: np.ndarray,
-    delimiter: int,
-    width: int,
-    fields: Sequence[tuple[np.ndarray, Sequence[int]]],
-) -> bool: ...
 def read_files(
     paths: list[str] | tuple, allocate: Callable[[int], np.ndarray], table: np.ndarray, /
 ) -> tuple[np.ndarray, dict[int, int]]: ...

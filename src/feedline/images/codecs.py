@@ -15,9 +15,9 @@ from feedline._native.work import Call
 from feedline.data.columns import Blobs
 from feedline.errors import DataError
 from feedline.images import layout
+from feedline.images.files import Heads
 from feedline.images.layout import Decoding, Style
 from feedline.images.pixels import WRITABLE, Images, cast, dtype_of, native_style, paint
-from feedline.io.storage import Heads
 
 if TYPE_CHECKING:
     from feedline.images.pillow import Picture

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feedline._native import files as native
+from feedline._native import tables as native
 from feedline.data.columns import Blobs
 from feedline.errors import DataError, UsageError
 

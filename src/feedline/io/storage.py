@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from types import ModuleType
-from typing import Any, BinaryIO, NamedTuple, TypeVar
+from typing import BinaryIO, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -26,8 +26,6 @@ TOO_SHORT = "the file ends before this record does. Was it cut while being read?
 
 _URLS_AT_ONCE = 16
 _PIECE = 1 << 20
-# A file in the page cache opens in a few microseconds. A slower one is not worth opening twice.
-_SLOW_SECONDS = 50e-6
 _UTF8_NAMES = sys.getfilesystemencoding() == "utf-8"
 _NO_STAMPS = np.empty(0, np.int64)
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
@@ -55,25 +53,6 @@ class FileInfo(NamedTuple):
 
 class ChangedError(DataError):
     """A file no longer has the stamp that its reader expects."""
-
-
-class StaleError(Exception):
-    """A file has changed since its head was read. It is not a bad file, only one to read again."""
-
-
-class Heads(Sequence[bytes]):
-    """Files of which only the start may be in memory. The rest is read when it is needed."""
-
-    def __init__(self, files: native.Heads) -> None:
-        self.files = files
-
-    def __len__(self) -> int:
-        return len(self.files)
-
-    def __getitem__(self, row: Any) -> Any:
-        if (content := self.files.whole(row)) is None:
-            raise StaleError
-        return content
 
 
 def is_remote(path: str) -> bool:
@@ -112,23 +91,12 @@ def read_files(paths: Sequence[str]) -> tuple[Blobs, dict[int, Exception]]:
 
 def read_identified(paths: Sequence[str]) -> tuple[Blobs, dict[int, Exception], np.ndarray]:
     """`read_files`, and an int64 hash of each path, which holds within this process."""
-    if (names := _local_names(paths)) is None:
+    if (names := local_names(paths)) is None:
         blobs, errors = _remote().read_files(names := list(paths))
         return blobs, errors, np.fromiter(map(hash, names), np.int64, len(names))
     table = np.empty((3, len(paths)), np.int64)
     data, statuses = native.read_files(names, _allocate, table)
-    return Blobs(data, table[0], table[1]), _errors(statuses, paths), table[2]
-
-
-def read_heads(
-    paths: Sequence[str], most: int
-) -> tuple[Blobs | Heads, dict[int, Exception], np.ndarray]:
-    """`read_identified`, less what follows a JPEG's header. `MemoryError` past `most` bytes."""
-    if (names := _local_names(paths)) is None:
-        return read_identified(paths)
-    hashes = np.empty(len(paths), np.int64)
-    files, statuses = native.read_heads(names, _SLOW_SECONDS, most, hashes)
-    return Heads(files), _errors(statuses, paths), hashes
+    return Blobs(data, table[0], table[1]), errors_by_row(statuses, paths), table[2]
 
 
 def read_ranges(
@@ -170,7 +138,7 @@ def for_each(function: Callable[[str], T], paths: Sequence[str]) -> list[T]:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _local_names(paths: Sequence[str]) -> list[str] | tuple | None:
+def local_names(paths: Sequence[str]) -> list[str] | tuple | None:
     """The paths as the kernels take them, unless there is a URL among them."""
     if isinstance(paths, Paths) and _UTF8_NAMES and not is_remote(paths.prefix):
         return paths.prefix, paths.names, paths.bounds, paths.rows
@@ -191,7 +159,7 @@ def _allocate(size: int) -> np.ndarray:
     return buffers.empty((size,), np.uint8)
 
 
-def _errors(statuses: dict[int, int], paths: Sequence[str]) -> dict[int, Exception]:
+def errors_by_row(statuses: dict[int, int], paths: Sequence[str]) -> dict[int, Exception]:
     return {row: _error(status, paths[row]) for row, status in statuses.items()}
 
 

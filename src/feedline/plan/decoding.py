@@ -10,6 +10,7 @@ from feedline.data.chunk import Chunk, blame, drop_frames
 from feedline.data.columns import Blobs, Paths
 from feedline.errors import DataError, UsageError
 from feedline.images import codecs as images
+from feedline.images import files
 from feedline.io import storage
 from feedline.ops.decode import Decode, DecodeMask
 from feedline.plan.context import Context
@@ -52,7 +53,7 @@ def open_column(op: Decode | DecodeMask, values: Any, chunk: Chunk, context: Con
         elif isinstance(values, Paths) or kinds == {str}:
             origins = values
             if context.head_bytes and op.decoding.native:
-                blobs, errors, hashes = storage.read_heads(values, context.head_bytes)
+                blobs, errors, hashes = files.read_heads(values, context.head_bytes)
             else:
                 blobs, errors, hashes = storage.read_identified(values)
             held = blobs.data if isinstance(blobs, Blobs) else blobs.files

@@ -13,7 +13,7 @@ import numpy as np
 from feedline.converters.base import Converter
 from feedline.data import buffers
 from feedline.data.chunk import Chunk
-from feedline.io.storage import StaleError
+from feedline.images.files import StaleError
 from feedline.ops.decode import Decode
 from feedline.plan import stages
 from feedline.plan.context import Context

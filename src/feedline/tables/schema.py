@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from feedline._native import files as native
+from feedline._native import tables as native
 from feedline.data import buffers
 from feedline.data.columns import Blobs, Column
 from feedline.io.lines import Dialect
