@@ -33,7 +33,7 @@ from feedline.ops.values import (
 if TYPE_CHECKING:
     from feedline.records.api import tfrecords
     from feedline.records.features import Feature
-    from feedline.records.writer import TFRecordWriter, write_tfrecords
+    from feedline.records.writing.writer import TFRecordWriter, write_tfrecords
     from feedline.sources.api import files, image_folder, image_list
     from feedline.sources.memory import from_arrays, from_iterable
     from feedline.tables.api import csv, fixed_records, text_lines
@@ -82,7 +82,7 @@ __all__ = [
 _ON_FIRST_USE = {
     **dict.fromkeys(["files", "image_folder", "image_list"], "feedline.sources.api"),
     **dict.fromkeys(["from_arrays", "from_iterable"], "feedline.sources.memory"),
-    **dict.fromkeys(["TFRecordWriter", "write_tfrecords"], "feedline.records.writer"),
+    **dict.fromkeys(["TFRecordWriter", "write_tfrecords"], "feedline.records.writing.writer"),
     "tfrecords": "feedline.records.api",
     **dict.fromkeys(["csv", "fixed_records", "text_lines"], "feedline.tables.api"),
     "Feature": "feedline.records.features",

@@ -16,7 +16,7 @@ from records.helpers import detection_example, example, framed, plain, write
 
 import feedline as fl
 from feedline.cli.source import open_source
-from feedline.records import packing
+from feedline.records.writing import packing
 
 
 @pytest.fixture

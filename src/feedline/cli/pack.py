@@ -16,12 +16,12 @@ from feedline.cli import source as sources
 from feedline.cli.preview import report_skipped
 from feedline.errors import DataError, UsageError
 from feedline.io import paths
-from feedline.records import packing
 from feedline.records import shards as sets
 from feedline.records.schema import read_side_files
-from feedline.records.shard_writer import ShardWriter, side_file
 from feedline.records.sidefile import SideFile
 from feedline.records.tfrecord import Limits, check_compression
+from feedline.records.writing import packing
+from feedline.records.writing.shard_writer import ShardWriter, side_file
 
 _SAMPLES_PER_SHARD = 1024  # About 100 MB of photos.
 _MOST_SHARDS = 1024
@@ -119,7 +119,7 @@ def pack(
         if ray is None:
             results = packing.run_here(tasks, advance)
         else:
-            results = optional.load("records.packing_ray", "ray").pack(ray, tasks, advance)
+            results = optional.load("records.writing.packing_ray", "ray").pack(ray, tasks, advance)
 
         written = [result.written for result in results]
         report_skipped([*skipped, *(error for r in results for error in r.skipped)], None)

@@ -18,9 +18,9 @@ from feedline.cli.preview import report_skipped
 from feedline.data.chunk import Sample
 from feedline.errors import DataError, UsageError
 from feedline.images.codecs import describe_image
-from feedline.records import packing
 from feedline.records.encoder import PICTURE_FIELDS
 from feedline.records.features import to_bytes, to_text
+from feedline.records.writing import packing
 
 _EXTENSIONS = {"JPEG": "jpg", "MPO": "jpg"}
 # Separators, what some file systems refuse, a dot that would hide or climb, and the escape itself.

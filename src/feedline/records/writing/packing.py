@@ -19,8 +19,8 @@ from feedline.images.layout import Decoding
 from feedline.order import randomness
 from feedline.order.randomness import Purpose
 from feedline.records.encoder import PICTURE_FIELDS, read_file
-from feedline.records.shard_writer import ShardWriter, Written
 from feedline.records.shards import run_of, sync
+from feedline.records.writing.shard_writer import ShardWriter, Written
 from feedline.run.machine import default_threads
 
 _JPEG = b"\xff\xd8"

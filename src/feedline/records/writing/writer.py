@@ -16,8 +16,8 @@ from feedline.io.paths import PathLike
 from feedline.plan.plan import Plan
 from feedline.records import shards as sets
 from feedline.records.encoder import Encoder
-from feedline.records.shard_writer import ShardWriter, Written, side_file
 from feedline.records.tfrecord import check_compression, read_payloads
+from feedline.records.writing.shard_writer import ShardWriter, Written, side_file
 from feedline.sources.labels import given_classes
 
 

@@ -8,7 +8,7 @@ import ray
 
 from feedline.errors import FeedlineError, UsageError
 from feedline.integrations.ray import working_in
-from feedline.records.packing import Packed, ShardTask
+from feedline.records.writing.packing import Packed, ShardTask
 
 
 def _run(folder: str, tasks: Sequence[ShardTask], number: int) -> Packed:

@@ -1,0 +1,1 @@
+"""Samples and image folders written as TFRecord files."""
