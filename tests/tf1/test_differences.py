@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from tf1 import programs, samples
 
-from feedline.tf1 import waiting
+from feedline.tf1.runtime import waiting
 
 
 @pytest.fixture(autouse=True)
@@ -246,7 +246,7 @@ def test_plain_and_quoted_csv_agree(rows):
 
 
 def test_records_span_the_blocks_that_files_are_read_in(tf, monkeypatch):
-    monkeypatch.setattr(tf.readers, "_BLOCK", 3)
+    monkeypatch.setattr(tf.readers.readers, "_BLOCK", 3)
     lines = tf.TextLineReader(1).read_up_to(names(tf, "lines"), 9).value
     hops = tf.FixedLengthRecordReader(2, 1, 2, hop_bytes=6).read_up_to(names(tf, "digits"), 9).value
     ((lines, hops),), _ = drain(tf, [lines, hops])

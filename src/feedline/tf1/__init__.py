@@ -10,10 +10,11 @@ Example:
     [10 20 30 10]
 """
 
+import sys as _sys
+
 from feedline.tf1 import (
     app,
     compat,
-    dtypes,
     errors,
     gfile,
     image,
@@ -21,14 +22,44 @@ from feedline.tf1 import (
     logging,
     nn,
     python_io,
-    random,
-    sparse,
-    strings,
     summary,
     train,
 )
-from feedline.tf1 import maths as math
-from feedline.tf1.arrays import (
+from feedline.tf1.graph import dtypes
+from feedline.tf1.graph.dtypes import (
+    DType,
+    as_dtype,
+    bool,
+    float16,
+    float32,
+    float64,
+    int8,
+    int16,
+    int32,
+    int64,
+    string,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
+from feedline.tf1.graph.nodes import (
+    Graph,
+    GraphKeys,
+    Operation,
+    Tensor,
+    add_to_collection,
+    constant,
+    convert_to_tensor,
+    get_collection,
+    get_default_graph,
+    name_scope,
+    reset_default_graph,
+)
+from feedline.tf1.graph.shapes import Dimension, TensorShape
+from feedline.tf1.ops import maths as math
+from feedline.tf1.ops import random, sparse, strings
+from feedline.tf1.ops.arrays import (
     concat,
     expand_dims,
     fill,
@@ -51,39 +82,8 @@ from feedline.tf1.arrays import (
     zeros,
     zeros_like,
 )
-from feedline.tf1.csv import decode_csv
-from feedline.tf1.dtypes import (
-    DType,
-    as_dtype,
-    bool,
-    float16,
-    float32,
-    float64,
-    int8,
-    int16,
-    int32,
-    int64,
-    string,
-    uint8,
-    uint16,
-    uint32,
-    uint64,
-)
-from feedline.tf1.graph import (
-    Graph,
-    GraphKeys,
-    Operation,
-    Tensor,
-    add_to_collection,
-    constant,
-    convert_to_tensor,
-    get_collection,
-    get_default_graph,
-    name_scope,
-    reset_default_graph,
-)
-from feedline.tf1.indexing import boolean_mask, gather, slice, strided_slice
-from feedline.tf1.maths import (
+from feedline.tf1.ops.indexing import boolean_mask, gather, slice, strided_slice
+from feedline.tf1.ops.maths import (
     abs,
     add,
     argmax,
@@ -128,30 +128,37 @@ from feedline.tf1.maths import (
     to_int64,
     where,
 )
-from feedline.tf1.parsing import (
-    FixedLenFeature,
-    VarLenFeature,
-    decode_raw,
-    parse_example,
-    parse_single_example,
-)
-from feedline.tf1.queues import FIFOQueue, PaddingFIFOQueue, RandomShuffleQueue
-from feedline.tf1.random import (
+from feedline.tf1.ops.random import (
     random_crop,
     random_normal,
     random_shuffle,
     random_uniform,
     set_random_seed,
 )
-from feedline.tf1.readers import (
+from feedline.tf1.ops.sparse import (
+    SparseTensor,
+    SparseTensorValue,
+    sparse_tensor_to_dense,
+    sparse_to_dense,
+)
+from feedline.tf1.ops.strings import as_string, string_join, string_split, string_to_number, substr
+from feedline.tf1.queues.queues import FIFOQueue, PaddingFIFOQueue, RandomShuffleQueue
+from feedline.tf1.readers.csv import decode_csv
+from feedline.tf1.readers.parsing import (
+    FixedLenFeature,
+    VarLenFeature,
+    decode_raw,
+    parse_example,
+    parse_single_example,
+)
+from feedline.tf1.readers.readers import (
     FixedLengthRecordReader,
     TextLineReader,
     TFRecordReader,
     WholeFileReader,
     read_file,
 )
-from feedline.tf1.scope import missing
-from feedline.tf1.session import (
+from feedline.tf1.runtime.session import (
     ConfigProto,
     InteractiveSession,
     RunOptions,
@@ -166,14 +173,7 @@ from feedline.tf1.session import (
     placeholder_with_default,
     py_func,
 )
-from feedline.tf1.shapes import Dimension, TensorShape
-from feedline.tf1.sparse import (
-    SparseTensor,
-    SparseTensorValue,
-    sparse_tensor_to_dense,
-    sparse_to_dense,
-)
-from feedline.tf1.strings import as_string, string_join, string_split, string_to_number, substr
+from feedline.tf1.scope import missing
 
 flags, newaxis, GPUOptions = app.flags, None, ConfigProto
 truediv, disable_eager_execution = divide, disable_v2_behavior
@@ -184,5 +184,9 @@ initialize_all_variables = initialize_local_variables = no_op
 
 # The spellings before TensorFlow 1.0.
 mul, sub, neg, pack, unpack = multiply, subtract, negative, stack, unstack
+
+# These can be imported as modules of this package, as TensorFlow's can.
+for _module in (dtypes, random, sparse, strings):
+    _sys.modules[f"{__name__}.{_module.__name__.rpartition('.')[2]}"] = _module
 
 __getattr__ = missing("tf")

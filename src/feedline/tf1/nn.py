@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from feedline.tf1 import shapes
-from feedline.tf1.arrays import axis_of
-from feedline.tf1.graph import Tensor, apply, convert_to_tensor
-from feedline.tf1.maths import cast
+from feedline.tf1.graph import shapes
+from feedline.tf1.graph.nodes import Tensor, apply, convert_to_tensor
+from feedline.tf1.ops.arrays import axis_of
+from feedline.tf1.ops.maths import cast
 from feedline.tf1.scope import missing
 
 

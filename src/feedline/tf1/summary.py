@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from feedline.tf1.graph import Tensor, constant
+from feedline.tf1.graph.nodes import Tensor, constant
 from feedline.tf1.scope import missing
 
 

@@ -11,8 +11,8 @@ from feedline.records.messages import (
     Int64List,
     SequenceExample,
 )
-from feedline.tf1 import runners as queue_runner
-from feedline.tf1.inputs import (
+from feedline.tf1.queues import runners as queue_runner
+from feedline.tf1.queues.inputs import (
     batch,
     batch_join,
     input_producer,
@@ -24,7 +24,12 @@ from feedline.tf1.inputs import (
     slice_input_producer,
     string_input_producer,
 )
-from feedline.tf1.runners import Coordinator, QueueRunner, add_queue_runner, start_queue_runners
+from feedline.tf1.queues.runners import (
+    Coordinator,
+    QueueRunner,
+    add_queue_runner,
+    start_queue_runners,
+)
 from feedline.tf1.scope import missing
 
 __getattr__ = missing("tf.train")

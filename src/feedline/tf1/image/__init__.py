@@ -1,6 +1,6 @@
 """`tf.image`."""
 
-from feedline.tf1.colour import (
+from feedline.tf1.image.colour import (
     adjust_brightness,
     adjust_contrast,
     adjust_hue,
@@ -14,8 +14,8 @@ from feedline.tf1.colour import (
     random_saturation,
     rgb_to_grayscale,
 )
-from feedline.tf1.decoding import decode_bmp, decode_image, decode_jpeg, decode_png
-from feedline.tf1.geometry import (
+from feedline.tf1.image.decoding import decode_bmp, decode_image, decode_jpeg, decode_png
+from feedline.tf1.image.geometry import (
     central_crop,
     crop_to_bounding_box,
     flip_left_right,
@@ -25,8 +25,7 @@ from feedline.tf1.geometry import (
     random_flip_up_down,
     resize_image_with_crop_or_pad,
 )
-from feedline.tf1.random import random_crop
-from feedline.tf1.resizing import (
+from feedline.tf1.image.resizing import (
     ResizeMethod,
     resize_area,
     resize_bicubic,
@@ -34,6 +33,7 @@ from feedline.tf1.resizing import (
     resize_images,
     resize_nearest_neighbor,
 )
+from feedline.tf1.ops.random import random_crop
 from feedline.tf1.scope import missing
 
 resize, resize_with_crop_or_pad = resize_images, resize_image_with_crop_or_pad

@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from feedline.tf1 import arrays, dtypes, errors, gfile, indexing, sparse
-from feedline.tf1 import shapes as static
-from feedline.tf1.evaluate import Call
-from feedline.tf1.graph import Tensor, Trait, apply, convert_to_tensor, name_scope, typed
-from feedline.tf1.queues import FIFOQueue, PaddingFIFOQueue, RandomShuffleQueue
-from feedline.tf1.random import random_shuffle
-from feedline.tf1.runners import QueueRunner, add_queue_runner
+from feedline.tf1 import errors, gfile
+from feedline.tf1.graph import dtypes
+from feedline.tf1.graph import shapes as static
+from feedline.tf1.graph.evaluate import Call
+from feedline.tf1.graph.nodes import Tensor, Trait, apply, convert_to_tensor, name_scope, typed
+from feedline.tf1.ops import arrays, indexing, sparse
+from feedline.tf1.ops.random import random_shuffle
+from feedline.tf1.queues.queues import FIFOQueue, PaddingFIFOQueue, RandomShuffleQueue
+from feedline.tf1.queues.runners import QueueRunner, add_queue_runner
 
 _ALONE = Trait.STATEFUL | Trait.SINGLE
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from feedline.tf1 import dtypes, shapes
-from feedline.tf1.evaluate import row_of
-from feedline.tf1.graph import (
+from feedline.tf1.graph import dtypes, shapes
+from feedline.tf1.graph.evaluate import row_of
+from feedline.tf1.graph.nodes import (
     Operation,
     Tensor,
     Trait,
@@ -19,7 +19,7 @@ from feedline.tf1.graph import (
     static_dims,
     static_value,
 )
-from feedline.tf1.painting import interleaved
+from feedline.tf1.ops.painting import interleaved
 
 
 def axis_of(column: np.ndarray, axis: int) -> int:

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedline.tf1 import dtypes, shapes
-from feedline.tf1.evaluate import as_column, row_of
-from feedline.tf1.graph import (
+from feedline.tf1.graph import dtypes, shapes
+from feedline.tf1.graph.evaluate import as_column, row_of
+from feedline.tf1.graph.nodes import (
     Operation,
     Tensor,
     Trait,

@@ -12,9 +12,10 @@ from typing import Any, Self
 import numpy as np
 
 from feedline.data import buffers
-from feedline.tf1 import dtypes, errors, shapes
-from feedline.tf1.evaluate import Call, Plan, Resources, Run, row_of
-from feedline.tf1.graph import (
+from feedline.tf1 import errors
+from feedline.tf1.graph import dtypes, shapes
+from feedline.tf1.graph.evaluate import Call, Plan, Resources, Run, row_of
+from feedline.tf1.graph.nodes import (
     Graph,
     Operation,
     Tensor,
@@ -26,8 +27,8 @@ from feedline.tf1.graph import (
     pushed,
     typed,
 )
-from feedline.tf1.sparse import SparseTensor, SparseTensorValue
-from feedline.tf1.store import Fifo
+from feedline.tf1.ops.sparse import SparseTensor, SparseTensorValue
+from feedline.tf1.runtime.store import Fifo
 
 _PLANS = 256
 _EXIT_SECONDS = 1.0

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from feedline.images.layout import Style
-from feedline.tf1 import arrays, shapes
-from feedline.tf1.evaluate import Call
-from feedline.tf1.graph import (
+from feedline.tf1.graph import shapes
+from feedline.tf1.graph.evaluate import Call
+from feedline.tf1.graph.nodes import (
     Tensor,
     Trait,
     apply,
@@ -16,8 +16,9 @@ from feedline.tf1.graph import (
     integers,
     static_value,
 )
-from feedline.tf1.painting import paint, per_image, sizes_of, windows
-from feedline.tf1.random import Seed
+from feedline.tf1.ops import arrays
+from feedline.tf1.ops.painting import paint, per_image, sizes_of, windows
+from feedline.tf1.ops.random import Seed
 
 
 def image_tensor(value: Any) -> Tensor:

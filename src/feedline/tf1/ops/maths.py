@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from feedline.data import buffers
-from feedline.tf1 import dtypes, shapes, strings
-from feedline.tf1.arrays import axis_of, identity, known
-from feedline.tf1.dtypes import DType
-from feedline.tf1.graph import (
+from feedline.tf1.graph import dtypes, shapes
+from feedline.tf1.graph.dtypes import DType
+from feedline.tf1.graph.nodes import (
     Operation,
     Tensor,
     Trait,
@@ -20,7 +19,9 @@ from feedline.tf1.graph import (
     convert_to_tensor,
     typed,
 )
-from feedline.tf1.painting import rescaled
+from feedline.tf1.ops import strings
+from feedline.tf1.ops.arrays import axis_of, identity, known
+from feedline.tf1.ops.painting import rescaled
 
 
 def cast(x: Any, dtype: Any, name: str | None = None) -> Tensor:

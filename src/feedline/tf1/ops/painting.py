@@ -8,7 +8,7 @@ import numpy as np
 
 from feedline.data import buffers
 from feedline.images import layout, pixels
-from feedline.tf1.evaluate import LARGE
+from feedline.tf1.graph.evaluate import LARGE
 
 
 def per_image(

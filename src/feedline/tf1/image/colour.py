@@ -7,11 +7,11 @@ import numpy as np
 
 from feedline.images import pixels
 from feedline.images.layout import Style
-from feedline.tf1 import dtypes, shapes
-from feedline.tf1.graph import Tensor, Trait, apply, convert_to_tensor
-from feedline.tf1.maths import cast
-from feedline.tf1.painting import per_image, sizes_of, windows
-from feedline.tf1.random import random_uniform
+from feedline.tf1.graph import dtypes, shapes
+from feedline.tf1.graph.nodes import Tensor, Trait, apply, convert_to_tensor
+from feedline.tf1.ops.maths import cast
+from feedline.tf1.ops.painting import per_image, sizes_of, windows
+from feedline.tf1.ops.random import random_uniform
 
 _GREY = np.array([0.2989, 0.5870, 0.1140], np.float32)
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from feedline.data import buffers
-from feedline.tf1 import dtypes as types
-from feedline.tf1 import shapes as static
 from feedline.tf1.errors import InvalidArgumentError
-from feedline.tf1.evaluate import LARGE, Call, Resources, as_array, as_column, row_of
-from feedline.tf1.graph import (
+from feedline.tf1.graph import dtypes as types
+from feedline.tf1.graph import shapes as static
+from feedline.tf1.graph.evaluate import LARGE, Call, Resources, as_array, as_column, row_of
+from feedline.tf1.graph.nodes import (
     Operation,
     Tensor,
     Trait,
@@ -20,8 +20,8 @@ from feedline.tf1.graph import (
     integers,
     static_value,
 )
-from feedline.tf1.random import Seed
-from feedline.tf1.store import Chunk, Fifo, Shuffled
+from feedline.tf1.ops.random import Seed
+from feedline.tf1.runtime.store import Chunk, Fifo, Shuffled
 
 _ALONE = Trait.STATEFUL | Trait.SINGLE
 

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from feedline.tf1 import dtypes, shapes
-from feedline.tf1.dtypes import DType
-from feedline.tf1.shapes import Dims, TensorShape
+from feedline.tf1.graph import dtypes, shapes
+from feedline.tf1.graph.dtypes import DType
+from feedline.tf1.graph.shapes import Dims, TensorShape
 
 
 class Defaults(threading.local):

@@ -9,9 +9,10 @@ import numpy as np
 
 from feedline.data.columns import Blobs
 from feedline.records import example
-from feedline.tf1 import dtypes, shapes, sparse
-from feedline.tf1.evaluate import Vector, as_array, as_blobs, as_column
-from feedline.tf1.graph import Operation, Tensor, Trait, apply, typed
+from feedline.tf1.graph import dtypes, shapes
+from feedline.tf1.graph.evaluate import Vector, as_array, as_blobs, as_column
+from feedline.tf1.graph.nodes import Operation, Tensor, Trait, apply, typed
+from feedline.tf1.ops import sparse
 
 _KINDS = {dtypes.string: example.BYTES, dtypes.float32: example.FLOAT, dtypes.int64: example.INT64}
 

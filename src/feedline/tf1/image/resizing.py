@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from feedline._native import tf1 as native
-from feedline.tf1 import arrays, dtypes, indexing, maths, shapes
-from feedline.tf1.geometry import image_tensor, resized
-from feedline.tf1.graph import Tensor, Trait, apply, convert_to_tensor, integers, static_value
-from feedline.tf1.painting import per_image
+from feedline.tf1.graph import dtypes, shapes
+from feedline.tf1.graph.nodes import Tensor, Trait, apply, convert_to_tensor, integers, static_value
+from feedline.tf1.image.geometry import image_tensor, resized
+from feedline.tf1.ops import arrays, indexing, maths
+from feedline.tf1.ops.painting import per_image
 
 
 class ResizeMethod:

@@ -5,9 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from feedline.tf1 import dtypes, shapes, sparse
-from feedline.tf1.dtypes import DType
-from feedline.tf1.graph import Operation, Tensor, Trait, apply, convert_to_tensor, integers, typed
+from feedline.tf1.graph import dtypes, shapes
+from feedline.tf1.graph.dtypes import DType
+from feedline.tf1.graph.nodes import (
+    Operation,
+    Tensor,
+    Trait,
+    apply,
+    convert_to_tensor,
+    integers,
+    typed,
+)
+from feedline.tf1.ops import sparse
 
 
 def _number(text: bytes, dtype: DType) -> Any:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from feedline.tf1 import dtypes, shapes
-from feedline.tf1.arrays import axis_of, known, unstack
-from feedline.tf1.graph import Tensor, apply, convert_to_tensor, integers, static_value, typed
+from feedline.tf1.graph import dtypes, shapes
+from feedline.tf1.graph.nodes import Tensor, apply, convert_to_tensor, integers, static_value, typed
+from feedline.tf1.ops.arrays import axis_of, known, unstack
 
 
 def _replaced(key: tuple, function: Any) -> tuple:

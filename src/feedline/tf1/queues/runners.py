@@ -9,12 +9,12 @@ from typing import Any
 
 from feedline.data import buffers
 from feedline.tf1 import errors
-from feedline.tf1.evaluate import Plan, Run
-from feedline.tf1.graph import GraphKeys, default_session
-from feedline.tf1.queues import FIFOQueue
-from feedline.tf1.session import Session
-from feedline.tf1.store import Fifo
-from feedline.tf1.waiting import wait
+from feedline.tf1.graph.evaluate import Plan, Run
+from feedline.tf1.graph.nodes import GraphKeys, default_session
+from feedline.tf1.queues.queues import FIFOQueue
+from feedline.tf1.runtime.session import Session
+from feedline.tf1.runtime.store import Fifo
+from feedline.tf1.runtime.waiting import wait
 
 _CHUNK_SECONDS = 0.008  # Long enough to hide Python's share, short enough to stop promptly.
 _MOST_ROWS = 1024

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from feedline.tf1.shapes import Dimension
+from feedline.tf1.graph.shapes import Dimension
 
 
 class DType:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from feedline.tf1 import dtypes, shapes
-from feedline.tf1.evaluate import Call, as_column, row_of
-from feedline.tf1.graph import (
+from feedline.tf1.graph import dtypes, shapes
+from feedline.tf1.graph.evaluate import Call, as_column, row_of
+from feedline.tf1.graph.nodes import (
     Tensor,
     Trait,
     apply,

@@ -13,12 +13,13 @@ import numpy as np
 
 from feedline.data.columns import Blobs, Keys
 from feedline.io import storage
-from feedline.tf1 import dtypes, python_io
+from feedline.tf1 import python_io
 from feedline.tf1.errors import DataLossError, FailedPreconditionError, OpError, translate
-from feedline.tf1.evaluate import Call, Vector, as_array
-from feedline.tf1.graph import Operation, Tensor, Trait, apply, integers, typed
+from feedline.tf1.graph import dtypes
+from feedline.tf1.graph.evaluate import Call, Vector, as_array
+from feedline.tf1.graph.nodes import Operation, Tensor, Trait, apply, integers, typed
 from feedline.tf1.python_io import Block
-from feedline.tf1.queues import FIFOQueue
+from feedline.tf1.queues.queues import FIFOQueue
 
 _BLOCK = 1 << 20
 _EMPTY_PASSES = 1000  # After so many passes over files without a record, none will ever come.

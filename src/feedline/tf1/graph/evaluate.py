@@ -11,7 +11,7 @@ import numpy as np
 from feedline.data.buffers import BufferPool
 from feedline.data.columns import Blobs, Column, Compact
 from feedline.tf1.errors import CancelledError, OpError, translate
-from feedline.tf1.graph import Operation, Tensor
+from feedline.tf1.graph.nodes import Operation, Tensor
 
 T = TypeVar("T")
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from feedline._native import tf1 as native
 from feedline.data.columns import Blobs
-from feedline.tf1 import dtypes, shapes
-from feedline.tf1.dtypes import DType
-from feedline.tf1.evaluate import as_array, as_blobs
-from feedline.tf1.graph import Operation, Tensor, Trait, convert_to_tensor, typed
-from feedline.tf1.strings import to_numbers
+from feedline.tf1.graph import dtypes, shapes
+from feedline.tf1.graph.dtypes import DType
+from feedline.tf1.graph.evaluate import as_array, as_blobs
+from feedline.tf1.graph.nodes import Operation, Tensor, Trait, convert_to_tensor, typed
+from feedline.tf1.ops.strings import to_numbers
 
 _LETTERS = {
     dtypes.int32: "i",

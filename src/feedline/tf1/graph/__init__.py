@@ -1,0 +1,1 @@
+"""The lazy graph: its types, shapes and nodes, and their evaluation."""

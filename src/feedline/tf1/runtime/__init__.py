@@ -1,0 +1,1 @@
+"""Sessions, and the state that they hold between runs."""
