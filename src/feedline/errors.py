@@ -4,9 +4,13 @@ import os
 import sys
 import warnings
 
+from feedline.names import name_of, printable, without_secrets
+
 
 class FeedlineError(Exception):
     """The base of every error that Feedline raises.
+
+    Its message is one line, in which control characters are escaped and URLs hold no secrets.
 
     Example:
         >>> try:
@@ -14,6 +18,15 @@ class FeedlineError(Exception):
         ... except fl.FeedlineError as error:
         ...     print(error)
     """
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*(without_secrets(x) if isinstance(x, str) else x for x in args))
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
+
+    def add_note(self, note: str) -> None:
+        super().add_note(printable(note))
 
 
 class FeedlineWarning(UserWarning):
@@ -37,13 +50,13 @@ class SampleError(FeedlineError):
     """
 
     def __init__(self, key: str, reason: str, cause: BaseException | None = None) -> None:
-        super().__init__(key, reason, cause)
-        self.key = key
-        self.reason = reason
+        self.key = name_of(key) if isinstance(key, str) else key
+        self.reason = printable(reason)
+        super().__init__(self.key, self.reason, cause)
         self.__cause__ = cause
 
     def __str__(self) -> str:
-        return f"{self.key}: {self.reason}"
+        return f"{printable(str(self.key))}: {self.reason}"
 
 
 class UsageError(FeedlineError, ValueError):
@@ -66,9 +79,13 @@ class StorageError(FeedlineError, OSError):
     """Storage failed, even after retries. The data may be fine, so this is never a bad sample."""
 
 
+class RefusedError(StorageError):
+    """A server denies access."""
+
+
 def warn(message: str) -> None:
     """Gives a `FeedlineWarning` that points at the nearest line of the user's own code."""
     frame, level, ours = sys._getframe(), 1, os.path.dirname(__file__) + os.sep
     while frame.f_back and frame.f_code.co_filename.startswith(ours):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, FeedlineWarning, level)
+    warnings.warn(printable(message), FeedlineWarning, level)

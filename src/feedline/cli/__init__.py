@@ -50,7 +50,7 @@ app.command()(unpack.unpack)
 
 
 def _show_warning(message: Warning | str, *_: Any) -> None:
-    console.note(f"Warning: {message}", "yellow")
+    console.note(console.plain(f"Warning: {message}"), "yellow")
 
 
 def main(args: Sequence[str] | None = None) -> None:
@@ -61,7 +61,8 @@ def main(args: Sequence[str] | None = None) -> None:
             app(args, prog_name="feedline")
     except (FeedlineError, OSError) as error:
         file, cause = getattr(error, "filename", None), getattr(error, "strerror", None)
-        console.note(f"Error: {file}: {cause}" if file and cause else f"Error: {error}", "red")
+        problem = f"{file}: {cause}" if file and cause else error
+        console.note(console.plain(f"Error: {problem}"), "red")
         for remark in getattr(error, "__notes__", ()):
-            console.note(remark)
+            console.note(console.plain(remark))
         sys.exit(FAILED)

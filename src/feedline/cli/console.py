@@ -4,7 +4,6 @@ Strings are never read as markup here. Pass anything that holds users' text thro
 `say`, `note` and `table` do that themselves.
 """
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -14,24 +13,17 @@ from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
 
+from feedline.names import printable
 from feedline.run.progress import display
 
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
-# Control codes, line separators, direction overrides, and the stand-ins for undecodable bytes.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
 
 def plain(value: object) -> str:
     """One line that a terminal shows as it is: control codes and stray bytes become escapes."""
-    text = _UNSAFE.sub(_escape, str(value))
+    text = printable(str(value))
     return text.encode(out.encoding, "backslashreplace").decode(out.encoding)
-
-
-def _escape(match: re.Match[str]) -> str:
-    code = ord(match[0])
-    return f"\\x{code - 0xDC00:02x}" if 0xDC80 <= code <= 0xDCFF else ascii(match[0])[1:-1]
 
 
 def say(message: object = "", style: str = "", console: Console = out) -> None:
