@@ -51,6 +51,8 @@ class Handler(SimpleHTTPRequestHandler):
         with open(path, "rb") as file:
             body = os.pread(file.fileno(), end - start, start)
         self.send_response(206 if wanted else 200)
+        if wanted:
+            self.send_header("Content-Range", f"bytes {start}-{end - 1}/{size}")
         self.send_header("ETag", f'"{os.stat(path).st_mtime_ns}"')
         self.send_header("Content-Length", len(body))
         self.end_headers()

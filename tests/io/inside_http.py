@@ -14,7 +14,8 @@ from remote_data import SOURCES, contents
 
 import feedline as fl
 from feedline.errors import StorageError
-from feedline.io import network, storage
+from feedline.io import storage
+from feedline.io.remote import network
 
 
 @pytest.fixture(scope="module")
@@ -140,7 +141,7 @@ def test_an_open_file_reads_and_seeks_like_a_local_one(top, server, ranges):
     random = np.random.default_rng(0)
     with storage.open_file(f"{server.url}/noise.bin") as file, open(top / "noise.bin", "rb") as own:
         assert b"".join(iter(lambda: file.read(1000), b"")) == own.read()
-        assert sum(method == "GET" for method, _, _ in server.requests) == 2
+        assert sum(part != "bytes=0-0" for _, _, part in server.requests) == 2
         for offset, size in random.integers(0, [3_100_000, 900_000], (15, 2)).tolist():
             assert (file.seek(offset), file.read(size)) == (own.seek(offset), own.read(size))
 

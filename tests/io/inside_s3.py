@@ -7,7 +7,7 @@ from remote_data import SOURCES, contents
 
 import feedline as fl
 from feedline.errors import StorageError
-from feedline.io import network
+from feedline.io.remote import network
 
 URL = f"s3://{s3.BUCKET}/set"
 

@@ -13,8 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import feedline as fl
-from feedline.io import network, remote
 from feedline.io.paths import expand
+from feedline.io.remote import files as remote
+from feedline.io.remote import network
 from feedline.records import tfrecord
 
 HERE = Path(__file__).parent

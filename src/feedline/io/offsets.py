@@ -31,7 +31,7 @@ def cached_index(path: str, kind: str, build: Callable[[], np.ndarray]) -> np.nd
     name = path if storage.is_remote(path) else os.path.realpath(path)
     entry = _folder() / f"{_digest(kind, name).hex()}.index"
     info = storage.stat(path)
-    header = _MAGIC + _digest(*info)
+    header = _MAGIC + _digest(info.size, info.stamp)
     if (index := _load(entry, header)) is not None:
         return index
     if not storage.is_remote(path):

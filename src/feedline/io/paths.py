@@ -4,9 +4,10 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Set
 from fnmatch import fnmatchcase
+from typing import Any
 
 from feedline.errors import MissingError, StorageError, UsageError
-from feedline.io.storage import is_remote
+from feedline.names import is_junk, is_remote, name_of
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
@@ -17,14 +18,6 @@ IMAGE_EXTENSIONS = (
 )
 
 _WILDCARD = re.compile(r"[*?\[]")
-# What desktops, file servers and Spark leave beside the data, in lower case.
-_JUNK = frozenset(
-    {
-        *("thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "_success"),
-        *("__macosx", "__pycache__", "@eadir", "$recycle.bin", "lost+found"),
-        "system volume information",
-    }
-)
 
 
 def normalize(path: PathLike) -> str:
@@ -34,9 +27,26 @@ def normalize(path: PathLike) -> str:
     return os.path.expanduser(os.fsdecode(path))
 
 
-def is_junk(name: str) -> bool:
-    """Whether listings leave out a file or folder of this name."""
-    return name.startswith(".") or name.lower() in _JUNK
+class WorkingFolder:
+    """The folder that some relative paths start from, which a later `os.chdir` does not change.
+
+    A copy in a process that finds the first of them only in its own folder, such as a Ray worker
+    on another machine, starts from there.
+    """
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._first = next((path for path in paths if _is_relative(path)), None)
+        self._path = "" if self._first is None else os.getcwd()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        first = self._first
+        if first is not None and not os.path.exists(self.address(first)) and os.path.exists(first):
+            self._path = os.getcwd()
+
+    def address(self, path: str) -> str:
+        """Where the file lies that was typed as `path`."""
+        return os.path.join(self._path, path) if _is_relative(path) else path
 
 
 def expand(paths: Paths) -> list[str]:
@@ -59,10 +69,10 @@ def expand(paths: Paths) -> list[str]:
 def walk(folder: str) -> list[str]:
     """The files below a folder or URL, relative to it and sorted, without hidden and junk ones."""
     if is_remote(folder):
-        from feedline.io import remote
+        from feedline.io.remote import listing
 
         start = len(folder.rstrip("/")) + 1
-        return sorted(url[start:] for url in remote.walk(folder))
+        return sorted(url[start:] for url in listing.walk(folder))
     return sorted(prefix + name for prefix, names in _tree(folder) for name in names)
 
 
@@ -76,9 +86,9 @@ def subfolders(folder: str) -> list[str]:
 
 def _expand(path: str) -> list[str]:
     if is_remote(path):
-        from feedline.io import remote
+        from feedline.io.remote import listing
 
-        found = sorted(remote.glob(path))
+        found = sorted(listing.glob(path))
     elif os.path.isdir(path):
         found = [os.path.join(path, name) for name in walk(path)]
         if not found:
@@ -89,14 +99,18 @@ def _expand(path: str) -> list[str]:
         top = "/" if path.startswith("/") else ""
         found = sorted(set(_glob(top, [part for part in path.split("/") if part])))
     if not found:
-        problem = "no file matches" if _WILDCARD.search(path) else "no such file or folder"
+        problem = "no file matches" if _WILDCARD.search(name_of(path)) else "no such file or folder"
         raise MissingError(f"{path}: {problem}{whence(path)}.")
     return found
 
 
 def whence(path: str) -> str:
     """The end of a message about a missing path: what a relative one was relative to."""
-    return "" if os.path.isabs(path) or is_remote(path) else f" (looking from {os.getcwd()})"
+    return f" (looking from {os.getcwd()})" if _is_relative(path) else ""
+
+
+def _is_relative(path: str) -> bool:
+    return not (path.startswith("/") or is_remote(path))
 
 
 def _glob(folder: str, parts: list[str]) -> Iterator[str]:

@@ -15,6 +15,7 @@ from feedline.data.fingerprint import digest
 from feedline.data.source import Indexed, Source, Stream
 from feedline.errors import DataError
 from feedline.io import compression, storage
+from feedline.io.identity import ChangedError
 from feedline.io.interleave import interleave
 from feedline.io.lines import Block
 
@@ -178,7 +179,7 @@ class _IndexedFiles(_Files, Indexed):
         located = self._locate()
         try:
             return self._fetch_from(located, indices)
-        except storage.ChangedError as change:
+        except ChangedError as change:
             fresh = self._locate(stale=located)
             if len(fresh.records) != len(located.records):
                 raise DataError(
@@ -197,7 +198,7 @@ class _IndexedFiles(_Files, Indexed):
         with self._lock:
             if self._located is not None and self._located is not stale:
                 return self._located
-            sizes, stamps = zip(*storage.for_each(storage.stat, self._paths), strict=True)
+            sizes, stamps, _ = zip(*storage.for_each(storage.stat, self._paths), strict=True)
             index = self._format.index(self._paths, sizes, self._pieces)
             fresh = _Located(index, np.array(stamps, np.int64))
             if stale is None or len(stale.records) == len(index):

@@ -5,13 +5,12 @@ network or of the machine says nothing about the data, and is raised as a `Stora
 """
 
 import errno
+import io
 import os
-import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from types import ModuleType
-from typing import BinaryIO, NamedTuple, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
@@ -19,16 +18,15 @@ from feedline._native import files as native
 from feedline.data import buffers
 from feedline.data.columns import Blobs, Paths
 from feedline.errors import DataError, StorageError
+from feedline.io.identity import ChangedError, FileInfo
+from feedline.names import is_remote as is_remote
 
 T = TypeVar("T")
-
-TOO_SHORT = "the file ends before this record does. Was it cut while being read?"
 
 _URLS_AT_ONCE = 16
 _PIECE = 1 << 20
 _UTF8_NAMES = sys.getfilesystemencoding() == "utf-8"
 _NO_STAMPS = np.empty(0, np.int64)
-_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _NOT_THE_FILES_FAULT = {
     errno.EMFILE,
     errno.ENFILE,
@@ -41,28 +39,14 @@ _NOT_THE_FILES_FAULT = {
 _REASONS = {
     native.NOT_REGULAR: "this is a pipe, a socket or a device, not a regular file.",
     native.CHANGED: "the file's size changed while it was being read.",
-    native.TOO_SHORT: TOO_SHORT,
+    native.TOO_SHORT: "the file ends before this record does. Was it cut while being read?",
 }
-
-
-class FileInfo(NamedTuple):
-    size: int
-    stamp: int
-    """An int64 that changes whenever the file is written."""
-
-
-class ChangedError(DataError):
-    """A file no longer has the stamp that its reader expects."""
-
-
-def is_remote(path: str) -> bool:
-    return _URL.match(path) is not None
 
 
 def stat(path: str) -> FileInfo:
     """The size and stamp of a regular file."""
     if is_remote(path):
-        return FileInfo(*_remote().stat(path))
+        return _remote().stat(path)
     status, size, stamp = native.describe(path)
     if status in _REASONS:
         raise DataError(f"{path}: {_REASONS[status]}")
@@ -71,10 +55,40 @@ def stat(path: str) -> FileInfo:
     return FileInfo(size, stamp)
 
 
-def open_file(path: str) -> BinaryIO:
-    """A seekable file, for reading."""
-    size = stat(path).size  # This also refuses a pipe: opening one would wait for a writer.
-    return _remote().open_file(path, size) if is_remote(path) else open(path, "rb")
+def open_file(path: str, stamp: int | None = None) -> BinaryIO:
+    """A seekable file, for reading.
+
+    `ChangedError` is raised if it has another stamp, and by any read once it has been rewritten.
+    """
+    info = stat(path)  # This also refuses a pipe: opening one would wait for a writer.
+    if stamp not in (None, info.stamp):
+        raise ChangedError.at(path)
+    if is_remote(path):
+        return _remote().open_file(path, info)
+    return io.BufferedReader(_LocalFile(path))
+
+
+class _LocalFile(io.FileIO):
+    """An open file keeps its content when it is renamed or replaced, so only writes count."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(path)
+        self._written = self._last_write()
+
+    def readinto(self, buffer: Any) -> int:
+        return self._checked(super().readinto(buffer))
+
+    def readall(self) -> bytes:
+        return self._checked(super().readall())
+
+    def _checked(self, result: Any) -> Any:
+        if self._last_write() != self._written:
+            raise ChangedError.at(str(self.name))
+        return result
+
+    def _last_write(self) -> tuple[int, int]:
+        info = os.fstat(self.fileno())
+        return info.st_size, info.st_mtime_ns
 
 
 def read_on(file: BinaryIO) -> Iterator[bytes | memoryview]:
@@ -92,7 +106,7 @@ def read_files(paths: Sequence[str]) -> tuple[Blobs, dict[int, Exception]]:
 def read_identified(paths: Sequence[str]) -> tuple[Blobs, dict[int, Exception], np.ndarray]:
     """`read_files`, and an int64 hash of each path, which holds within this process."""
     if (names := local_names(paths)) is None:
-        blobs, errors = _remote().read_files(names := list(paths))
+        blobs, errors = _read_files_anywhere(names := list(paths))
         return blobs, errors, np.fromiter(map(hash, names), np.int64, len(names))
     table = np.empty((3, len(paths)), np.int64)
     data, statuses = native.read_files(names, _allocate, table)
@@ -109,18 +123,18 @@ def read_ranges(
     """Row `i` is `sizes[i]` bytes of `paths[files[i]]` from `offsets[i]`.
 
     The rows lie end to end in `data`, in order. A row that failed keeps its size, and holds noise.
-    With `stamps`, an int64 per path, a local file with another stamp raises `ChangedError`.
+    With `stamps`, an int64 per path, a file with another stamp raises `ChangedError`.
     """
     files, offsets, sizes = (np.ascontiguousarray(x, np.int64) for x in (files, offsets, sizes))
     ends = sizes.cumsum()
     blobs = Blobs(_allocate(int(ends[-1]) if len(ends) else 0), ends - sizes, sizes)
     # A list that is longer than the chunk is not searched in full.
     if _has_urls(paths if len(paths) <= len(files) else [paths[f] for f in files.tolist()]):
-        return blobs, _remote().read_ranges(paths, files, offsets, blobs)
+        return blobs, _read_ranges_anywhere(paths, files, offsets, stamps, blobs)
     errors = {}
     for row, status in native.read_ranges(paths, files, offsets, sizes, stamps, blobs.data).items():
         if status == native.CHANGED:
-            raise ChangedError(f"{paths[files[row]]} has changed since it was indexed.")
+            raise ChangedError.at(paths[files[row]])
         errors[row] = _error(status, paths[files[row]])
     return blobs, errors
 
@@ -149,10 +163,61 @@ def _has_urls(paths: Sequence[str]) -> bool:
     return "://" in "\0".join(paths) and any(map(is_remote, paths))
 
 
-def _remote() -> ModuleType:
-    from feedline.io import remote  # It imports fsspec and asyncio, which are slow to load.
+def _remote() -> Any:
+    from feedline.io.remote import files
 
-    return remote
+    return files
+
+
+def _read_files_anywhere(paths: list[str]) -> tuple[Blobs, dict[int, Exception]]:
+    local, remote = _local_and_remote(paths)
+    blobs, failed = read_files([paths[row] for row in local])
+    contents = dict(zip(local, blobs, strict=True))
+    errors = {local[row]: error for row, error in failed.items()}
+    for row, result in zip(remote, _remote().read_files([paths[r] for r in remote]), strict=True):
+        if isinstance(result, Exception):
+            errors[row], result = result, b""
+        contents[row] = result
+    return Blobs.of([contents[row] for row in range(len(paths))]), errors
+
+
+def _read_ranges_anywhere(
+    paths: Sequence[str], files: np.ndarray, offsets: np.ndarray, stamps: np.ndarray, out: Blobs
+) -> dict[int, Exception]:
+    names = [paths[file] for file in files.tolist()]
+    stamps = stamps[files] if len(stamps) else stamps  # Now by row.
+    local, remote = _local_and_remote(names)
+    blobs, failed = read_ranges(
+        [names[row] for row in local],
+        np.arange(len(local)),
+        offsets[local],
+        out.sizes[local],
+        stamps[local] if len(stamps) else stamps,
+    )
+    errors = {local[row]: error for row, error in failed.items()}
+    for number, row in enumerate(local):
+        out.view(row)[:] = blobs.view(number)
+    if not remote:
+        return errors
+    ranges = list(zip(names, offsets.tolist(), (offsets + out.sizes).tolist(), strict=True))
+    expected = dict(zip(names, stamps.tolist(), strict=False))
+    pieces = _remote().read_ranges([ranges[row] for row in remote], expected)
+    for row, piece in zip(remote, pieces, strict=True):
+        if isinstance(piece, Exception):
+            errors[row] = piece
+        elif len(piece) < out.sizes[row]:
+            errors[row] = DataError(_REASONS[native.TOO_SHORT])
+        else:
+            out.view(row)[:] = piece
+    return errors
+
+
+def _local_and_remote(paths: Sequence[str]) -> tuple[list[int], list[int]]:
+    """The rows of each kind."""
+    rows: tuple[list[int], list[int]] = [], []
+    for row, path in enumerate(paths):
+        rows[is_remote(path)].append(row)
+    return rows
 
 
 def _allocate(size: int) -> np.ndarray:

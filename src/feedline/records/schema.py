@@ -8,7 +8,7 @@ from functools import reduce
 
 from feedline.data.chunk import blame
 from feedline.data.columns import Blobs
-from feedline.errors import DataError, StorageError
+from feedline.errors import DataError, RefusedError, StorageError
 from feedline.io import storage
 from feedline.records import example, survey
 from feedline.records.encoder import widen
@@ -124,7 +124,7 @@ def _load(outputs: set[str]) -> dict[str, SideFile]:
         contents, errors = storage.read_files(paths)
     except StorageError as error:
         # Some servers answer 403 for whatever they lack, and some for every hidden name.
-        if not all(map(storage.is_remote, paths)) or not _is_refusal(error):
+        if not all(map(storage.is_remote, paths)) or not isinstance(error, RefusedError):
             raise
         warnings.warn(f"Reading on without a side file. {error}", stacklevel=5)
         return {}
@@ -133,11 +133,6 @@ def _load(outputs: set[str]) -> dict[str, SideFile]:
             raise StorageError(f"{paths[row]}: cannot read this side file: {cause.strerror}.")
     rows = (row for row in range(len(names)) if row not in errors)
     return {names[row]: SideFile.loads(contents[row], paths[row]) for row in rows}
-
-
-def _is_refusal(error: StorageError) -> bool:
-    cause = error.__cause__
-    return isinstance(cause, PermissionError) or getattr(cause, "status", None) == 403
 
 
 def _describes(side: SideFile, files: Sequence[str], limits: Limits) -> bool:

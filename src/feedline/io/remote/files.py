@@ -1,23 +1,20 @@
-"""What `storage` and `paths` do for URLs: list, read many ranges at once, and read ahead."""
+"""Reading URLs: many files or ranges at once, and ahead of a reader."""
 
-import errno
-import hashlib
 import io
 import os
-import re
+from bisect import bisect_right
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from operator import methodcaller
 from typing import Any, BinaryIO
 
-import numpy as np
+from fsspec.utils import merge_offset_ranges
 
-from feedline.data.columns import Blobs
-from feedline.errors import DataError, MissingError, StorageError
-from feedline.io import network, storage
-from feedline.io.paths import is_junk
+from feedline.errors import MissingError, StorageError
+from feedline.io.identity import ChangedError, FileInfo
+from feedline.io.remote import network
+from feedline.io.remote.backend import Backend
 
 _FIRST_BLOCK = 1 << 21
 _BLOCK = 1 << 22  # Larger ones cost more in page faults than they save in requests.
@@ -25,26 +22,18 @@ _MOST_AHEAD = 5  # Blocks.
 _LARGEST_SPAN = 1 << 23
 _GAP = 1 << 18  # Fetching this many bytes and dropping them costs less than another request.
 _LARGEST_UNRANGED = 1 << 24  # For a server that answers each range with the whole file.
-_LISTING_PATIENCE = 30  # One listing can be thousands of requests.
-_THIS_PROCESS = [os.urandom(16).hex()]
-_VERSION_FIELDS = ("ETag", "etag", "generation", "Last-Modified", "Content-MD5", "mtime", "created")
+_PAST_THE_END = 416
+
+Range = tuple[str, int, int]
+"""A URL, a start and an end."""
 
 
-def stat(url: str) -> tuple[int, int]:
-    """The size and the stamp."""
-    info = network.request("info", url).result()
-    if info["type"] == "directory":
-        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), url)
-    if info["size"] is None:
-        raise StorageError(f"{url}: the server does not give this file's size. Download it first.")
-    # With no word of the version, any read may find another file, so no index may be reused.
-    version = [str(info[name]) for name in _VERSION_FIELDS if name in info] or _THIS_PROCESS
-    digest = hashlib.sha256(ascii((info["size"], version)).encode()).digest()
-    return info["size"], int.from_bytes(digest[:8], "little", signed=True)
+def stat(url: str) -> FileInfo:
+    return _request_stat(url).result()
 
 
-def open_file(url: str, size: int) -> BinaryIO:
-    return io.BufferedReader(_File(url, size))
+def open_file(url: str, info: FileInfo) -> BinaryIO:
+    return io.BufferedReader(_File(url, info))
 
 
 def read_on(file: Any) -> Iterator[memoryview]:
@@ -55,94 +44,79 @@ def read_on(file: Any) -> Iterator[memoryview]:
         yield piece
 
 
-def read_files(paths: Sequence[str]) -> tuple[Blobs, dict[int, Exception]]:
-    """See `storage.read_files`. Some of the paths may be local."""
-    contents = [b""] * len(paths)
-    errors: dict[int, Exception] = {}
-    remote = [row for row, path in enumerate(paths) if storage.is_remote(path)]
-    local = sorted(set(range(len(paths))).difference(remote))
-    with network.pending(network.request("cat_file", paths[row]) for row in remote) as futures:
-        blobs, failed = storage.read_files([paths[row] for row in local])
-        errors.update((local[row], error) for row, error in failed.items())
-        for row, content in zip(local, blobs, strict=True):
-            contents[row] = content
-        for row, future in zip(remote, futures, strict=True):
-            try:
-                contents[row] = future.result()
-            except MissingError as error:
-                errors[row] = error
-    return Blobs.of(contents), errors
-
-
-@dataclass(slots=True)
-class _Span:
-    """Ranges that lie so close together that one request fetches them."""
-
-    path: str
-    start: int
-    end: int
-    rows: list[int]
+def read_files(urls: Sequence[str]) -> list[bytes | MissingError]:
+    with network.pending(
+        network.request(url, methodcaller("read", url)) for url in urls
+    ) as futures:
+        return list(map(_result, futures))
 
 
 def read_ranges(
-    paths: Sequence[str], files: np.ndarray, offsets: np.ndarray, out: Blobs
-) -> dict[int, Exception]:
-    """Fills `out`. See `storage.read_ranges`. Some of the paths may be local."""
-    spans: list[_Span] = []
-    local = []
-    for row in np.lexsort((offsets, files)).tolist():
-        path, start = paths[files[row]], int(offsets[row])
-        end = start + int(out.sizes[row])
-        last = spans[-1] if spans and spans[-1].path == path else None
-        if not storage.is_remote(path):
-            local.append(row)
-        elif last and start - last.end <= _GAP and end - last.start <= _LARGEST_SPAN:
-            last.end = max(last.end, end)
-            last.rows.append(row)
-        elif end > start:
-            spans.append(_Span(path, start, end, [row]))
+    ranges: Sequence[Range], stamps: Mapping[str, int]
+) -> list[memoryview | MissingError]:
+    """The bytes of each range, which are fewer only if the file ends inside it.
 
-    errors: dict[int, Exception] = {}
-    with network.pending(_request_range(s.path, s.start, s.end) for s in spans) as futures:
-        names = [paths[files[row]] for row in local]
-        blobs, failed = storage.read_ranges(
-            names, np.arange(len(local)), offsets[local], out.sizes[local]
-        )
-        errors.update((local[row], error) for row, error in failed.items())
-        for number, row in enumerate(local):
-            out.view(row)[:] = blobs.view(number)
-        for span, future in zip(spans, futures, strict=True):
-            try:
-                data = np.frombuffer(_receive(future, span.path, span.start, span.end), np.uint8)
-            except MissingError as error:
-                errors.update(dict.fromkeys(span.rows, error))
-                continue
-            for row in span.rows:
-                piece = data[offsets[row] - span.start :][: out.sizes[row]]
-                if len(piece) == out.sizes[row]:
-                    out.view(row)[:] = piece
-                else:
-                    errors[row] = DataError(storage.TOO_SHORT)
-    return errors
+    Neighbours share a request. A file in `stamps` must have that stamp once it has been read.
+    """
+    urls, starts, ends = map(list, zip(*ranges, strict=True))
+    merged = merge_offset_ranges(urls, starts, ends, _GAP, _LARGEST_SPAN)
+    spans = list(zip(*merged, strict=True))
+    with network.pending(_request_range(*span) for span in spans) as futures:
+        answers = list(map(_result, futures))
+    found = [
+        (span[0], a[1]) for span, a in zip(spans, answers, strict=True) if isinstance(a, tuple)
+    ]
+    unsaid = sorted({url for url, info in found if info is None and url in stamps})
+    with network.pending(map(_request_stat, unsaid)) as futures:
+        found += zip(unsaid, (future.result() for future in futures), strict=True)
+    for url, info in found:
+        if info and url in stamps and info.stamp != stamps[url]:
+            raise ChangedError.at(url)
+
+    def cut(url: str, start: int, end: int) -> memoryview | MissingError:
+        span = bisect_right(spans, (url, start), key=lambda span: span[:2]) - 1
+        if isinstance(answer := answers[span], MissingError):
+            return answer
+        return answer[0][start - spans[span][1] : end - spans[span][1]]
+
+    return [cut(*each) for each in ranges]
 
 
-def _request_range(url: str, start: int, end: int) -> Future:
-    return network.request("cat_file", url, start=start, end=end)
+def _result(future: Future) -> Any:
+    try:
+        return future.result()
+    except MissingError as error:
+        return error
 
 
-def _receive(future: Future, url: str, start: int, end: int) -> memoryview:
-    """The bytes of a range. They are fewer only if the file ends inside it."""
-    data = memoryview(future.result())
-    if len(data) == end - start:
-        return data
-    size, _ = stat(url)
-    if len(data) == len(range(size)[start:end]):
-        return data
-    if len(data) != size:
-        raise StorageError(f"{url}: asked for bytes {start:,} to {end:,}, but got {len(data):,}.")
-    if size > _LARGEST_UNRANGED:
-        raise StorageError(f"{url}: the server does not support Range requests. Download it first.")
-    return data[start:end]
+def _request_stat(url: str) -> Future[FileInfo]:
+    return network.request(url, methodcaller("stat", url))
+
+
+def _request_range(url: str, start: int, end: int, identify: bool = False) -> Future:
+    """Gives the bytes, and the file's `FileInfo` if it came with them or `identify` asks for it."""
+
+    async def fetch(backend: Backend) -> tuple[memoryview, FileInfo | None]:
+        try:
+            data, info = await backend.read_range(url, start, end) if end > start else (b"", None)
+        except Exception as error:
+            if network.status_of(error) != _PAST_THE_END:
+                raise
+            data, info = b"", None
+        if len(data) == end - start and not identify:
+            return memoryview(data), info
+        info = info or await backend.stat(url)
+        if len(data) == len(range(info.size)[start:end]):
+            return memoryview(data), info
+        if len(data) != info.size:
+            raise ConnectionError(f"asked for bytes {start:,} to {end:,}, but got {len(data):,}")
+        if info.size > _LARGEST_UNRANGED:
+            raise StorageError(
+                f"{url}: the server does not support Range requests. Download it first."
+            )
+        return memoryview(data)[start:end], info
+
+    return network.request(url, fetch)
 
 
 class _File(io.RawIOBase):
@@ -151,9 +125,9 @@ class _File(io.RawIOBase):
     It fetches further ahead only if the reader has to wait, which saves memory with many files.
     """
 
-    def __init__(self, url: str, size: int) -> None:
+    def __init__(self, url: str, info: FileInfo) -> None:
         self.name = url
-        self._size = size
+        self._size, self._stamp = info.size, info.stamp
         self._position = 0
         self._blocks: deque[tuple[int, int, Future]] = deque()  # Consecutive ranges.
         self._first: memoryview | None = None  # The first block's bytes, once they are here.
@@ -186,13 +160,13 @@ class _File(io.RawIOBase):
         while self._position >= self._blocks[0][1]:
             self.fetch_ahead(passed=1)
             self._drop(1)
-        start, end, future = self._blocks[0]
+        start, _, future = self._blocks[0]
         if self._first is None:
             if not future.done() and self._position >= 2 * _BLOCK:
                 self._ahead = min(self._ahead + 1, _MOST_AHEAD)
-            data = _receive(future, self.name, start, end)
-            if len(data) < end - start:
-                raise StorageError(f"{self.name}: the file shrank while it was being read.")
+            data, info = future.result()
+            if info.stamp != self._stamp:
+                raise ChangedError.at(self.name)
             self._first = data
         piece = self._first[self._position - start :][:most]
         self._position += len(piece)
@@ -208,76 +182,9 @@ class _File(io.RawIOBase):
 
     def _request(self, start: int, size: int) -> None:
         end = min(start + size, self._size)
-        self._blocks.append((start, end, _request_range(self.name, start, end)))
+        self._blocks.append((start, end, _request_range(self.name, start, end, identify=True)))
 
     def _drop(self, count: int) -> None:
         self._first = None
         for _ in range(count):
             self._blocks.popleft()[2].cancel()
-
-
-def walk(url: str) -> list[str]:
-    """The URLs of the files below a folder, without hidden and junk ones."""
-    return _files_below([url.rstrip("/")])
-
-
-def glob(url: str) -> list[str]:
-    """The URLs of the files that a file, a folder or a pattern stands for."""
-    # Over HTTP, `?` begins the query, and a page cannot be told from a folder but by its slash.
-    http = network.is_http(url)
-    wildcard = re.compile(r"[*\[]" if http else r"[*?\[]")
-    scheme, host, *parts = re.split("/+", url.partition("?")[0] if http else url)
-    first = next((i for i, part in enumerate(parts) if wildcard.search(part)), None)
-    if first is None and url.endswith("/"):
-        return walk(url)
-    if first is None or not http:
-        try:
-            return [url] if network.request("info", url).result()["type"] == "file" else walk(url)
-        except MissingError:
-            if first is None:
-                return []
-    files: list[str] = []
-    folders = ["/".join([f"{scheme}//{host}", *parts[:first]])]
-    for part in filter(None, parts[first:]):
-        if part == "**":
-            files, level = [], folders
-            while level := _children(level)[1]:
-                folders = folders + level
-        else:
-            files, folders = (
-                [name for name in names if fnmatchcase(name.rpartition("/")[2], part)]
-                for names in _children(folders)
-            )
-    return sorted({*files, *_files_below(folders)})
-
-
-def _files_below(folders: list[str]) -> list[str]:
-    found = []
-    while folders:
-        files, folders = _children(folders)
-        found += files
-    return found
-
-
-def _children(folders: list[str]) -> tuple[list[str], list[str]]:
-    """The files and the folders in these folders.
-
-    fsspec's own `walk` and `glob` leave out a folder that fails to list, and so lose data quietly.
-    """
-    files: set[str] = set()
-    subfolders: set[str] = set()
-    listings = (network.request("ls", f"{f}/", _LISTING_PATIENCE, detail=True) for f in folders)
-    with network.pending(listings) as futures:
-        for folder, future in zip(folders, futures, strict=True):
-            try:
-                entries = future.result()
-            except MissingError:
-                continue
-            inside = folder.partition("://")[2].lstrip("/") + "/"
-            for entry in entries:
-                path = entry["name"].split("://")[-1].strip("/")
-                name = path.removeprefix(inside).removeprefix("./")
-                link = network.is_http(folder) and re.search("[?#:]", name)
-                if path.startswith(inside) and not (link or "/" in name or is_junk(name)):
-                    (subfolders if entry["type"] == "directory" else files).add(f"{folder}/{name}")
-    return sorted(files), sorted(subfolders)

@@ -4,30 +4,42 @@ Requests run on fsspec's event loop, so waiting for them takes no thread.
 """
 
 import asyncio
+import email.utils
 import errno
 import functools
 import os
 import random
 import threading
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import fsspec
 import fsspec.asyn
+import tenacity
 
-from feedline.errors import MissingError, StorageError, UsageError
+from feedline.errors import FeedlineError, MissingError, RefusedError, StorageError, UsageError
+from feedline.io.remote.backend import Backend
+from feedline.io.remote.http import HttpBackend
+from feedline.names import name_of
+
+T = TypeVar("T")
+Operation = Callable[[Backend], Awaitable[T]]
 
 _IN_FLIGHT = 64  # For each protocol, in each process.
 _FIRST_PAUSE = 0.25  # Seconds. It doubles with each retry,
 _LONGEST_PAUSE = 10.0  # up to this.
+_LONGEST_RETRY_AFTER = 60.0
 _EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs", "http": "http", "https": "http"}
+_FORBIDDEN = 403
 _MISSING = (404, 410)
-_PAST_THE_END = 416
 _PASSING = (408, 429)  # Every other status from 400 to 499 would only come again.
 
-_jitter = random.SystemRandom()  # The global generator belongs to the user.
+_jitter = (
+    random.SystemRandom()
+)  # The global generator, which tenacity's jitter uses, is the user's.
 _locks: dict[int, threading.Lock] = {}  # By process: a fork may copy a lock while it is held.
 
 
@@ -39,23 +51,23 @@ def is_http(url: str) -> bool:
     return _EXTRAS.get(protocol(url)) == "http"
 
 
-def request(method: str, url: str, patience: int = 1, **arguments: Any) -> Future:
-    """Starts a file system's `method`, such as `cat_file`, with `patience` times the time limit.
+def request(url: str, operation: Operation[T], patience: int = 1) -> Future[T]:
+    """Starts an operation on the backend of `url`, with `patience` times the time limit.
 
-    The result is the method's, or `MissingError`, or `StorageError` for every other fault.
+    The result is the operation's, or `MissingError`, or `StorageError` for a fault of the network.
     """
     seconds = _setting("FEEDLINE_TIMEOUT", 60) * patience
     retries = int(_setting("FEEDLINE_RETRIES", 6))
     with _locks.setdefault(os.getpid(), threading.Lock()):
         client = _client(protocol(url), os.getpid())
-    call = client.call(method, url, arguments, seconds, retries)
+    call = client.call(url, operation, seconds, retries)
     return asyncio.run_coroutine_threadsafe(call, fsspec.asyn.get_loop())
 
 
 @contextmanager
-def pending(requests: Iterable[Future]) -> Iterator[list[Future]]:
+def pending(requests: Iterable[Future[T]]) -> Iterator[list[Future[T]]]:
     """The requests as a list. Those that are unfinished when the block ends are cancelled."""
-    started: list[Future] = []
+    started: list[Future[T]] = []
     try:
         started.extend(requests)
         yield started
@@ -64,33 +76,38 @@ def pending(requests: Iterable[Future]) -> Iterator[list[Future]]:
             future.cancel()
 
 
+def status_of(error: BaseException) -> int:
+    """The HTTP status behind an error of aiohttp, gcsfs or s3fs, or 0."""
+    if response := _s3_response(error):
+        slow = response.get("Error", {}).get("Code") == "RequestTimeout"  # S3 sends this as 400.
+        return 408 if slow else response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+    status = getattr(error, "status", None) or getattr(error, "code", None)
+    return status if isinstance(status, int) else 0
+
+
 class _Client:
-    def __init__(self, system: Any) -> None:
-        self._system = system
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
         self._slots = asyncio.Semaphore(_IN_FLIGHT)
 
-    async def call(self, method: str, url: str, arguments: dict, limit: float, retries: int) -> Any:
-        attempts = 0
-        while True:
-            attempts += 1
-            try:
-                async with self._slots, asyncio.timeout(limit):
-                    if self._system.async_impl:
-                        return await getattr(self._system, f"_{method}")(url, **arguments)
-                    return await asyncio.to_thread(getattr(self._system, method), url, **arguments)
-            except Exception as error:
-                # Over HTTP, fsspec reports any failure of `info` as a missing file.
-                wrapped = isinstance(error, FileNotFoundError) and is_http(url)
-                cause = (wrapped and error.__cause__) or error
-                status = _status(cause)
-                if status in _MISSING or isinstance(cause, FileNotFoundError):
-                    raise MissingError(errno.ENOENT, os.strerror(errno.ENOENT), url) from error
-                if status == _PAST_THE_END:
-                    return b""
-                if attempts > retries or (400 <= status < 500 and status not in _PASSING):
-                    raise StorageError(f"{url}: {_explain(cause, attempts, limit)}") from error
-            pause = min(_FIRST_PAUSE * 2 ** (attempts - 1), _LONGEST_PAUSE)
-            await asyncio.sleep(pause * _jitter.uniform(0.5, 1))
+    async def call(self, url: str, operation: Operation[T], limit: float, retries: int) -> T:
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception(_may_pass),
+            stop=tenacity.stop_after_attempt(retries + 1),
+            wait=_pause,
+            reraise=True,
+        )
+        try:
+            return await retrying(self._attempt, operation, limit)
+        except FeedlineError:
+            raise
+        except Exception as error:
+            fault = _translate(error, url, retrying.statistics["attempt_number"], limit)
+        raise fault  # Not chained to the library's error, whose text holds the URL's secrets.
+
+    async def _attempt(self, operation: Operation[T], limit: float) -> T:
+        async with self._slots, asyncio.timeout(limit):
+            return await operation(self._backend)
 
 
 @functools.cache
@@ -103,15 +120,14 @@ def _client(protocol: str, process: int) -> _Client:
         settings["max_concurrency"] = 1  # Otherwise s3fs asks for a file's size before each read.
         pool = {"max_pool_connections": _IN_FLIGHT}
         settings["config_kwargs"] = pool | settings.get("config_kwargs", {})
-    if extra == "http":  # Ranges must count the stored bytes.
-        settings["headers"] = {"Accept-Encoding": "identity"} | settings.get("headers", {})
     try:
-        return _Client(fsspec.filesystem(protocol, skip_instance_cache=True, **settings))
+        system = fsspec.filesystem(protocol, skip_instance_cache=True, **settings)
     except ImportError as error:
         advice = f"Run: pip install 'feedline[{extra}]'" if extra else str(error)
         raise UsageError(f"Reading {protocol}:// paths needs another package. {advice}") from error
     except Exception as error:
         raise StorageError(f"Cannot read {protocol}:// paths: {error}") from error
+    return _Client(HttpBackend(system) if extra == "http" else Backend(system))
 
 
 def _setting(name: str, default: float) -> float:
@@ -121,19 +137,47 @@ def _setting(name: str, default: float) -> float:
     return float(text)
 
 
-def _status(error: BaseException) -> int:
-    """The HTTP status behind an error of aiohttp, gcsfs or s3fs, or 0."""
+def _may_pass(error: BaseException) -> bool:
+    final = FeedlineError | FileNotFoundError | IsADirectoryError
+    if isinstance(error, final) or not isinstance(error, Exception):
+        return False
+    return not 400 <= (status := status_of(error)) < 500 or status in _PASSING
+
+
+def _pause(state: tenacity.RetryCallState) -> float:
+    doubling = tenacity.wait_exponential(_FIRST_PAUSE, _LONGEST_PAUSE)(state)
+    asked = _retry_after(state.outcome and state.outcome.exception())
+    return min(asked, _LONGEST_RETRY_AFTER) + doubling * _jitter.uniform(0.5, 1)
+
+
+def _retry_after(error: Any) -> float:
+    """The seconds that the server asks for, as a number or as a date."""
+    of_s3 = _s3_response(error).get("ResponseMetadata", {}).get("HTTPHeaders", {})
+    text = (getattr(error, "headers", None) or of_s3).get("retry-after", "").strip()
+    if text.isdecimal():
+        return float(text)
+    try:
+        return max(0.0, email.utils.parsedate_to_datetime(text).timestamp() - time.time())
+    except ValueError:
+        return 0.0
+
+
+def _s3_response(error: BaseException) -> Mapping[str, Any]:
     response = getattr(error.__cause__, "response", None)
-    if isinstance(response, dict):
-        slow = response.get("Error", {}).get("Code") == "RequestTimeout"  # S3 sends this as 400.
-        return 408 if slow else response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-    status = getattr(error, "status", None) or getattr(error, "code", None)
-    return status if isinstance(status, int) else 0
+    return response if isinstance(response, dict) else {}
 
 
-def _explain(error: BaseException, attempts: int, limit: float) -> str:
+def _translate(error: Exception, url: str, attempts: int, limit: float) -> OSError:
+    status = status_of(error)
+    if status in _MISSING or isinstance(error, FileNotFoundError):
+        return MissingError(errno.ENOENT, os.strerror(errno.ENOENT), url)
+    if isinstance(error, IsADirectoryError):
+        return IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), name_of(url))
     if isinstance(error, TimeoutError):
         fault = f"no full answer within {limit:g} seconds (FEEDLINE_TIMEOUT)"
     else:
         fault = f"{type(error).__name__}: {error}"
-    return fault if attempts == 1 else f"{fault}. Gave up after {attempts} attempts."
+    if attempts > 1:
+        fault += f". Gave up after {attempts} attempts."
+    refused = status == _FORBIDDEN or isinstance(error, PermissionError)
+    return (RefusedError if refused else StorageError)(f"{name_of(url)}: {fault}")
