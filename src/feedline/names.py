@@ -86,6 +86,12 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(_escape, without_secrets(text))
 
 
+def describe_call(function: str, path: str, count: int = 1) -> str:
+    """How `explain()` shows a source of `count` files, of which `path` is the first."""
+    more = f" and {count - 1:,} more" if count > 1 else ""
+    return f'{function}("{printable(name_of(path))}"{more})'
+
+
 def _public_query(query: str) -> str:
     """Credentials are dropped. An unknown value may be one, or may be all that tells two files
     apart, so it becomes a digest."""

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from feedline.errors import DataError
 from feedline.io import offsets, storage
+from feedline.io.identity import FileInfo
+from feedline.io.pinned import Files
 
 
 @pytest.fixture
@@ -24,7 +25,7 @@ class Indexer:
         self.path, self.builds = path, 0
 
     def __call__(self, kind="bytes"):
-        return bytes(offsets.cached_index(str(self.path), kind, self.build).tolist())
+        return bytes(offsets.cached_index(Files([str(self.path)])[0], kind, self.build).tolist())
 
     def build(self):
         self.builds += 1
@@ -52,11 +53,6 @@ def test_a_rewrite_that_keeps_size_and_time_is_indexed_again(index, cache):
         os.utime(index.path, ns=(before.st_atime_ns, before.st_mtime_ns))
         assert index() == content
     assert len(list(cache.iterdir())) == 1
-
-
-def test_a_file_that_changes_while_it_is_indexed_is_refused(index):
-    with pytest.raises(DataError, match="still being written"):
-        offsets.cached_index(str(index.path), "", lambda: [index.path.write_bytes(b"longer")])
 
 
 def test_a_damaged_entry_is_never_used(index, cache):
@@ -89,6 +85,8 @@ def test_a_full_cache_folder_is_done_without_and_left_clean(index, cache):
 
 def test_an_entry_of_version_1_is_read(cache, monkeypatch):
     shutil.copytree(Path(__file__).parent / "index-v1", cache)
-    monkeypatch.setattr(storage, "stat", lambda path: storage.FileInfo(10, 20))
-    found = offsets.cached_index("s3://bucket/file", "kind", lambda: pytest.fail("built again"))
+    monkeypatch.setattr(storage, "stat", lambda path: FileInfo(10, 20))
+    found = offsets.cached_index(
+        Files(["s3://bucket/file"])[0], "kind", lambda: pytest.fail("built again")
+    )
     assert found.tolist() == [0, 4, 1 << 40]

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from feedline.errors import DataError, StorageError
 from feedline.io import storage
+from feedline.io.identity import ChangedError
 
 
 def write(folder, contents):
@@ -99,7 +100,7 @@ def test_a_stamp_shows_a_rewrite(tmp_path):
     stamps = np.array([storage.stat(paths[0]).stamp])
     assert storage.read_ranges(paths, [0], [0], [2], stamps) == ([b"be"], {})
     write(tmp_path, [b"after"])
-    with pytest.raises(storage.ChangedError, match=r"0\.bin has changed"):
+    with pytest.raises(ChangedError, match=r"0\.bin has changed"):
         storage.read_ranges(paths, [0], [0], [2], stamps)
 
 

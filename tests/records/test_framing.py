@@ -162,7 +162,7 @@ def test_a_cut_file_fails_in_every_epoch_and_by_index(tmp_path, size):
 @pytest.mark.parametrize(
     ("content", "guess"),
     [
-        (b"\xff\xd8\xff\xe0" + b"\xff" * 500, "JPEG"),
+        (b"\xff\xd8\xff\xe0\0\x10JFIF" + b"\xff" * 500, "JPEG"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n", "Git LFS"),
         (b"<!DOCTYPE html><html>", "web page"),
         (gzip.compress(b"a,b\n1,2\n" * 9), "a,b"),

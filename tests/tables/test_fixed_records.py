@@ -84,7 +84,7 @@ def test_a_file_that_shrinks_under_a_dataset_is_an_error(tmp_path):
     dataset = fl.fixed_records(tmp_path, CIFAR)
     assert len(dataset) == 10
     (tmp_path / "x").write_bytes(bytes(3073 * 4))
-    with pytest.raises(fl.FeedlineError, match="had 10 samples, and would now have 4"):
+    with pytest.raises(fl.FeedlineError, match="x has changed"):
         list(dataset)
 
 

@@ -9,37 +9,32 @@ import contextlib
 import hashlib
 import os
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
-from feedline.errors import DataError
-from feedline.io import storage
+from feedline.io.pinned import File
+from feedline.names import is_remote
 
 _MAGIC = b"FEEDLINE INDEX 1"
-_CLOCK_TICK_NS = 20_000_000  # File times advance in steps of up to 10 ms.
 
 
-def cached_index(path: str, kind: str, build: Callable[[], np.ndarray]) -> np.ndarray:
-    """The int64 array that `build` makes from the file at `path`.
+def cached_index(file: File, kind: str, build: Callable[[], np.ndarray]) -> np.ndarray:
+    """The int64 array that `build` makes from the file.
 
     `kind` names all else that the array depends on: the format, its version and its options.
     """
-    path = os.fspath(path)
-    name = path if storage.is_remote(path) else os.path.realpath(path)
-    entry = _folder() / f"{_digest(kind, name).hex()}.index"
-    info = storage.stat(path)
+    place = file.path if is_remote(file.path) else os.path.realpath(file.address)
+    entry = _folder() / f"{_digest(kind, place).hex()}.index"
+    file.confirm()
+    info = file.info
     header = _MAGIC + _digest(info.size, info.stamp)
-    if (index := _load(entry, header)) is not None:
+    if info.versioned and (index := _load(entry, header)) is not None:
         return index
-    if not storage.is_remote(path):
-        _let_settle(path)
     index = np.ascontiguousarray(build(), "<i8")
-    if storage.stat(path) != info:
-        raise DataError(f"{path} changed while it was being indexed. Is it still being written?")
-    _store(entry, header, index)
+    if info.versioned:
+        _store(entry, header, index)
     return index
 
 
@@ -57,13 +52,6 @@ def _digest(*parts: object) -> bytes:
 
 def _checksum(index: np.ndarray) -> bytes:
     return _digest(index.shape, hashlib.sha256(index.reshape(-1).data).digest())
-
-
-def _let_settle(path: str) -> None:
-    """Waits until the next write to a file that was just written would change its stamp."""
-    age = time.time_ns() - os.stat(path).st_ctime_ns
-    if 0 <= age < _CLOCK_TICK_NS:
-        time.sleep((_CLOCK_TICK_NS - age) / 1e9)
 
 
 def _load(entry: Path, header: bytes) -> np.ndarray | None:

@@ -5,7 +5,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from typing import Any, NamedTuple, Protocol, cast
+from typing import Any, Protocol, cast
 
 import numpy as np
 
@@ -13,16 +13,16 @@ from feedline.data.chunk import Chunk
 from feedline.data.columns import Blobs, Keys
 from feedline.data.fingerprint import digest
 from feedline.data.source import Indexed, Source, Stream
-from feedline.errors import DataError
-from feedline.io import compression, storage
-from feedline.io.identity import ChangedError
+from feedline.io import compression, sniff
 from feedline.io.interleave import interleave
 from feedline.io.lines import Block
+from feedline.io.pinned import File, Files
+from feedline.names import describe_call, is_remote, name_of, printable
 
 Parser = Callable[[Chunk], Chunk]
 """Turns the bytes in a chunk's `data` into its fields."""
-Pieces = Callable[[str], Generator[bytes, None, None]]
-"""The content of the file at a path."""
+Pieces = Callable[[File], Generator[bytes, None, None]]
+"""The content of a file."""
 Errors = Mapping[int, Exception]
 Scanned = tuple[Blobs, np.ndarray, Errors]
 """Some records, the number in each one's key, and the errors by row."""
@@ -51,26 +51,21 @@ class Format(ABC):
     holds_images: bool = False
 
     @abstractmethod
-    def why_streamed(self, paths: Sequence[str]) -> str | None:
+    def why_streamed(self, files: Files) -> str | None:
         """Why these files allow no random access, if they do not."""
 
     @abstractmethod
-    def scan(self, path: str, limit: int) -> Generator[Scanned, None, None]:
+    def scan(self, file: File, limit: int) -> Generator[Scanned, None, None]:
         """A file's records from first to last. It may decompress to `limit` bytes."""
 
     def fetch(
-        self,
-        paths: Sequence[str],
-        files: np.ndarray,
-        offsets: np.ndarray,
-        sizes: np.ndarray,
-        stamps: np.ndarray,
+        self, files: Files, which: np.ndarray, offsets: np.ndarray, sizes: np.ndarray
     ) -> tuple[Blobs, Errors]:
         """The records that the index has located."""
-        return storage.read_ranges(paths, files, offsets, sizes, stamps)
+        return files.read_ranges(which, offsets, sizes)
 
     @abstractmethod
-    def index(self, paths: Sequence[str], sizes: Sequence[int], pieces: Pieces) -> Index:
+    def index(self, files: Files, pieces: Pieces) -> Index:
         """Finds the records of plain files."""
 
     @abstractmethod
@@ -88,34 +83,40 @@ class ContentFormat(Format):
     def blocks(self, path: str, pieces: Iterable[bytes]) -> Iterator[Block]:
         """The records in a file's content."""
 
-    def why_streamed(self, paths: Sequence[str]) -> str | None:
-        if compressed := compression.first_compressed(paths):
-            return f"{compressed} is compressed"
-        return self.unseekable and f"{paths[0]} {self.unseekable}"
+    def check_start(self, path: str, head: bytes) -> None:
+        """May refuse a plain file by its first bytes, when the source is made."""
 
-    def scan(self, path: str, limit: int) -> Generator[Scanned, None, None]:
-        with closing(compression.pieces(path, limit)) as pieces:
-            yield from ((rows, numbers, {}) for rows, numbers, _ in self.blocks(path, pieces))
+    def why_streamed(self, files: Files) -> str | None:
+        for file, head in zip(files, files.heads(sniff.HEAD_BYTES), strict=True):
+            if compression.kind_of(head):
+                return f"{file} is compressed"
+            self.check_start(file.path, head)
+        return self.unseekable and f"{files[0]} {self.unseekable}"
+
+    def scan(self, file: File, limit: int) -> Generator[Scanned, None, None]:
+        with closing(compression.pieces(file, limit)) as pieces:
+            yield from ((rows, numbers, {}) for rows, numbers, _ in self.blocks(file.path, pieces))
 
 
 def open_records(paths: list[str], format: Format, limit: int) -> Indexed | Stream:
     """An indexed source where the files allow one. `limit` is on each file's decompressed size."""
-    if reason := format.why_streamed(paths):
-        return _StreamedFiles(paths, format, limit, reason)
-    return _IndexedFiles(paths, format, limit)
+    files = Files(paths)
+    if reason := format.why_streamed(files):
+        return _StreamedFiles(files, format, limit, printable(reason))
+    return _IndexedFiles(files, format, limit)
 
 
 class _Files(Source):
-    def __init__(self, paths: list[str], format: Format, limit: int) -> None:
-        self._paths = paths
+    def __init__(self, files: Files, format: Format, limit: int) -> None:
+        self._files = files
         self._format = format
         self._limit = limit
-        self._prefixes = [f"{path}:" for path in paths]
+        self._prefixes = [f"{name_of(file.path)}:" for file in files]
         self._locks: dict[int, threading.RLock] = {}
         self._parser: Parser | None = None
         self._fingerprint: str | None = None
         self.classes, self.ragged = format.classes, format.ragged
-        self.remote = any(map(storage.is_remote, paths))
+        self.remote = any(is_remote(file.path) for file in files)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_locks": {}, "_parser": None}
@@ -126,16 +127,15 @@ class _Files(Source):
         return self._locks.setdefault(os.getpid(), threading.RLock())
 
     def describe(self) -> str:
-        more = f" and {len(self._paths) - 1:,} more" if len(self._paths) > 1 else ""
-        return f'{self._format.name}("{self._paths[0]}"{more})'
+        return describe_call(self._format.name, self._files[0].path, len(self._files))
 
     def fingerprint(self) -> str:
         if self._fingerprint is None:
-            sizes = np.array([info.size for info in storage.for_each(storage.stat, self._paths)])
+            sizes = np.array([info.size for info in self._files.infos()])
             files = np.arange(len(sizes)).repeat(3)
             lengths = np.minimum(sizes, _PROBE)[files]
             offsets = (sizes[files] - lengths) * np.tile([0, 1, 2], len(sizes)) // 2
-            probes, errors = storage.read_ranges(self._paths, files, offsets, lengths)
+            probes, errors = self._files.read_ranges(files, offsets, lengths)
             for error in errors.values():
                 raise error
             facts = ascii((self._format.name, self._format.identity))
@@ -145,8 +145,8 @@ class _Files(Source):
     @abstractmethod
     def _sample(self) -> Chunk: ...
 
-    def _pieces(self, path: str) -> Generator[bytes, None, None]:
-        return compression.pieces(path, self._limit)
+    def _pieces(self, file: File) -> Generator[bytes, None, None]:
+        return compression.pieces(file, self._limit)
 
     def _parse(self, chunk: Chunk) -> Chunk:
         with self._lock:
@@ -154,16 +154,11 @@ class _Files(Source):
         return parser(chunk)
 
 
-class _Located(NamedTuple):
-    records: Index
-    stamps: np.ndarray
-
-
 class _IndexedFiles(_Files, Indexed):
-    _located: _Located | None = None
+    _index: Index | None = None
 
     def __len__(self) -> int:
-        return len(self._locate().records)
+        return len(self._locate())
 
     def read(self, indices: np.ndarray) -> Chunk:
         return self._parse(self._fetch(indices))
@@ -172,54 +167,35 @@ class _IndexedFiles(_Files, Indexed):
         indices = np.arange(min(len(self), _SAMPLE_RUNS * _SAMPLE_RUN))
         # Runs, and not single records, keep a remote file's requests few.
         indices += indices // _SAMPLE_RUN * (len(self) - len(indices)) // (_SAMPLE_RUNS - 1)
-        _, _, sizes, _ = self._locate().records.locate(indices)
+        _, _, sizes, _ = self._locate().locate(indices)
         return self._fetch(indices[:: 1 + int(sizes.sum()) // _SAMPLE_BYTES])
 
     def _fetch(self, indices: np.ndarray) -> Chunk:
-        located = self._locate()
-        try:
-            return self._fetch_from(located, indices)
-        except ChangedError as change:
-            fresh = self._locate(stale=located)
-            if len(fresh.records) != len(located.records):
-                raise DataError(
-                    f"{change} The dataset had {len(located.records):,} samples, and would now "
-                    f"have {len(fresh.records):,}. Make it again to read the new ones."
-                ) from None
-            return self._fetch_from(fresh, indices)
-
-    def _fetch_from(self, located: _Located, indices: np.ndarray) -> Chunk:
-        files, offsets, sizes, numbers = located.records.locate(indices)
-        data, errors = self._format.fetch(self._paths, files, offsets, sizes, located.stamps)
+        files, offsets, sizes, numbers = self._locate().locate(indices)
+        data, errors = self._format.fetch(self._files, files, offsets, sizes)
         return Chunk({"key": Keys(self._prefixes, files, numbers), "data": data}).fail(errors)
 
-    def _locate(self, stale: _Located | None = None) -> _Located:
-        """The index, built anew if it is `stale`. One of another length is returned, not kept."""
+    def _locate(self) -> Index:
         with self._lock:
-            if self._located is not None and self._located is not stale:
-                return self._located
-            sizes, stamps, _ = zip(*storage.for_each(storage.stat, self._paths), strict=True)
-            index = self._format.index(self._paths, sizes, self._pieces)
-            fresh = _Located(index, np.array(stamps, np.int64))
-            if stale is None or len(stale.records) == len(index):
-                self._located, self._parser, self._fingerprint = fresh, None, None
-            return fresh
+            if self._index is None:
+                self._index = self._format.index(self._files, self._pieces)
+            return self._index
 
 
 class _StreamedFiles(_Files, Stream):
-    def __init__(self, paths: list[str], format: Format, limit: int, reason: str) -> None:
-        super().__init__(paths, format, limit)
+    def __init__(self, files: Files, format: Format, limit: int, reason: str) -> None:
+        super().__init__(files, format, limit)
         self.reason, self.holds_images = reason, format.holds_images
 
     def read(self, shuffle: Callable[[int], np.ndarray] | None) -> Generator[Chunk, None, None]:
-        return interleave(len(self._paths), self._read_file, shuffle)
+        return interleave(len(self._files), self._read_file, shuffle)
 
     def _read_file(self, file: int) -> Generator[Chunk, None, None]:
         with closing(self._fetch_file(file)) as chunks:
             yield from map(self._parse, chunks)
 
     def _fetch_file(self, file: int) -> Generator[Chunk, None, None]:
-        with closing(self._format.scan(self._paths[file], self._limit)) as blocks:
+        with closing(self._format.scan(self._files[file], self._limit)) as blocks:
             for rows, numbers, errors in blocks:
                 keys = Keys(self._prefixes, np.full(len(rows), file), numbers)
                 yield Chunk({"key": keys, "data": rows}).fail(errors)
@@ -227,7 +203,7 @@ class _StreamedFiles(_Files, Stream):
     def _sample(self) -> Chunk:
         parts, wanted = [Chunk({"key": []})], _SAMPLE_RUNS * _SAMPLE_RUN
         room = _SAMPLE_BYTES
-        for file in range(len(self._paths)):
+        for file in range(len(self._files)):
             with closing(self._fetch_file(file)) as chunks:
                 for chunk in chunks:
                     ends = cast(Blobs, chunk.columns["data"]).sizes.cumsum()

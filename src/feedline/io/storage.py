@@ -55,14 +55,12 @@ def stat(path: str) -> FileInfo:
     return FileInfo(size, stamp)
 
 
-def open_file(path: str, stamp: int | None = None) -> BinaryIO:
-    """A seekable file, for reading.
+def open_file(path: str, info: FileInfo | None = None) -> BinaryIO:
+    """A seekable file, whose reads raise `ChangedError` if it is rewritten meanwhile.
 
-    `ChangedError` is raised if it has another stamp, and by any read once it has been rewritten.
+    `info` is the file's `stat`, if the caller has it.
     """
-    info = stat(path)  # This also refuses a pipe: opening one would wait for a writer.
-    if stamp not in (None, info.stamp):
-        raise ChangedError.at(path)
+    info = info or stat(path)  # This also refuses a pipe: opening one would wait for a writer.
     if is_remote(path):
         return _remote().open_file(path, info)
     return io.BufferedReader(_LocalFile(path))
@@ -139,9 +137,9 @@ def read_ranges(
     return blobs, errors
 
 
-def for_each(function: Callable[[str], T], paths: Sequence[str]) -> list[T]:
-    """`function` of each path. Several URLs are handled at once, since each mostly waits."""
-    if not _has_urls(paths):
+def for_each(function: Callable[[Any], T], paths: Sequence[object]) -> list[T]:
+    """`function` of each path or `File`. Several URLs are handled at once, since each waits."""
+    if not _has_urls(list(map(str, paths))):
         return [function(path) for path in paths]
     from concurrent.futures import ThreadPoolExecutor
 

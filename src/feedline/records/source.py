@@ -10,9 +10,11 @@ import numpy as np
 from feedline.data.chunk import Chunk
 from feedline.data.columns import Blobs
 from feedline.errors import DataError
-from feedline.io import storage
+from feedline.io import sniff
 from feedline.io.offsets import cached_index
+from feedline.io.pinned import File, Files
 from feedline.io.record_files import Errors, Format, Index, Parser, Pieces, Scanned
+from feedline.names import is_remote
 from feedline.records import tfrecord
 from feedline.records.encoder import PICTURE_FIELDS
 from feedline.records.feature_parser import FeatureParser
@@ -40,47 +42,46 @@ class TFRecordFormat(Format):
         varying = (field for field, feature in (features or {}).items() if None in feature.shape)
         self.ragged = frozenset(varying).difference(PICTURE_FIELDS)
 
-    def why_streamed(self, paths: Sequence[str]) -> str | None:
-        for path in paths:
-            if storage.is_remote(path):
-                return f"{path} is remote"  # Indexing it would download it.
-            with storage.open_file(path) as file:
-                if tfrecord.compression_of(file.read(HEADER_BYTES)):
-                    return f"{path} is compressed"
+    def why_streamed(self, files: Files) -> str | None:
+        for file in files:
+            if is_remote(file.path):
+                return f"{file} is remote"  # Indexing it would download it.
+        for file, head in zip(files, files.heads(HEADER_BYTES), strict=True):
+            if tfrecord.compression_of(head):
+                return f"{file} is compressed"
         return None
 
-    def scan(self, path: str, limit: int) -> Generator[Scanned, None, None]:
-        count, end, failed = 0, 0, False
+    def scan(self, file: File | str, limit: int) -> Generator[Scanned, None, None]:
+        path, count, end, failed = str(file), 0, 0, False
         limits = replace(self.limits, max_decompressed_bytes=limit)
-        for payloads, first, offsets, errors in tfrecord.read_records(path, limits):
+        for payloads, first, offsets, errors in tfrecord.read_records(file, limits):
             count, end = first + len(payloads), offsets[-1] + payloads.sizes[-1] + FRAME_BYTES
             failed = len(payloads) - 1 in errors
             yield payloads, np.arange(first, count), errors
         if count < self.stated.records.get(path, 0) and not failed:
             yield Blobs.of([b""]), np.array([count]), {0: self._too_few(path, end)}
 
-    def index(self, paths: Sequence[str], sizes: Sequence[int], pieces: Pieces) -> Index:
+    def index(self, files: Files, pieces: Pieces) -> Index:
         pool = ThreadPoolExecutor(_INDEXERS, "feedline-index")
         try:
-            return _Bounds(list(pool.map(self._bounds, paths)))
+            return _Bounds(list(pool.map(self._bounds, files)))
         finally:
             pool.shutdown(cancel_futures=True)
 
     def fetch(
-        self,
-        paths: Sequence[str],
-        files: np.ndarray,
-        offsets: np.ndarray,
-        sizes: np.ndarray,
-        stamps: np.ndarray,
+        self, files: Files, which: np.ndarray, offsets: np.ndarray, sizes: np.ndarray
     ) -> tuple[Blobs, Errors]:
         # Of a record past the limit, the header is enough to say so.
         sizes[sizes > self.limits.max_record_bytes + FRAME_BYTES] = HEADER_BYTES
-        records, unread = storage.read_ranges(paths, files, offsets, sizes, stamps)
+        records, unread = files.read_ranges(which, offsets, sizes)
         payloads, errors = tfrecord.unframe(records, offsets, self.limits)
         for row in errors:
             if not sizes[row]:
-                errors[row] = self._too_few(paths[files[row]], offsets[row])
+                errors[row] = self._too_few(files[which[row]].path, offsets[row])
+            elif offsets[row] == 0:  # The index gave only a header, which may not tell the format.
+                with files[which[row]].open() as file:
+                    if problem := tfrecord.other_format(file.read(sniff.HEAD_BYTES)):
+                        errors[row] = DataError(problem)
         return payloads, errors | unread
 
     def parser(self, sample: Callable[[], Chunk]) -> Parser:
@@ -96,10 +97,10 @@ class TFRecordFormat(Format):
 
         return parse_chunk
 
-    def _bounds(self, path: str) -> np.ndarray:
-        bounds = cached_index(path, _INDEX_KIND, partial(tfrecord.index_records, path))
+    def _bounds(self, file: File) -> np.ndarray:
+        bounds = cached_index(file, _INDEX_KIND, partial(tfrecord.index_records, file))
         has_stump = len(bounds) > 1 and bounds[-1] - bounds[-2] < FRAME_BYTES
-        if len(bounds) - 1 < self.stated.records.get(path, 0) and not has_stump:
+        if len(bounds) - 1 < self.stated.records.get(file.path, 0) and not has_stump:
             return np.append(bounds, bounds[-1])  # An empty stump stands for the lost records.
         return bounds
 

@@ -17,23 +17,17 @@ import numpy as np
 from feedline._native import records as native
 from feedline.data.columns import Blobs
 from feedline.errors import DataError, UsageError
-from feedline.io import storage
+from feedline.io import sniff, storage
+from feedline.io.compression import LIMIT, WINDOW_BITS, StreamError, decompress, kind_of
+from feedline.io.pinned import File, open_file
+from feedline.records.wire import read_varint
 
 HEADER_BYTES = 12
 FRAME_BYTES = 16  # The header, and the checksum after the payload.
 
 _BLOCK = 1 << 20
-_COMPRESSED_BLOCK = 1 << 17
 _LARGE_RECORD = 1 << 15  # From here on, seeking to each header is faster than reading through.
-_WINDOW_BITS = {"gzip": 31, "zlib": 15}
 _REST_IS_LOST = "The rest of this file is lost."
-_LOOKALIKES = {
-    b"\xff\xd8\xff": "It looks like a JPEG image.",
-    b"\x89PNG": "It looks like a PNG image.",
-    b"PK\x03\x04": "It looks like a ZIP archive: unpack it first.",
-    b"version http": "It looks like a Git LFS pointer: run `git lfs pull`.",
-    b"<": "It looks like a web page: did the download fail?",
-}
 
 _Piece = bytes | memoryview
 
@@ -43,7 +37,7 @@ class Limits:
     """Beyond these, input is refused before it is held in memory."""
 
     max_record_bytes: int = 1 << 30
-    max_decompressed_bytes: int = 1 << 38
+    max_decompressed_bytes: int = LIMIT
 
 
 class Records(NamedTuple):
@@ -59,22 +53,30 @@ class Records(NamedTuple):
 
 
 def compression_of(head: bytes) -> str | None:
-    """`"gzip"`, `"zlib"` or None, from a file's first `HEADER_BYTES`."""
+    """`"gzip"`, `"zlib"`, `"bzip2"`, `"xz"` or None, from a file's first `HEADER_BYTES`."""
     # A length can look like either magic number, so its checksum decides first.
-    if len(head) < 2 or native.payload_length(head) is not None:
+    if len(head) < 2 or native.payload_length(head[:HEADER_BYTES]) is not None:
         return None
     if head.startswith(b"\x1f\x8b"):
         return "gzip"
     is_zlib = head[0] & 0x8F == zlib.DEFLATED and int.from_bytes(head[:2]) % 31 == 0
-    return "zlib" if is_zlib else None
+    return "zlib" if is_zlib else kind_of(head)
 
 
-def read_records(path: str, limits: Limits = Limits()) -> Generator[Records, None, None]:
-    """Every record of a plain, GZIP or ZLIB file, in blocks.
+def other_format(head: bytes) -> str | None:
+    """What a file is instead of records, if its first `sniff.HEAD_BYTES` show that."""
+    problem = sniff.other_format(head, [sniff.TFRECORD])
+    if not problem and sniff.format_of(head) is None and _is_snappy(head):
+        problem = "this is compressed with Snappy. Write the records again, plain or with GZIP."
+    return problem and f"Not a TFRecord file: {problem}"
+
+
+def read_records(path: File | str, limits: Limits = Limits()) -> Generator[Records, None, None]:
+    """Every record of a plain or compressed file, in blocks.
 
     Damage that hides the records after it is one last record, with an error that says so.
     """
-    with storage.open_file(path) as file:
+    with open_file(path) as file:
         pieces = _Joiner(_pieces(file, limits))
         number = offset = 0
         rest = np.empty(0, np.uint8)
@@ -82,7 +84,7 @@ def read_records(path: str, limits: Limits = Limits()) -> Generator[Records, Non
         while True:
             try:
                 data, ended = pieces.extend(rest, needed)
-            except DataError as error:
+            except StreamError as error:
                 fault = DataError(f"at offset {offset}, {error} {_REST_IS_LOST}")
                 break
             bounds = native.bounds(data)
@@ -121,14 +123,14 @@ def read_payloads(path: str) -> Iterator[bytes]:
         yield from block.payloads
 
 
-def index_records(path: str) -> np.ndarray:
+def index_records(path: File | str) -> np.ndarray:
     """Where each record of a plain file starts, and where the last one ends.
 
     If the headers do not lead to the file's end, the last entry is a stump of at most a header,
     which `unframe` always reports.
     """
     parts = [np.zeros(1, np.int64)]
-    with storage.open_file(path) as file:
+    with open_file(path) as file:
         size = file.seek(0, os.SEEK_END)
         offset, block = 0, _LARGE_RECORD
         while offset < size:
@@ -160,7 +162,7 @@ class RecordWriter:
     """Writes payloads straight to a local path."""
 
     def __init__(self, path: str, compression: str | None = None) -> None:
-        bits = _WINDOW_BITS.get(check_compression(compression) or "")
+        bits = WINDOW_BITS.get(check_compression(compression) or "")
         self._deflater = zlib.compressobj(wbits=bits) if bits else None
         self._file = open(path, "wb", buffering=_LARGE_RECORD)  # noqa: SIM115
 
@@ -182,9 +184,9 @@ class RecordWriter:
 def check_compression(name: str | None) -> str | None:
     """`"gzip"`, `"zlib"` or None, from any of TensorFlow's spellings."""
     plain = str(name).lower()
-    if plain not in ("", "none", *_WINDOW_BITS):
+    if plain not in ("", "none", *WINDOW_BITS):
         raise UsageError(f'compression must be None, "gzip" or "zlib", but it is {name!r}.')
-    return plain if plain in _WINDOW_BITS else None
+    return plain if plain in WINDOW_BITS else None
 
 
 def _diagnose(record: np.ndarray, offset: int, limits: Limits) -> DataError:
@@ -193,10 +195,11 @@ def _diagnose(record: np.ndarray, offset: int, limits: Limits) -> DataError:
     length = native.payload_length(head)
     where = f"the record at offset {offset}"
     if length is None and offset == 0:
-        guess = "".join(f" {hint}" for magic, hint in _LOOKALIKES.items() if head.startswith(magic))
+        if problem := other_format(record[: sniff.HEAD_BYTES].tobytes()):
+            return DataError(problem)
         return DataError(
             "Not a TFRecord file, or one that is damaged at offset 0: it starts with "
-            f"{head!r}, which is not a record's header.{guess or ' ' + _REST_IS_LOST}"
+            f"{head!r}, which is not a record's header. {_REST_IS_LOST}"
         )
     if len(head) < HEADER_BYTES:
         return DataError(f"the file is cut short, inside the header of {where}. {_REST_IS_LOST}")
@@ -243,50 +246,24 @@ class _Joiner:
 
 def _pieces(file: BinaryIO, limits: Limits) -> Iterator[_Piece]:
     """The file's content after decompression."""
-    head = file.read(HEADER_BYTES)
-    if (compression := compression_of(head)) is None:
+    head = file.read(sniff.HEAD_BYTES)
+    if kind := compression_of(head):
+        file.seek(0)
+        yield from decompress(file, kind, limits.max_decompressed_bytes)
+    else:
         yield head
         yield from storage.read_on(file)
-        return
-    room = limits.max_decompressed_bytes
-    for piece in _inflate(head, file, compression):
-        yield piece[:room]
-        if (room := room - len(piece)) < 0:
-            raise DataError(
-                f"the file grows past the limit of {limits.max_decompressed_bytes:,} bytes "
-                "when decompressed. Raise `max_decompressed_bytes` if it really is that large."
-            )
 
 
-def _inflate(pending: bytes, file: BinaryIO, compression: str) -> Iterator[bytes]:
-    """Decompresses `pending` and the rest of the file, which may be several streams in a row."""
-    stream = zlib.decompressobj(_WINDOW_BITS[compression])
-    while True:
-        pending = pending or file.read(_COMPRESSED_BLOCK)
-        if stream.eof:
-            if not pending:
-                return
-            if not (pending := pending.lstrip(b"\0")):  # Padding, which gzip allows.
-                continue
-            stream = zlib.decompressobj(_WINDOW_BITS[compression])
-        before = stream.copy()
-        try:
-            piece = stream.decompress(pending, _BLOCK)
-        except zlib.error as error:
-            yield _salvage(before, pending)
-            raise DataError(f"the {compression.upper()} stream is damaged ({error}).") from error
-        if not (pending or piece or stream.eof):
-            raise DataError(f"the {compression.upper()} stream is cut short.")
-        yield piece
-        pending = stream.unused_data if stream.eof else stream.unconsumed_tail
+def _is_snappy(head: bytes) -> bool:
+    """Whether a Snappy block follows its length, as TensorFlow writes it, or two, as Hadoop does.
 
-
-def _salvage(stream: "zlib._Decompress", compressed: bytes) -> bytes:
-    """What comes before the damage. A call that fails returns nothing, so feed single bytes."""
-    output = bytearray()
-    try:
-        for at in range(len(compressed)):
-            output += stream.decompress(compressed[at : at + 1])
-    except zlib.error:
-        pass
-    return bytes(output)
+    A block begins with its decompressed size as a varint, and then with literal bytes.
+    """
+    for start in (4, 8):
+        stored = int.from_bytes(head[start - 4 : start])
+        size, at = read_varint(head, start)
+        # The bounds are those of Snappy's best and worst compression.
+        if at < len(head) and head[at] & 3 == 0 and 0 < size / 22 <= stored <= 32 + size * 7 / 6:
+            return head[0] == 0
+    return False

@@ -6,6 +6,7 @@ from typing import Any
 from feedline.arguments import choice, whole
 from feedline.dataset import Dataset
 from feedline.errors import UsageError
+from feedline.io import compression
 from feedline.io.lines import Dialect
 from feedline.io.paths import Paths, expand
 from feedline.io.record_files import open_records
@@ -14,7 +15,6 @@ from feedline.tables.fixed import FixedFormat
 from feedline.tables.text import TextFormat
 
 _LINE_LIMIT = 1 << 25
-_DECOMPRESSED_LIMIT = 1 << 38
 
 
 def fixed_records(
@@ -23,7 +23,7 @@ def fixed_records(
     header_bytes: int = 0,
     footer_bytes: int = 0,
     *,
-    max_decompressed_bytes: int = _DECOMPRESSED_LIMIT,
+    max_decompressed_bytes: int = compression.LIMIT,
 ) -> Dataset:
     """Binary records of one length, as CIFAR-10 and MNIST have. Compressed files are a stream.
 
@@ -51,7 +51,7 @@ def text_lines(
     *,
     encoding: str = "utf-8-sig",
     max_line_bytes: int = _LINE_LIMIT,
-    max_decompressed_bytes: int = _DECOMPRESSED_LIMIT,
+    max_decompressed_bytes: int = compression.LIMIT,
 ) -> Dataset:
     """Each line, blank ones too, as `text` without its line end. Compressed files are a stream.
 
@@ -83,7 +83,7 @@ def csv(
     skip: int = 0,
     encoding: str = "utf-8-sig",
     max_line_bytes: int = _LINE_LIMIT,
-    max_decompressed_bytes: int = _DECOMPRESSED_LIMIT,
+    max_decompressed_bytes: int = compression.LIMIT,
 ) -> Dataset:
     """The rows of a table, with a field for each column. Compressed files are a stream.
 

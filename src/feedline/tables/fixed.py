@@ -9,7 +9,9 @@ from feedline.data import buffers
 from feedline.data.chunk import Chunk
 from feedline.data.columns import Blobs, Column
 from feedline.errors import DataError, UsageError
+from feedline.io import sniff
 from feedline.io.lines import Block
+from feedline.io.pinned import Files
 from feedline.io.record_files import ContentFormat, Index, Parser, Pieces
 
 
@@ -21,12 +23,20 @@ class FixedFormat(ContentFormat):
         self._size = self._dtype.itemsize
         self._header = header
         self._footer = footer
+        self._is_text = any(self._dtype[name].kind == "S" for name in layout)
         self.identity = (self._size, header, footer)
+
+    def check_start(self, path: str, head: bytes) -> None:
+        # After `header_bytes`, records may lie inside another format, such as NumPy's.
+        if not self._header:
+            sniff.refuse_other_format(path, head, [sniff.JSON] if self._is_text else ())
 
     def blocks(self, path: str, pieces: Iterable[bytes]) -> Iterator[Block]:
         held = bytearray()
         total = done = 0
         for piece in pieces:
+            if not total:
+                self.check_start(path, piece)
             held += piece[max(0, self._header - total) :]
             total += len(piece)
             if (count := (len(held) - self._footer) // self._size) > 0:
@@ -38,8 +48,9 @@ class FixedFormat(ContentFormat):
                 done += count
         self._count(path, total)
 
-    def index(self, paths: Sequence[str], sizes: Sequence[int], pieces: Pieces) -> Index:
-        return _Grid(list(map(self._count, paths, sizes)), self._header, self._size)
+    def index(self, files: Files, pieces: Pieces) -> Index:
+        counts = [self._count(file.path, file.info.size) for file in files]
+        return _Grid(counts, self._header, self._size)
 
     def parser(self, sample: Callable[[], Chunk]) -> Parser:
         return self._parse

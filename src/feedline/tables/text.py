@@ -1,6 +1,6 @@
 """Lines of text."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 
 import numpy as np
@@ -11,6 +11,7 @@ from feedline.errors import DataError
 from feedline.io import storage
 from feedline.io.lines import Block, Dialect, RowIndex, index_rows
 from feedline.io.offsets import cached_index
+from feedline.io.pinned import File, Files
 from feedline.io.record_files import ContentFormat, Index, Parser, Pieces
 
 _INDEX_VERSION = 1
@@ -28,16 +29,16 @@ class TextFormat(ContentFormat):
     def blocks(self, path: str, pieces: Iterable[bytes]) -> Iterator[Block]:
         return self.dialect.split(path, pieces)
 
-    def index(self, paths: Sequence[str], sizes: Sequence[int], pieces: Pieces) -> Index:
-        def build(path: str) -> np.ndarray:
-            with closing(pieces(path)) as content:
-                return index_rows(self.blocks(path, content))
+    def index(self, files: Files, pieces: Pieces) -> Index:
+        def build(file: File) -> np.ndarray:
+            with closing(pieces(file)) as content:
+                return index_rows(self.blocks(file.path, content))
 
-        def part(path: str) -> np.ndarray:
-            return cached_index(path, kind, lambda: build(path))
+        def part(file: File) -> np.ndarray:
+            return cached_index(file, kind, lambda: build(file))
 
         kind = ascii((self.name, _INDEX_VERSION, self.dialect, self.identity))
-        return RowIndex(storage.for_each(part, paths))
+        return RowIndex(storage.for_each(part, files))
 
     def parser(self, sample: Callable[[], Chunk]) -> Parser:
         return self._decode
