@@ -40,24 +40,29 @@ def pieces(file: pinned.File | str, limit: int) -> Generator[bytes, None, None]:
     with pinned.open_file(file) as stored:
         kind = kind_of(stored.read(_HEAD))
         stored.seek(0)
-        if kind is None:
-            yield from iter(partial(stored.read, _PIECE), b"")
-            return
-        held: list[bytes] = []
-        size = 0
         try:
-            for piece in decompress(stored, kind, limit):
-                held.append(piece)
-                if (size := size + len(piece)) >= _PIECE:
-                    yield b"".join(held)
-                    held, size = [], 0
+            yield from content(stored, kind, _PIECE, limit)
         except StreamError as error:
             raise DataError(f"{file}: {error}") from error
-        if size:
+
+
+def content(file: BinaryIO, kind: str | None, least: int, limit: int = LIMIT) -> Iterator[bytes]:
+    """The rest of a plain or compressed file. Each piece but the last has `least` bytes or more."""
+    if kind is None:
+        yield from iter(partial(file.read, least), b"")
+        return
+    held: list[bytes] = []
+    size = 0
+    for piece in decompress(file, kind, limit):
+        held.append(piece)
+        if (size := size + len(piece)) >= least:
             yield b"".join(held)
+            held, size = [], 0
+    if size:
+        yield b"".join(held)
 
 
-def decompress(file: BinaryIO, kind: str, limit: int = LIMIT) -> Iterator[bytes]:
+def decompress(file: BinaryIO, kind: str, limit: int) -> Iterator[bytes]:
     """The content of the rest of a file, in pieces that are not empty, up to any `StreamError`."""
     room = limit
     for piece in _streams(file, kind):
@@ -76,7 +81,9 @@ def _streams(file: BinaryIO, kind: str) -> Iterator[bytes]:
     The standard library's `BZ2File` and `LZMAFile` take a damaged later stream for the end.
     """
     start, damage = _codec(kind)
-    stream, pending = start(), b""
+    stream = start()
+    if not (pending := file.read(_COMPRESSED_PIECE)):
+        return
     while True:
         if not pending and (stream.eof or getattr(stream, "needs_input", True)):
             pending = file.read(_COMPRESSED_PIECE)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from feedline.errors import FeedlineError
+from feedline.io.compression import StreamError
 
 
 class OpError(FeedlineError):
@@ -57,6 +58,7 @@ _KINDS: tuple[tuple[Any, type[OpError]], ...] = (
     (FileNotFoundError, NotFoundError),
     (PermissionError, PermissionDeniedError),
     (IsADirectoryError | NotADirectoryError, FailedPreconditionError),
+    (StreamError, DataLossError),
     (ValueError | TypeError | IndexError | OverflowError, InvalidArgumentError),
     (Exception, UnknownError),
 )

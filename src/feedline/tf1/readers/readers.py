@@ -1,10 +1,7 @@
 """`read_file`, and the readers that turn a queue of file names into records."""
 
-import gzip
-import io
 import os
 import threading
-import zlib
 from collections import deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -12,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from feedline.data.columns import Blobs, Keys
-from feedline.io import storage
+from feedline.io import compression, storage
 from feedline.tf1 import python_io
 from feedline.tf1.errors import DataLossError, FailedPreconditionError, OpError, translate
 from feedline.tf1.graph import dtypes
@@ -225,13 +222,9 @@ class FixedLengthRecordReader(ReaderBase):
 
     def _blocks(self, path: str) -> Iterator[Block]:
         with storage.open_file(path) as stored:
-            file: Any = gzip.GzipFile(fileobj=stored) if self._compression == "gzip" else stored
-            if self._compression == "zlib":
-                file = io.BytesIO(zlib.decompress(stored.read()))
-            if (size := len(file.read(self._header))) < self._header:
-                raise DataLossError(f"{path}: {size} bytes are too few for `header_bytes`.")
-            data, start, number = b"", 0, 0
-            while piece := file.read(max(_BLOCK, self._size)):
+            data, start, number, size = b"", self._header, 0, 0
+            for piece in compression.content(stored, self._compression, max(_BLOCK, self._size)):
+                size += len(piece)
                 data, start = data[start:] + piece, max(0, start - len(data))
                 starts = np.arange(start, len(data) - self._footer - self._size + 1, self._hop)
                 records = Blobs(
@@ -239,6 +232,8 @@ class FixedLengthRecordReader(ReaderBase):
                 )
                 yield records, np.arange(number, number + len(starts))
                 start, number = start + len(starts) * self._hop, number + len(starts)
+        if size < self._header:
+            raise DataLossError(f"{path}: {size} bytes are too few for `header_bytes`.")
 
 
 class TFRecordReader(ReaderBase):
