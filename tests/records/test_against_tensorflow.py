@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from records.helpers import plain
+from records.helpers import example, plain
 
 import feedline as fl
 
@@ -81,3 +81,26 @@ def test_we_read_what_tensorflow_writes(tf, tmp_path, compression):
     assert [sample["n"] for sample in fl.tfrecords(tmp_path / "theirs")] == list(range(1000))
     fl.write_tfrecords(messages, tmp_path / "ours")
     assert compression or (tmp_path / "ours").read_bytes() == (tmp_path / "theirs").read_bytes()
+
+
+@pytest.mark.parametrize("shape", [(), (1,), (0, 3), (200, 130, 2)])
+def test_serialized_tensors_of_every_type(tf, tmp_path, shape):
+    kinds = "bool uint8 int8 uint16 int16 uint32 int32 uint64 int64 float16 float32 float64"
+    values = np.random.default_rng(0).uniform(0, 100, shape)
+    arrays = {
+        kind: np.asarray(values, kind) for kind in [*kinds.split(), "complex64", "complex128"]
+    }
+    stored = {kind: [tf.io.serialize_tensor(array).numpy()] for kind, array in arrays.items()}
+    with tf.io.TFRecordWriter(str(tmp_path / "a")) as writer:
+        writer.write(example(stored))
+    features = {kind: fl.Feature(kind, (None,) * len(shape), raw=True) for kind in arrays}
+    sample = fl.tfrecords(tmp_path / "a", features)[0]
+    for kind, array in arrays.items():
+        np.testing.assert_array_equal(sample[kind], array, strict=True)
+
+
+def test_tensorflows_snappy_records_are_named(tf, tmp_path):
+    records = tf.data.Dataset.from_tensor_slices([example(n=[1])] * 50)
+    tf.data.experimental.TFRecordWriter(str(tmp_path / "a"), "SNAPPY").write(records)
+    with pytest.raises(fl.FeedlineError, match="compressed with Snappy"):
+        fl.tfrecords(tmp_path / "a")

@@ -14,14 +14,16 @@ from feedline.data.chunk import Sample, blame
 from feedline.data.columns import Blobs, take
 from feedline.errors import DataError, SampleError, StorageError
 from feedline.io import storage
-from feedline.records import shards, tfrecord
+from feedline.records import tfrecord
 from feedline.records.encoder import PICTURE_FIELDS
 from feedline.records.example import KIND_NAMES
 from feedline.records.feature_parser import FeatureParser
 from feedline.records.features import Feature, to_text
+from feedline.records.listing import find_records
 from feedline.records.schema import infer_features, read_side_files
 from feedline.records.source import TFRecordFormat
 from feedline.records.survey import Span, Survey, Usage, infer
+from feedline.records.tensors import find_tensors
 
 Report = dict[str, Any]
 
@@ -68,7 +70,7 @@ def of_images(call: Call, bar: Progress) -> tuple[Report, dict[str, Any]]:
 
 def of_records(call: Call, bar: Progress) -> tuple[Report, dict[str, Any]]:
     call.open(parse=False, features=None)  # Refuses bad arguments and incomplete sets.
-    files, _ = shards.find(call.path)
+    files, _ = find_records(call.path)
     limits = tfrecord.Limits(**{k: v for k, v in call.arguments.items() if k.startswith("max_")})
     stated = read_side_files(files, limits)
     try:
@@ -117,7 +119,7 @@ def of_records(call: Call, bar: Progress) -> tuple[Report, dict[str, Any]]:
     report = _report(call, count, len(files), sum(sizes), described, errors)
     report["compression"] = sorted(set(compressions) - {None})
     report["classes"] = _balance(labels, stated.classes)
-    report["notes"] = _raw_picture_notes(features, first, described)
+    report["notes"] = _raw_value_notes(features, first, described)
     if others := count - survey.examples if survey.usages() else 0:
         report["notes"].append(f"Records that are not Examples: {others:,}.")
     return report, arguments
@@ -187,11 +189,14 @@ def _balance(labels: Counter, classes: Sequence[str] | None) -> dict[str, int]:
     return balance
 
 
-def _raw_picture_notes(features: dict[str, Feature], first: Blobs, described: Report) -> list[str]:
+def _raw_value_notes(features: dict[str, Feature], first: Blobs, described: Report) -> list[str]:
     columns, errors = FeatureParser(features)(first[:1])
     sample = {name: column[0] for name, column in columns.items() if first and not errors}
     notes = []
     for name, value in sample.items():
+        if isinstance(value, bytes) and (tensors := dict(find_tensors(Blobs.of([value])))):
+            notes.append(f"{name!r} {tensors[0].advice()}")
+            continue
         shape = None if pictures.is_encoded(value) else pictures.raw_shape(value, sample)
         if shape and described.get(name, {}).get("bytes") == [len(value)] * 2:
             raw = Feature("uint8", shape, raw=True, name=features[name].name or name)

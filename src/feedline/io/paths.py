@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from fnmatch import fnmatchcase
 from typing import Any
 
+from feedline.data import columns
 from feedline.errors import MissingError, StorageError, UsageError
 from feedline.names import is_junk, is_remote, name_of
 
@@ -48,6 +49,12 @@ class WorkingFolder:
         """Where the file lies that was typed as `path`."""
         return os.path.join(self._path, path) if _is_relative(path) else path
 
+    def addresses(self, paths: Sequence[str]) -> Sequence[str]:
+        """`address` of each path. A compact column stays one."""
+        if isinstance(paths, columns.Paths):
+            return columns.Paths(self.address(paths.prefix), paths.names, paths.bounds, paths.rows)
+        return list(map(self.address, paths))
+
 
 def expand(paths: Paths) -> list[str]:
     """The files that a path, a folder, a glob, a URL or a list of these stands for.
@@ -56,14 +63,18 @@ def expand(paths: Paths) -> list[str]:
     stays aligned with whatever else the caller holds. Folders are searched recursively. Hidden and
     junk files count only when they are named outright.
     """
+    return [file for entry in as_list(paths) for file in _expand(entry)]
+
+
+def as_list(paths: Paths) -> list[str]:
+    """The entries of a `paths` argument, each normalized."""
     if isinstance(paths, str | bytes | os.PathLike) or not isinstance(paths, Iterable):
         paths = [paths]
     entries = [normalize(path) for path in paths]
     if not entries:
         raise MissingError("The list of paths is empty.")
-    if isinstance(paths, Set):  # Its order differs from one process to the next.
-        entries.sort()
-    return [file for entry in entries for file in _expand(entry)]
+    # A set's order differs from one process to the next.
+    return sorted(entries) if isinstance(paths, Set) else entries
 
 
 def walk(folder: str) -> list[str]:

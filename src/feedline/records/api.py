@@ -10,6 +10,7 @@ from feedline.io.paths import Paths
 from feedline.io.record_files import open_records
 from feedline.records import shards as sets
 from feedline.records.features import Feature
+from feedline.records.listing import find_records
 from feedline.records.schema import infer_features, read_side_files
 from feedline.records.source import TFRecordFormat
 from feedline.records.tfrecord import Limits
@@ -31,7 +32,7 @@ def tfrecords(
 
     Args:
         paths: A file, a folder, a glob, a URL or a list of these. `NAME` also finds the shards
-            `NAME-00000-of-00008` and so on.
+            `NAME-00000-of-00008` and so on. Text and JSON beside the records are left out.
         features: A `Feature` for each field. By default they come from the side file that our
             writers leave, or else are inferred from the first records.
         parse: `False` gives each record's bytes as `data`.
@@ -48,7 +49,7 @@ def tfrecords(
     )
     if features is not None:
         features = _checked(features, parse)
-    files, named = sets.find(paths)
+    files, named = find_records(paths)
     stated = read_side_files(files, limits)
     if not partial and not (len(files) == 1 and named):
         # Naming files one by one is a choice, unless we wrote them and know that there are more.

@@ -1,5 +1,6 @@
 """Batches of Example and SequenceExample messages, parsed as they are stored."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -44,6 +45,31 @@ def flat_values(values: Values, kind: int, payloads: Blobs) -> np.ndarray | Blob
 def list_features(payloads: Blobs) -> list[Stored]:
     """Every feature of these messages, sorted by name, once for each kind that it appears with."""
     return [Stored(*x) for x in native.features(*payloads.arrays)]
+
+
+def is_other_message(payload: bytes) -> bool:
+    """Whether a payload is some other protobuf message.
+
+    Most parse as an Example without values, since a parser passes over unknown fields.
+    """
+    features = list_features(Blobs.of([payload]))
+    if not payload or any(feature.kind != NONE for feature in features):
+        return False
+    if any(
+        re.match(rb"[\x00-\x1f]", feature.name) for feature in features
+    ):  # A message, not a name.
+        return True
+    from google.protobuf.message import DecodeError
+
+    from feedline.records.messages import SequenceExample
+
+    try:
+        message = SequenceExample.FromString(payload)
+    except DecodeError:
+        return True
+    size = message.ByteSize()
+    message.DiscardUnknownFields()
+    return message.ByteSize() < size
 
 
 def join(strings: Blobs) -> np.ndarray:

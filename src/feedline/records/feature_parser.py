@@ -22,6 +22,7 @@ from feedline.records.features import (
     to_bytes,
     to_text,
 )
+from feedline.records.tensors import find_tensors
 
 _DECLARE = {BYTES: '"bytes", or a dtype with raw=True', FLOAT: '"float32"', INT64: '"int64"'}
 _LARGEST_EMPTY = 1 << 20  # A shape such as (n, 0) takes no bytes to store, but n lists to hold.
@@ -39,6 +40,10 @@ class FeatureParser:
 
     def __call__(self, payloads: Blobs) -> tuple[dict[str, Column], Errors]:
         parsed, malformed = example.parse_examples(payloads, self._wanted)
+        if not any(values.common_count > 0 for values in parsed):
+            found = sum((values.kinds != NONE for values in parsed), np.zeros(len(payloads)))
+            rows = np.flatnonzero(found == 0).tolist()
+            malformed += [row for row in rows if example.is_other_message(payloads[row])]
         problem = "this record is not an Example. `parse=False` gives each payload as it is."
         errors = {row: DataError(problem) for row in malformed}
         columns: dict[str, Column] = {}
@@ -100,7 +105,11 @@ class _Field:
             problem = f"is stored as {KIND_NAMES[found]}, but {self._feature} needs "
             advice = f"{KIND_NAMES[self._kind]}. Declare it as {_DECLARE[found]}."
             self._fail(errors, row, problem + advice)
-        flat, counts, steps = self._flatten(values, payloads, errors)
+        flat = example.flat_values(values, self._kind, payloads)
+        tensor_shapes: dict[int, np.ndarray] = {}
+        if self._feature.raw and isinstance(flat, Blobs):
+            flat, tensor_shapes = self._unwrap_tensors(flat, values, errors)
+        flat, counts, steps = self._flatten(flat, values, errors)
         by_row = self._check_steps(values.steps, steps, errors)
         if not self._free:
             return self._stacked(flat, counts, errors)
@@ -112,14 +121,33 @@ class _Field:
                 parts = _split(flat[start:end], by_row[row])
                 column.append([self._shaped(part, None, row, errors, True) for part in parts])
             else:
-                column.append(self._shaped(flat[start:end], stated[row], row, errors))
+                column.append(
+                    self._shaped(flat[start:end], tensor_shapes.get(row, stated[row]), row, errors)
+                )
         return column
 
+    def _unwrap_tensors(
+        self, strings: Blobs, values: Values, errors: Errors
+    ) -> tuple[Blobs, dict[int, np.ndarray]]:
+        """The strings less the headers of serialized tensors, and those tensors' shapes by row."""
+        headers, shapes = np.zeros_like(strings.sizes), {}
+        rows = np.repeat(np.arange(len(values.counts)), values.counts)
+        for string, tensor in find_tensors(strings):
+            if not self._free and strings.sizes[string] == self._units:
+                continue  # It is just as declared.
+            row, headers[string] = int(rows[string]), tensor.start
+            alone = values.counts[row] == 1 and values.steps[row] < 0
+            fits = not alone or _fits(list(tensor.shape), self._shape, int(strings.sizes[string]))
+            if tensor.dtype != self._feature.dtype or not fits:
+                self._fail(errors, row, f"{tensor.advice()} It is declared as {self._declared()}.")
+            elif alone:
+                shapes[row] = np.array(tensor.shape)
+        return Blobs(strings.data, strings.starts + headers, strings.sizes - headers), shapes
+
     def _flatten(
-        self, values: Values, payloads: Blobs, errors: Errors
+        self, flat: np.ndarray | Blobs, values: Values, errors: Errors
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """All units end to end, and their number in each row and in each step."""
-        flat = example.flat_values(values, self._kind, payloads)
         counts, steps = values.counts, values.step_counts
         if isinstance(flat, Blobs):
             if not self._feature.raw:

@@ -27,7 +27,8 @@ class Feature:
         shape: The shape of one sample's value. `None` is a length that varies.
         default: The value where the feature is absent or empty. Without one, that is an error,
             or an empty value if the length varies.
-        raw: Reinterpret the feature's bytes as an array of `dtype`.
+        raw: Reinterpret the feature's bytes as an array of `dtype`. This also reads what
+            `tf.io.serialize_tensor` gave.
         name: The name in the file, if it is not the field's.
         sequence: Read the feature list of this name, even if the context has the name too.
 

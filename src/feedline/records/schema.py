@@ -8,7 +8,7 @@ from functools import reduce
 
 from feedline.data.chunk import blame
 from feedline.data.columns import Blobs
-from feedline.errors import DataError, RefusedError, StorageError
+from feedline.errors import DataError, RefusedError, StorageError, warn
 from feedline.io import storage
 from feedline.records import example, survey
 from feedline.records.encoder import widen
@@ -68,12 +68,11 @@ def infer_features(files: Sequence[str], limits: Limits) -> dict[str, Feature]:
         payloads += _first_payloads(group, limits, *budget, faults)
     if faults and not payloads:
         raise faults[0]
-    features = survey.infer(Blobs.of(payloads))
-    if not features and example.parse_examples(Blobs.of(payloads), [])[1]:
+    if any(payloads) and all(map(example.is_other_message, filter(None, payloads))):
         raise DataError(
             f"{files[0]}: these records are not Examples. `parse=False` gives them as they are."
         )
-    return features
+    return survey.infer(Blobs.of(payloads))
 
 
 def _first_payloads(
@@ -126,7 +125,7 @@ def _load(outputs: set[str]) -> dict[str, SideFile]:
         # Some servers answer 403 for whatever they lack, and some for every hidden name.
         if not all(map(storage.is_remote, paths)) or not isinstance(error, RefusedError):
             raise
-        warnings.warn(f"Reading on without a side file. {error}", stacklevel=5)
+        warn(f"Reading on without a side file. {error}")
         return {}
     for row, cause in errors.items():
         if isinstance(cause, PermissionError):
