@@ -6,6 +6,7 @@ stays the same when the URL is signed again.
 
 import hashlib
 import re
+from functools import lru_cache
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 # A password may hold `@`, or `/` where it cannot be a port. A lone user name over HTTP is often a
@@ -13,7 +14,7 @@ _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _LOGIN = re.compile(
     r"(?i:(?<=http://)|(?<=https://))[^/?\s]*@"
     r"|(?<=://)[^/?:@\[\s]*:(?:[^/\s]*|(?!\d*[/?])[^@\s]*)@"
-    r"|#\w*token=[\w.~%&=+/-]*"
+    r"|#\w*token=[\w.~%&=+/-]*[\w=-]"
 )
 # In a sentence, a line number and punctuation may follow a URL.
 _QUERY_IN_TEXT = re.compile(r"""\?([^\s"'<>`]+?)(?=(?::\d+)?[:.,;)\]]{0,3}(?:[\s"'<>`]|$))""")
@@ -29,6 +30,7 @@ _TERMS = re.compile(
     r"|s(?:[veptris]|rt|pr|ip|dd|es|k[tesv]|[ka]?u?oid|ktid|cid)",
     re.IGNORECASE,
 )
+_is_credential, _is_term = (lru_cache(256)(each.fullmatch) for each in (_CREDENTIAL, _TERMS))
 # Parameters that plainly say which file is meant, and those that are already a digest.
 _HARMLESS = re.compile(
     r"(?:id|name|file(?:_?name)?|path|v|version(?:_?id)?|generation|format|size|alt|raw|download)=.*"
@@ -56,9 +58,14 @@ def is_junk(name: str) -> bool:
     return name.startswith(".") or name.lower() in _JUNK
 
 
+def may_hold_secrets(text: str) -> bool:
+    """If not, every URL in the text is its own name."""
+    return "?" in text or "@" in text or "#" in text
+
+
 def name_of(path: str) -> str:
     """A URL without its secrets. A local path is its own name."""
-    if not is_remote(path):
+    if not is_remote(path) or not may_hold_secrets(path):
         return path
     if "@" in path or "#" in path:
         path = _LOGIN.sub("", path)
@@ -96,11 +103,11 @@ def _public_query(query: str) -> str:
     """Credentials are dropped. An unknown value may be one, or may be all that tells two files
     apart, so it becomes a digest."""
     parameters = [parameter.partition("=") for parameter in query.split("&") if parameter]
-    public = [each for each in parameters if not _CREDENTIAL.fullmatch(each[0])]
+    public = [each for each in parameters if not (each[1] and _is_credential(each[0]))]
     signed = len(public) < len(parameters)
     kept = []
     for name, equals, value in public:
-        if signed and _TERMS.fullmatch(name):
+        if signed and _is_term(name):
             continue
         if not _HARMLESS.fullmatch(parameter := name + equals + value):
             digest = hashlib.sha256(parameter.encode(errors="surrogatepass")).hexdigest()[:16]

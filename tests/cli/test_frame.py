@@ -56,3 +56,12 @@ def test_users_text_stays_text(capsys):
     console.table(["name"], [[text], ["a\nb"]])
     lines = [line.strip() for line in capsys.readouterr().out.splitlines()]
     assert [lines[0], *lines[-2:]] == [shown, shown, r"a\nb"]
+
+
+@pytest.mark.parametrize("command", ["inspect p", "check p", "pack p r", "preview p", "bench p"])
+def test_a_files_name_cannot_command_the_terminal_or_forge_a_line(run, photo, tmp_path, command):
+    photo("p/a/1.jpg"), photo("p/b/1.jpg")
+    (tmp_path / "p/a/x\x1b[2J\nForged.jpg").symlink_to("nowhere")
+    result = run(*command.split())
+    assert "x\\x1b[2J\\nForged" in (shown := result.out + result.err)
+    assert "\x1b" not in shown and "\nForged" not in shown

@@ -1,9 +1,13 @@
 """HTTP, HTTPS and Google Cloud Storage, from a server of our own. See test_urls.py."""
 
+import gzip
+import io
 import os
 import ssl
 import subprocess
 import threading
+import traceback
+from collections import deque
 
 import fsspec
 import numpy as np
@@ -14,7 +18,7 @@ from remote_data import SOURCES, contents
 
 import feedline as fl
 from feedline.errors import StorageError
-from feedline.io import storage
+from feedline.io import paths, storage
 from feedline.io.remote import network
 
 
@@ -114,10 +118,10 @@ def test_a_silent_server_is_tried_again_and_then_given_up(top, server, monkeypat
 
 
 def test_a_missing_file_or_range_fails_alone(server):
-    paths = [f"{server.url}/none", f"{server.url}/table-0.csv"]
-    blobs, errors = storage.read_files(paths)
+    urls = [f"{server.url}/none", f"{server.url}/table-0.csv"]
+    blobs, errors = storage.read_files(urls)
     assert [type(errors.pop(0)).__name__, errors, blobs[1][:3]] == ["MissingError", {}, b"a,b"]
-    blobs, errors = storage.read_ranges(paths, [0, 1, 1, 1], [0, 0, 500, 10**7], [3, 3, 9999, 3])
+    blobs, errors = storage.read_ranges(urls, [0, 1, 1, 1], [0, 0, 500, 10**7], [3, 3, 9999, 3])
     assert [sorted(errors), blobs[1]] == [[0, 2, 3], b"a,b"]
 
 
@@ -151,3 +155,153 @@ def test_a_rewritten_file_is_indexed_again(tmp_path):
         for text in ("a\nbcd\n", "abc\nd\n"):
             (tmp_path / "x.txt").write_text(text)
             assert [s["text"] for s in fl.text_lines(f"{server.url}/x.txt?v=1")] == text.split()
+
+
+class Odd(web.Handler):
+    """Answers a request with `server.answers[method, path]`, a status, headers and a body."""
+
+    def answer(self, fault):
+        if not (given := self.server.answers.get((self.command, self.path))):
+            return super().answer(fault)
+        status, headers, body = given.pop(0) if isinstance(given, list) else given
+        self.send_response(status)
+        for name, value in ({"Connection": "close"} | headers).items():
+            self.send_header(name, value)
+        self.end_headers()
+        return io.BytesIO(body)
+
+
+@pytest.fixture
+def odd(top):
+    with web.serve(top, Odd) as server:
+        server.answers = {}
+        yield server
+
+
+def test_a_body_without_a_length_that_is_cut_short_is_fetched_again(top, odd):
+    url, whole = f"{odd.url}/list.txt", (top / "list.txt").read_bytes()
+    odd.answers["GET", "/list.txt"] = [(200, {}, whole[:50]), (200, {}, whole)]
+    assert storage.read_files([url]) == ([whole], {})
+    odd.answers["GET", "/list.txt"] = 200, {}, whole[:50]
+    with pytest.raises(StorageError, match="only 50 of"):
+        storage.read_files([url])
+    with pytest.raises(StorageError, match="but got 50"):
+        list(fl.text_lines(url))
+
+
+def test_a_head_that_says_0_bytes_is_not_believed(top, odd):
+    odd.answers["HEAD", "/table-0.csv"] = 200, {"Content-Length": "0"}, b""
+    assert len(list(fl.csv(f"{odd.url}/table-0.csv"))) == 100
+    odd.answers["GET", "/table-0.csv"] = 200, {}, (top / "table-0.csv").read_bytes()
+    with pytest.raises(StorageError, match="does not give this file's size"):
+        fl.csv(f"{odd.url}/table-0.csv")
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_an_empty_file_and_an_empty_folder_are_no_faults(tmp_path, ranges):
+    (tmp_path / "top/empty").mkdir(parents=True)
+    (tmp_path / "top/a.txt").write_text("")
+    (tmp_path / "top/b.txt").write_text("b\n")
+    with web.serve(tmp_path) as server:
+        server.ranges = ranges
+        assert [sample["text"] for sample in fl.text_lines(f"{server.url}/top/")] == ["b"]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        (404, {}, b""),
+        (200, {}, b""),
+        (200, {"Content-Type": "application/json"}, b'{"error": "sign in"}'),
+        (200, {}, b'<title>Sign in</title><a href="sso">Go on</a><a href="/help">Help</a>'),
+        (200, {}, b'<h1>/photos/dog/ is private</h1><form><input type="password"></form>'),
+        (302, {"Location": "/photos/cat/"}, b""),
+    ],
+)
+def test_a_listed_folder_without_its_index_page_is_an_error(odd, answer):
+    odd.answers["GET", "/photos/dog/"] = answer
+    with pytest.raises(StorageError, match="/photos/dog/: the server"):
+        fl.image_folder(f"{odd.url}/photos")
+    with pytest.raises(StorageError, match="/photos/dog/: the server"):
+        fl.files(f"{odd.url}/photos/*/*.jpg")
+
+
+def test_an_index_page_may_link_in_any_way(odd):
+    links = ["../", "?C=N;O=D", "#top", "mailto:a@b", "https://elsewhere.invalid/x/f", "/y/g"]
+    links += ["a", "./b", "/x/c", f"{odd.url}/x/d", "e&amp;e"]
+    page = "".join(f'<A HREF="{link}">{link}</A>' for link in links)
+    odd.answers["GET", "/x/"] = 200, {}, page.encode()
+    assert paths.walk(f"{odd.url}/x") == ["a", "b", "c", "d", "e&e"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "pause"), [("7", 7), ("9999", 60), ("Fri, 01 Jan 2100 00:00:00 GMT", 60), ("?", 0)]
+)
+def test_retry_after_is_honoured_up_to_a_minute(odd, monkeypatch, asked, pause):
+    pauses, own = [], network._pause
+    monkeypatch.setattr(network, "_pause", lambda state: pauses.append(own(state)) or 0)
+    odd.answers["GET", "/list.txt"] = [(429, {"Retry-After": asked}, b"")]
+    assert storage.read_files([f"{odd.url}/list.txt"])[1] == {}
+    assert pauses == [pytest.approx(pause, abs=0.01)]
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_file_that_is_replaced_under_a_dataset_is_an_error(tmp_path, ranges, pack):
+    (tmp_path / "x").write_bytes(pack(b"a\nbcd\n"))
+    with web.serve(tmp_path) as server:
+        server.ranges = ranges
+        dataset = fl.text_lines(f"{server.url}/x")
+        assert len(list(dataset)) == 2
+        (tmp_path / "x").write_bytes(pack(b"abc\nd\n"))
+        with pytest.raises(fl.FeedlineError, match="Make the dataset again"):
+            list(dataset.loader(on_error="skip"))
+
+
+SIGNED = {
+    "csv": lambda url: fl.csv(url("table-0.csv")),
+    "csv.gz": lambda url: fl.csv(url("table.csv.gz")),
+    "tfrecords": lambda url: fl.tfrecords([url("records/train-00000-of-00003")]),
+    "files": lambda url: fl.files([url("list.txt")]),
+    "from_arrays": lambda url: fl.from_arrays(image=[url("photos/cat/0 é.jpg")]).map(fl.Decode()),
+}
+
+
+def shown(dataset):
+    """All that a user may see of a dataset, or of its errors and their causes."""
+    texts = [repr(dataset), dataset.explain(), dataset._repr_html_()]
+    try:
+        with dataset.loader(on_error="skip") as loader:
+            texts += [sample["key"] for sample in loader] + [repr(loader.state_dict())]
+            errors = list(loader.errors)
+    except fl.FeedlineError as error:
+        errors = [error]
+    for error in errors:
+        while error:
+            texts += [repr(error), *traceback.format_exception_only(error)]
+            error = error.__cause__ or error.__context__
+    return "\n".join(texts)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("form", ["http://me:SECRET@{}/{}", "http://{}/{}?Signature=SECRET"])
+@pytest.mark.parametrize("name", [*SIGNED, "image_list", "image_folder"])
+def test_secrets_reach_the_server_and_nothing_else(server, tmp_path, monkeypatch, form, name):
+    def url(path):
+        return form.format(server.url.removeprefix("http://"), path)
+
+    if name == "image_list":
+        (tmp_path / "list").write_text(f"{url('photos/cat/0%20é.jpg')} 0\n{url('none.jpg')} 1\n")
+        dataset = fl.image_list(tmp_path / "list").map(fl.Decode())
+    elif name == "image_folder":
+        dataset = fl.image_folder(url("photos").partition("?")[0]).map(fl.Decode())
+    else:
+        dataset = SIGNED[name](url)
+    monkeypatch.setenv("FEEDLINE_RETRIES", "0")
+    server.requests.clear()
+    assert "SECRET" not in shown(dataset)
+    if "?" in form and name != "image_folder":
+        assert {path[-6:] for _, path, _ in server.requests} == {"SECRET"}
+    for fault in (403, 404, 500, "reset"):
+        server.faults = deque([fault] * 1000)
+        assert server.url in (text := shown(dataset)) and "SECRET" not in text

@@ -12,6 +12,7 @@ from feedline.cli import console, contents
 from feedline.cli import source as sources
 from feedline.cli.check import print_balance
 from feedline.cli.preview import report_skipped
+from feedline.names import name_of, without_secrets
 
 _SHOWN_CLASSES = 15
 
@@ -32,9 +33,10 @@ def inspect(
     examine = contents.of_records if call.function is fl.tfrecords else contents.of_images
     with console.progress() as bar:
         report, arguments = examine(call, bar)
-    report["python"] = _python_line(call._replace(arguments=call.arguments | arguments))
+    line = _python_line(call._replace(arguments=call.arguments | arguments))
+    report["python"] = without_secrets(line)
     if as_json:
-        print(json.dumps({"version": 1, "source": source, **report}, indent=2))
+        print(json.dumps({"version": 1, "source": name_of(source), **report}, indent=2))
     else:
         _print(report)
     if report["errors"]:

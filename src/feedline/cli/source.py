@@ -15,6 +15,7 @@ import feedline as fl
 from feedline.cli import console, pictures
 from feedline.errors import DataError, UsageError
 from feedline.io import paths, storage
+from feedline.names import name_of
 from feedline.records import shards
 from feedline.sources.image_folder import prefix
 from feedline.tables.lists import is_image
@@ -106,7 +107,7 @@ def find_call(text: str, labels: str, root: str | None, settings: Sequence[str] 
     if labels != "auto":
         raise UsageError(f"--labels is for a folder of images, which {text} is not.")
     if images:
-        return Call(fl.from_arrays, text, {"key": images, "image": images})
+        return Call(fl.from_arrays, text, {"key": list(map(name_of, images)), "image": images})
     if len(files) == 1 and _is_text(files[0]):
         return Call(fl.image_list, files[0], arguments)
     return Call(fl.tfrecords, text, arguments)

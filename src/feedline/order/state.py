@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from feedline.data.fingerprint import former
 from feedline.errors import UsageError
 
 VERSION = 1
@@ -20,7 +21,13 @@ _OTHER = {
 
 def save(identity: Mapping[str, Any], epoch: int, step: int) -> dict[str, Any]:
     """`epoch` and `step` are those of the next batch that the caller would get."""
-    return {"version": VERSION, **identity, "epoch": epoch, "step": step}
+    return {
+        "version": VERSION,
+        **identity,
+        "data": str(identity["data"]),
+        "epoch": epoch,
+        "step": step,
+    }
 
 
 def load(identity: Mapping[str, Any], state: Mapping[str, Any]) -> tuple[int, int]:
@@ -34,7 +41,7 @@ def load(identity: Mapping[str, Any], state: Mapping[str, Any]) -> tuple[int, in
     if missing := [name for name in [*_OTHER, "epoch", "step"] if name not in state]:
         raise UsageError(f"The state is incomplete: it lacks {missing}.")
     for name, message in _OTHER.items():
-        if state[name] != identity[name]:
+        if state[name] not in (identity[name], former(identity[name])):
             why = message.format(saved=state[name], own=identity[name])
             raise UsageError(f"Cannot resume from this state: {why}.")
     epoch, step = int(state["epoch"]), int(state["step"])

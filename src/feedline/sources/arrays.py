@@ -9,9 +9,10 @@ import numpy as np
 from feedline.data import columns
 from feedline.data.chunk import Chunk
 from feedline.data.columns import Column, Keys
-from feedline.data.fingerprint import digest
+from feedline.data.fingerprint import amended, digest
 from feedline.data.source import Indexed
 from feedline.errors import UsageError
+from feedline.names import name_of
 
 _PROBES = 256  # A fingerprint looks at this many rows, so that it is quick for any size.
 _PROBE_VALUES = 4096
@@ -80,7 +81,7 @@ def _shared(value: Any) -> Any:
 
 def _identity(value: Any) -> str | np.ndarray:
     if isinstance(value, str):  # Text may be a path, whose folder changes when the data is moved.
-        return os.path.basename(value)
+        return amended(os.path.basename(name_of(value)), os.path.basename(value))
     if isinstance(value, bytes):
         return np.frombuffer(value[:_PROBE_VALUES], np.uint8)
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufc":

@@ -6,15 +6,17 @@ from feedline.data.chunk import Chunk
 from feedline.data.fingerprint import digest
 from feedline.data.source import Indexed
 from feedline.io import storage
+from feedline.io.paths import WorkingFolder
+from feedline.names import describe_call, is_remote
 from feedline.sources.path_table import PathTable
 
 
 class Files(Indexed):
     def __init__(self, paths: list[str]) -> None:
         self._paths = PathTable("", paths)
-        more = f" and {len(paths) - 1:,} more" if len(paths) > 1 else ""
-        self._description = f'files("{paths[0]}"{more})'
-        self.remote = any(map(storage.is_remote, paths))
+        self._folder = WorkingFolder(paths)
+        self._description = describe_call("files", paths[0], len(paths))
+        self.remote = any(map(is_remote, paths))
 
     def __len__(self) -> int:
         return len(self._paths)
@@ -27,5 +29,9 @@ class Files(Indexed):
 
     def read(self, indices: np.ndarray) -> Chunk:
         paths = self._paths.take(indices)
-        data, errors = storage.read_files(paths)
-        return Chunk({"key": paths, "data": data}).fail(errors)
+        data, errors = storage.read_files(self._folder.addresses(paths))
+        keys = self._paths.keys(paths)
+        for row, error in errors.items():
+            if isinstance(error, OSError):
+                error.filename = keys[row]
+        return Chunk({"key": keys, "data": data}).fail(errors)

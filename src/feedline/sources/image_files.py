@@ -10,7 +10,7 @@ from feedline.data.chunk import Chunk
 from feedline.data.columns import Column
 from feedline.data.fingerprint import digest
 from feedline.data.source import Indexed
-from feedline.io.storage import is_remote
+from feedline.names import describe_call, is_remote, name_of
 from feedline.sources.path_table import PathTable
 
 
@@ -41,7 +41,7 @@ class ImageFiles(Indexed):
         return len(self.groups[1]) - 1 if self.groups else len(self.paths["image"])
 
     def describe(self) -> str:
-        return f'{self.function}("{self.path}")'
+        return describe_call(self.function, self.path)
 
     def fingerprint(self) -> str:
         return self._fingerprint
@@ -54,12 +54,12 @@ class ImageFiles(Indexed):
         """The list and the line that name this sample."""
         if self.lines is None:
             return None
-        return f"{self.path}:{self.lines[self._first_rows(np.array([index]))[0]]}"
+        return f"{name_of(self.path)}:{self.lines[self._first_rows(np.array([index]))[0]]}"
 
     def read(self, indices: np.ndarray) -> Chunk:
         rows = self._first_rows(indices)
         paths = {name: table.take(rows) for name, table in self.paths.items()}
-        columns: dict[str, Column] = {"key": paths["image"], **paths}
+        columns: dict[str, Column] = {"key": self.paths["image"].keys(paths["image"]), **paths}
         for name, values in self.values.items():
             if self.groups:
                 order, starts = self.groups

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from feedline.data.columns import Paths
-from feedline.io.storage import is_remote
+from feedline.data.fingerprint import amended
+from feedline.names import is_remote, may_hold_secrets, name_of
 
 _CODEC = ("utf-8", "surrogateescape")
 _ROWS_AT_ONCE = 1 << 14
@@ -24,6 +25,7 @@ class PathTable:
         self._data = io.BytesIO()
         self._starts = array("q", [0])  # Of each row's NUL, and then the end.
         self._absolute = False  # Whether any name is.
+        self._secret = is_remote(root) and may_hold_secrets(root)  # Whether any URL may hold one.
         self.extend(names)
 
     def __len__(self) -> int:
@@ -33,21 +35,44 @@ class PathTable:
         """Adds rows. Only whoever builds the source calls this."""
         if not names:
             return
-        block = ("\0" + "\0".join(names)).encode(*_CODEC)
+        text = "\0" + "\0".join(names)
+        block = text.encode(*_CODEC)
         ends = np.append(np.flatnonzero(np.frombuffer(block, np.uint8) == 0)[1:], len(block))
         self._starts.frombytes((ends + self._data.tell()).astype(np.int64).tobytes())
         self._data.write(block)
         self._absolute |= b"\0/" in block or b"://" in block
+        self._secret |= (is_remote(self._prefix) or "://" in text) and may_hold_secrets(text)
 
     def take(self, rows: np.ndarray) -> Paths | list[str]:
-        data, starts = self._data.getvalue(), np.frombuffer(self._starts, np.int64)
         if not self._absolute:
-            return Paths(self._prefix, data, starts, rows)
-        names = Paths("", data, starts, rows)
-        return [n if n[:1] == "/" or is_remote(n) else self._prefix + n for n in names]
+            return self._names(rows, self._prefix)
+        return [name if _is_absolute(name) else self._prefix + name for name in self._names(rows)]
+
+    def keys(self, paths: Paths | list[str]) -> Paths | list[str]:
+        """What `take` gave, without the secrets of URLs."""
+        return list(map(name_of, paths)) if self._secret else paths
+
+    def public(self) -> "PathTable":
+        """The table without the secrets of URLs, which is the same once they are signed again."""
+        if not self._secret:
+            return self
+        prefix = name_of(self._prefix)
+        table = PathTable(prefix)
+        for start in range(0, len(self), _ROWS_AT_ONCE):
+            rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(self)))
+            pairs = zip(self._names(rows), self.keys(self.take(rows)), strict=True)
+            table.extend([key if _is_absolute(name) else key[len(prefix) :] for name, key in pairs])
+        return table
 
     def fingerprint(self) -> str:
         """A hash of the names below the folder that they all share, wherever that folder is."""
+        own = self._hash()
+        return amended(self.public()._hash(), own) if self._secret else own
+
+    def _names(self, rows: np.ndarray, prefix: str = "") -> Paths:
+        return Paths(prefix, self._data.getvalue(), np.frombuffer(self._starts, np.int64), rows)
+
+    def _hash(self) -> str:
         data = self._data.getvalue()
         first = data[: self._starts[1]]
         shared = first[: max(first.rfind(b"/"), 0) + 1]
@@ -58,3 +83,7 @@ class PathTable:
             start, end = self._starts[row], self._starts[min(row + _ROWS_AT_ONCE, len(self))]
             digest.update(data[start:end].replace(shared, b"\0"))
         return digest.hexdigest()
+
+
+def _is_absolute(name: str) -> bool:
+    return name[:1] == "/" or is_remote(name)
