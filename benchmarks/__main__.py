@@ -14,7 +14,7 @@ from typing import Any
 
 from . import chart, gil, report
 from .data import Inputs
-from .workloads import BASES, CONTENDERS, ISAS, WORKLOADS, Job
+from .workloads import BASES, CONTENDERS, GIL_WORKLOADS, ISAS, WORKLOADS, Job
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -162,7 +162,7 @@ def main() -> None:
     results |= {"threads": args.threads, "rounds": args.rounds}
     run_workloads(args, inputs, results)
     if "gil" in args.workloads:
-        jobs = [make_job(name, "feedline", inputs, args) for name in ("crop", "imagenet", "resize")]
+        jobs = {name: make_job(name, "feedline", inputs, args) for name in GIL_WORKLOADS}
         results["gil"] = gil.measure(jobs, args.scratch, args.rounds)
     if "import" in args.workloads:
         results["import"] = import_seconds(args.rounds, args.scratch / "bytecode")

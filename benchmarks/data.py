@@ -82,6 +82,14 @@ def _progressive(inputs: Inputs, out: Path, samples: int) -> None:
     _write_photos(out, samples, photos)
 
 
+def _mixed(inputs: Inputs, out: Path, samples: int) -> None:
+    """One file in a hundred is progressive."""
+    _imagenet(inputs, out, samples)
+    for path in sorted(out.glob("*/*"))[::100]:
+        image = Image.open(path).convert("RGB")
+        path.write_bytes(_encoded(image, "JPEG", quality=90, progressive=True))
+
+
 def _png(inputs: Inputs, out: Path, samples: int) -> None:
     _write_photos(out, samples, (_encoded(i, "PNG") for i in _opened(inputs, 64)), "png")
 
@@ -141,6 +149,7 @@ MAKERS: dict[str, Callable[[Inputs, Path, int], None]] = {
     "pets": _pets,
     "imagenet": _imagenet,
     "progressive": _progressive,
+    "mixed": _mixed,
     "png": _png,
     "large": _large,
     "packed": _packed,

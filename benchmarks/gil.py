@@ -17,48 +17,49 @@ from pathlib import Path
 
 from .workloads import Job
 
-MANY, LARGE = 32, 256
+LARGE = 256
 
 Work = Callable[[], object]
 
 
-def measure(jobs: list[Job], scratch: Path, rounds: int) -> dict[str, list[float]]:
+def measure(jobs: dict[str, Job], scratch: Path, rounds: int) -> dict[str, list[float]]:
     """For each case, its share in each round."""
     source, library = Path(__file__).with_name("gil.c"), scratch.resolve() / "gil.so"
     compiler = os.environ.get("CC", "cc")
     subprocess.run([compiler, "-O2", "-shared", "-fPIC", source, "-o", library, "-ldl"], check=True)
     output = subprocess.check_output(
-        [sys.executable, "-m", __name__, str(rounds), json.dumps([asdict(job) for job in jobs])],
+        [
+            sys.executable,
+            "-m",
+            __name__,
+            str(rounds),
+            json.dumps({name: asdict(job) for name, job in jobs.items()}),
+        ],
         env=os.environ | {"LD_PRELOAD": str(library)},
     )
     return json.loads(output)
 
 
 def cases(job: Job) -> Iterator[tuple[str, Work]]:
-    from feedline.run.sizing import Sizer
-
     from .contenders.ours import dataset, pipeline
 
     with pipeline(job) as epoch:
         yield "first epoch", lambda: deque(epoch(), 0)
         yield "later epochs", lambda: [deque(epoch(), 0) for _ in range(2)]
 
-    # A real epoch is far longer. Chunks grow with the thread count, so the last case borrows those
-    # of a large machine.
-    for name, batch, threads in [
-        ("a long epoch", job.batch, job.threads),
-        (f"a long epoch, in batches of {LARGE}", LARGE, job.threads),
-        (f"a long epoch, in the chunks of {MANY} threads", job.batch, MANY),
+    # A real epoch is far longer.
+    for name, batch in [
+        ("a long epoch", job.batch),
+        (f"a long epoch, in batches of {LARGE}", LARGE),
     ]:
         batches = dataset(job.recipe, job.path).repeat().batch(batch)
         with batches.loader(threads=job.threads) as loader:
-            loader._sizer = Sizer(threads)
             steps, lap = iter(loader), job.samples // batch
             deque(islice(steps, lap), 0)
             yield name, partial(deque, islice(steps, 4 * lap), 0)
 
 
-def main(rounds: int, jobs: list[Job]) -> None:
+def main(rounds: int, jobs: dict[str, Job]) -> None:
     library, api = ctypes.PyDLL(os.environ["LD_PRELOAD"]), ctypes.pythonapi
     library.find_conditions(api.PyEval_SaveThread, api.PyEval_RestoreThread)
     held = ctypes.c_long.in_dll(library, "held_nanoseconds")
@@ -74,12 +75,12 @@ def main(rounds: int, jobs: list[Job]) -> None:
         after = clocks()
         shares[name].append((after[0] - before[0]) / (after[1] - before[1]))
 
-    for job in jobs:
+    for workload, job in jobs.items():
         for _, work in islice(cases(job), 1):  # An untimed epoch imports what the job needs.
             work()
         for _ in range(rounds):
             for name, work in cases(job):
-                run(f"{job.recipe}, {name}", work)
+                run(f"{workload}, {name}", work)
 
     # Two controls with known answers show that the cases are told apart.
     block = bytes(1 << 24)
@@ -94,4 +95,4 @@ def main(rounds: int, jobs: list[Job]) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), [Job(**fields) for fields in json.loads(sys.argv[2])])
+    main(int(sys.argv[1]), {name: Job(**job) for name, job in json.loads(sys.argv[2]).items()})

@@ -5,7 +5,6 @@ warm. Each chunk's fastest round counts. Reading the clock this often adds a few
 """
 
 import argparse
-import time
 from pathlib import Path
 
 import numpy as np
@@ -13,16 +12,19 @@ from rich.console import Console
 from rich.table import Table
 
 import feedline as fl
-from feedline.images import codecs as images
-from feedline.io import storage
+from feedline.data import buffers
+from feedline.images.codecs import SeekCache
+from feedline.plan.plan import Plan
+from feedline.run.job import Job, Selection
+from feedline.run.schedule import Schedule
 
 from .data import SHARED
 from .workloads import MEAN, STD
 
 # The first is timed here, and the others by the decoder, in the order of its `Stage`.
 STAGES = (
-    "read the file",
-    "check markers, unstuff, CRC",
+    "read the header",
+    "read, check markers, unstuff, CRC",
     "build Huffman tables",
     "Huffman",
     "dequantise, inverse DCT",
@@ -37,39 +39,24 @@ STEPS = {
 CHUNK, PHOTOS, ROUNDS = 16, 128, 7
 
 
-def planned(paths, recipe):
-    """The arguments that a loader gives `Painting` for these photos, taken from a real one."""
-    calls, painting = [], images.Painting
-    images.Painting = lambda *arguments: calls.append(arguments) or painting(*arguments)
-    try:
-        dataset = fl.from_arrays(image=paths).map(fl.Decode(), *STEPS[recipe]).batch(CHUNK)
-        with dataset.loader(threads=1) as loader:
-            *_, out = (batch["image"] for batch in loader)
-    finally:
-        images.Painting = painting
-    views = np.concatenate([views for _, views, *_ in calls])
-    _, _, style, *_ = calls[0]
-    return views, style, np.zeros((len(paths), *out.shape[1:]), out.dtype)
-
-
 def budget(paths, recipe):
     """Seconds an image in each stage, cold and then warm."""
-    views, style, out = planned(paths, recipe)
+    plan = Plan(fl.from_arrays(image=paths).map(fl.Decode(), *STEPS[recipe])._recipe)
     starts = range(0, len(paths), CHUNK)
     seconds = np.zeros((ROUNDS, 2, len(starts), len(STAGES)))
+    buffers.use(buffers.BufferPool(2))
     for round_ in seconds:
-        cache = images.SeekCache(1 << 30)
+        job = Job(plan, Schedule.of(plan, (0, 1)), 0, 0, seek=SeekCache(1 << 30))
         for epoch in round_:
             for start, stages in zip(starts, epoch, strict=True):
-                rows = slice(start, start + CHUNK)
-                began = time.perf_counter()
-                encoded, _ = storage.read_files(paths[rows])
-                opened = images.open_images(encoded, images.Decoding())
-                stages[0] = time.perf_counter() - began
-                opened.jpegs.timed = True
-                seek = cache, np.arange(len(paths))[rows]
-                images.render(opened, views[rows], style, out[rows], seek)
-                stages[1:] = opened.jpegs.seconds
+                rows = np.arange(start, min(start + CHUNK, len(paths)))
+                context = job.context()
+                planned, _ = job.prepare(Selection(rows, rows.astype("u8")), plan.stages, context)
+                jpegs = planned.chunk.columns["image"].origin.origin.codecs[0].jpegs
+                jpegs.timed = True
+                stages[0] = context.seconds["read"]
+                list(job.render(planned, context))
+                stages[1:] = jpegs.seconds
     fastest = seconds.sum(axis=3, keepdims=True).argmin(axis=0, keepdims=True)
     return np.take_along_axis(seconds, fastest, axis=0)[0].sum(axis=1) / len(paths)
 

@@ -13,6 +13,7 @@ WINDOW = 4096  # Peers shuffle records in a window; Feedline shuffles them globa
 OUTPUTS = {
     "crop": ((208, 208, 3), -100, 100),
     "imagenet": ((224, 224, 3), -2.13, 2.65),
+    "one-hot": ((224, 224, 3), -2.13, 2.65),
     "function": ((224, 224, 3), -2.13, 2.65),
     "resize": ((200, 200, 3), 0, 255),
     "records": ((60, 60, 3), -0.5, 0.5),
@@ -91,6 +92,8 @@ WORKLOADS = {
     "resize": Workload("resize", "pets", 2048, 64, (*_PHOTO, "feedline.tf1")),
     "imagenet": Workload("imagenet", "imagenet", 2048, 64, _PHOTO),
     "imagenet-packed": Workload("imagenet", "packed", 2048, 64, ("feedline",)),
+    "imagenet-one-hot": Workload("one-hot", "imagenet", 2048, 64, ("feedline",)),
+    "imagenet-mixed": Workload("imagenet", "mixed", 2048, 64, ("feedline",)),
     "batch-1": Workload("imagenet", "imagenet", 256, 1, (*_CASE, "dataloader-inline")),
     "batch-8": Workload("imagenet", "imagenet", 256, 8, _CASE),
     "function": Workload("function", "imagenet", 256, 64, _CASE),
@@ -109,10 +112,14 @@ WORKLOADS = {
 # These take their turns in the rounds of another workload, and are compared with it.
 BASES = {
     "imagenet-packed": "imagenet",
+    "imagenet-one-hot": "imagenet",
+    "imagenet-mixed": "imagenet",
     "records-10x": "records",
     "cifar-10x": "cifar",
     "csv-10x": "csv",
 }
+
+GIL_WORKLOADS = ("crop", "resize", *(name for name in WORKLOADS if name.startswith("imagenet")))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image
 
 import feedline as fl
+from feedline.run.sizing import PLANNING, RENDERING, Sizer
 
 
 def picture(seed, height, width, channels=3):
@@ -57,3 +58,10 @@ def frozen(value):
 def epochs(dataset, count=1, **options):
     with dataset.loader(**options) as loader:
         return [frozen(batch) for _ in range(count) for batch in loader]
+
+
+def sized(patch, rendered, planned=None):
+    """Makes every task take this many samples, whatever has been measured."""
+    sizes = {RENDERING: rendered, PLANNING: planned or rendered}
+    size = property(lambda sizer: sizes[sizer._target], lambda *_: None)
+    patch.setattr(Sizer, "size", size, raising=False)

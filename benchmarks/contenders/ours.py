@@ -32,6 +32,7 @@ def dataset(recipe: str, path: str) -> fl.Dataset:
     steps = {
         "crop": [fl.CropOrPad(208), fl.Standardize()],
         "imagenet": [*augment, fl.Normalize(MEAN, STD)],
+        "one-hot": [*augment, fl.Normalize(MEAN, STD), fl.OneHot(1000)],
         "function": [*augment, _solarize, fl.Normalize(MEAN, STD)],
         "resize": [fl.Resize(200, antialias=False), fl.Cast("float32")],
     }[recipe]

@@ -54,6 +54,5 @@ void files(nanobind::module_ m);
 void records(nanobind::module_ m);
 void tables(nanobind::module_ m);
 void tf1(nanobind::module_ m);
-void work(nanobind::module_ m);
 
 }  // namespace feedline::bindings

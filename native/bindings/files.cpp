@@ -117,7 +117,9 @@ nb::tuple read_files(nb::handle paths, nb::callable allocate,
   return nb::make_tuple(buffer, failures(statuses));
 }
 
+// A JPEG's head is its header. That of any other file is whatever was read first.
 size_t jpeg_head(io::Heads::Bytes start) {
+  if (start.size() < 2 || start[0] != 0xFF || start[1] != 0xD8) return start.size();
   const auto header = feedline::jpeg::read_header(start);
   return header ? header->length : 0;
 }
@@ -139,7 +141,6 @@ nb::tuple read_heads(nb::handle paths, double patience, size_t most, Vector<int6
 }
 
 nb::object whole_file(const io::Heads& heads, size_t file) {
-  if (file >= heads.count()) throw std::out_of_range("no such file");
   const size_t size = heads.size(file);
   if (heads.held(file).size() == size) return nb::bytes(heads.held(file).data(), size);
   std::vector<uint8_t> content(size + 1);
@@ -196,6 +197,11 @@ void feedline::bindings::files(nb::module_ m) {
   nb::class_<io::Heads>(m, "Heads")
       .def("__len__", &io::Heads::count)
       .def_prop_ro("nbytes", &io::Heads::held_bytes)
+      .def("size", [](const io::Heads& heads, size_t file) { return heads.size(file); })
+      .def("head",
+           [](const io::Heads& heads, size_t file) {
+             return nb::bytes(heads.held(file).data(), heads.held(file).size());
+           })
       .def("whole", &whole_file);
   m.def("read_ranges", &read_ranges);
 }

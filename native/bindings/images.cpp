@@ -1,16 +1,15 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/array.h>
-#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
 #include <atomic>
 #include <deque>
+#include <optional>
 #include <span>
 
 #include "bindings/bindings.h"
-#include "bindings/work.h"
 #include "codecs/jpeg/decoder.h"
 #include "pixels/painter.h"
 #include "simd/dispatch.h"
@@ -23,7 +22,6 @@ namespace {
 using ViewTable =
     nb::ndarray<const int32_t, nb::shape<-1, sizeof(pixels::View) / sizeof(int32_t)>, nb::c_contig>;
 
-using feedline::bindings::Call;
 using feedline::bindings::require;
 using feedline::bindings::Unlocked;
 using feedline::bindings::Vector;
@@ -147,112 +145,95 @@ std::vector<jpeg::Bytes> contents_of(nb::handle source, const files::Heads* head
   return contents;
 }
 
-// The headers of a chunk of encoded images.
+using Rows = Vector<const int64_t>;
+
+// The JPEG codec for a chunk of files. Each method returns the places in `rows` that it declines.
 class Jpegs {
  public:
-  // Fills in the size and orientation of each file that the decoder accepts.
-  Jpegs(nb::object files, bool orient, int64_t max_pixels,
-        nb::ndarray<int32_t, nb::shape<-1, 2>, nb::c_contig> sizes, Vector<bool> rotated)
-      : files_(files), orient_(orient) {
-    nb::try_cast(files, heads_);
-    contents_ = contents_of(files, heads_);
-    const size_t count = contents_.size();
-    require(sizes.shape(0) == count && rotated.size() == count, "the arrays differ in length");
+  // `ids` are the files' names in `seek`, which may be None.
+  Jpegs(nb::object files, bool orient, bool reduce, bool fast_dct, nb::object seek, Rows ids)
+      : files_(files), seek_(seek), ids_(ids) {
+    const files::Heads* heads = nullptr;
+    nb::try_cast(files, heads);
+    contents_ = contents_of(files, heads);
+    headers_.resize(contents_.size());
+    options_ = {0, orient, reduce, nb::cast<jpeg::SeekCache*>(seek), fast_dct, nullptr, heads};
+    require(!options_.seek || ids.size() == contents_.size(), "give one id per image");
+  }
+
+  // Reads the headers, and fills in each file's size and whether its EXIF data turns it.
+  std::vector<size_t> probe(Rows rows, int64_t max_pixels,
+                            nb::ndarray<int32_t, nb::shape<2, -1>, nb::c_contig> sizes,
+                            Vector<bool> rotated) {
+    require(sizes.shape(1) == headers_.size() && rotated.size() == headers_.size(),
+            "the arrays differ in length");
     const Unlocked unlocked;
-    headers_.resize(count);
-    for (size_t i = 0; i < count; ++i) {
-      auto& header = headers_[i] = jpeg::read_header(contents_[i]);
+    std::vector<size_t> declined;
+    for (size_t place = 0; place < rows.size(); ++place) {
+      const size_t row = checked(rows(place));
+      const auto header = jpeg::read_header(contents_[row]);
       if (!header || int64_t(header->height) * header->width > max_pixels) {
-        header.reset();
-        declined.push_back(i);
+        declined.push_back(place);
         continue;
       }
-      std::tie(sizes(i, 0), sizes(i, 1)) = size_of(*header);
-      rotated(i) = header->orientation > 1;
-      coded_bytes += contents_[i].size() - header->length;
+      headers_[row] = header;
+      std::tie(sizes(0, row), sizes(1, row)) = size_of(*header);
+      rotated(row) = header->orientation > 1;
     }
+    return declined;
   }
 
-  // Says what `decode` is to take from each file.
-  void aim(ViewTable table, const pixels::Style& style, bool reduce, nb::object seek,
-           std::optional<Vector<const int64_t>> ids) {
-    const auto views = rows_of(table);
-    require(views.size() == headers_.size(), "give one view per image");
-    require(seek.is_none() || (ids && ids->size() == views.size()), "give one id per image");
-    views_.assign(views.begin(), views.end());
-    ids_.assign(views.size(), 0);
-    if (!seek.is_none()) std::copy_n(ids->data(), ids_.size(), ids_.begin());
-    style_ = style, reduce_ = reduce, seek_ = std::move(seek);
-    cache_ = nb::cast<jpeg::SeekCache*>(seek_);
-  }
-
-  // Fills `out` from row `first` on, and returns the rows that turned out to be irregular. Threads
-  // may do this at the same time.
-  std::vector<size_t> decode(nb::handle out, size_t first) {
+  // Writes a view of each row into `out`. Threads may do this at the same time.
+  std::vector<size_t> render(Rows rows, ViewTable table, const pixels::Style& style,
+                             nb::handle out) {
     const Images outputs(out, true);
+    const auto to = outputs.all();
+    const auto views = rows_of(table);
+    require(views.size() == rows.size() && to.size() == rows.size(), "give one view per image");
     const Unlocked unlocked;
-    return fill(outputs.all(), first);
-  }
-
-  // The same, in `parts` for a pool to run. It fails if a row is irregular.
-  static Call call(nb::pointer_and_handle<Jpegs> self, nb::handle out, size_t first, size_t parts) {
-    return {parts, [owner = nb::borrow(self.h), jpegs = self.p, first, parts,
-                    outputs = std::make_shared<const Images>(out, true)](size_t part) {
-              const auto to = outputs->all();
-              const size_t start = to.size() * part / parts, stop = to.size() * (part + 1) / parts;
-              return jpegs->fill(to.subspan(start, stop - start), first + start).empty();
-            }};
-  }
-
-  std::vector<size_t> declined;
-  size_t coded_bytes = 0;  // Held after the headers of the files that were accepted.
-  bool fast_dct = false;
-  bool timed = false;
-  std::array<double, jpeg::kStages> seconds{};  // Of the last `decode`, if `timed`.
-
- private:
-  std::vector<size_t> fill(std::span<const pixels::Image> to, size_t first) {
-    require(first <= views_.size() && to.size() <= views_.size() - first, "no view for an image");
+    jpeg::Options options = options_;
     std::vector<jpeg::Task> tasks;
-    for (size_t i = 0, row = first; i < to.size(); ++i, ++row) {
+    for (size_t place = 0; place < rows.size(); ++place) {
+      const size_t row = checked(rows(place));
       if (!headers_[row]) continue;
       const auto [height, width] = size_of(*headers_[row]);
-      require(fits(views_[row], height, width, to[i]), "a view does not fit its image");
-      require(to[i].channels == to[0].channels, "images differ in channels");
-      const size_t size = heads_ ? heads_->size(row) : contents_[row].size();
-      tasks.push_back({&*headers_[row], contents_[row], size, row, views_[row], to[i], ids_[row]});
+      require(fits(views[place], height, width, to[place]), "a view does not fit its image");
+      options.channels = to[0].channels;
+      require(to[place].channels == options.channels, "images differ in channels");
+      const size_t size = options.heads ? options.heads->size(row) : contents_[row].size();
+      tasks.push_back({&*headers_[row], contents_[row], size, row, views[place], to[place],
+                       options.seek ? ids_(row) : 0});
     }
     jpeg::Stopwatch stopwatch;
-    if (!tasks.empty()) {
-      jpeg::decode(tasks,
-                   {to[0].channels, orient_, reduce_, cache_, fast_dct,
-                    timed ? &stopwatch : nullptr, heads_},
-                   CallStyle(style_, to));
-    }
+    if (timed) options.stopwatch = &stopwatch;
+    jpeg::decode(tasks, options, CallStyle(style, to));
     if (timed) seconds = stopwatch.seconds;
-    std::vector<size_t> irregular;
-    for (size_t row = first, task = 0; row < first + to.size(); ++row) {
-      if (headers_[row] && !tasks[task++].done) irregular.push_back(row);
+    std::vector<size_t> declined;
+    for (size_t place = 0, task = 0; place < rows.size(); ++place) {
+      if (!headers_[rows(place)] || !tasks[task++].done) declined.push_back(place);
     }
-    return irregular;
+    return declined;
+  }
+
+  bool timed = false;
+  std::array<double, jpeg::kStages> seconds{};  // Of the last `render`, if `timed`.
+
+ private:
+  size_t checked(int64_t row) const {
+    require(uint64_t(row) < headers_.size(), "no such row");
+    return row;
   }
 
   std::pair<int, int> size_of(const jpeg::Header& header) const {
-    const bool transposed = orient_ && header.orientation >= 5;
+    const bool transposed = options_.orient && header.orientation >= 5;
     return {transposed ? header.width : header.height, transposed ? header.height : header.width};
   }
 
-  nb::object files_;  // The contents and the headers point into them.
-  const files::Heads* heads_ = nullptr;
+  nb::object files_, seek_;  // The members below point into these.
+  Rows ids_;
   std::vector<jpeg::Bytes> contents_;
-  bool orient_;
   std::vector<std::optional<jpeg::Header>> headers_;
-  std::vector<pixels::View> views_;
-  std::vector<int64_t> ids_;
-  pixels::Style style_;
-  bool reduce_ = false;
-  nb::object seek_ = nb::none();
-  jpeg::SeekCache* cache_ = nullptr;
+  jpeg::Options options_;
 };
 
 }  // namespace
@@ -278,14 +259,10 @@ void feedline::bindings::images(nb::module_ m) {
       .def_prop_ro("entries", [](const SeekCache& cache) { return cache.entries.load(); });
 
   nb::class_<Jpegs>(m, "Jpegs")
-      .def(nb::init<nb::object, bool, int64_t, nb::ndarray<int32_t, nb::shape<-1, 2>, nb::c_contig>,
-                    Vector<bool>>())
-      .def_ro("declined", &Jpegs::declined)
-      .def_ro("coded_bytes", &Jpegs::coded_bytes)
-      .def_rw("fast_dct", &Jpegs::fast_dct)
+      .def(nb::init<nb::object, bool, bool, bool, nb::object, Rows>(), nb::arg(), nb::arg(),
+           nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def("probe", &Jpegs::probe)
+      .def("render", &Jpegs::render)
       .def_rw("timed", &Jpegs::timed)
-      .def_ro("seconds", &Jpegs::seconds)
-      .def("aim", &Jpegs::aim, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none())
-      .def("decode", &Jpegs::decode)
-      .def("call", &Jpegs::call);
+      .def_ro("seconds", &Jpegs::seconds);
 }

@@ -10,5 +10,4 @@ NB_MODULE(_native, m) {
   bind::records(m.def_submodule("records"));
   bind::tables(m.def_submodule("tables"));
   bind::tf1(m.def_submodule("tf1"));
-  bind::work(m.def_submodule("work"));
 }

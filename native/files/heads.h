@@ -26,8 +26,8 @@ class Heads {
 
   size_t count() const { return files_.size(); }
   size_t held_bytes() const { return held_bytes_; }
-  Bytes held(size_t file) const { return files_[file].held; }
-  size_t size(size_t file) const { return files_[file].size; }
+  Bytes held(size_t file) const { return files_.at(file).held; }
+  size_t size(size_t file) const { return files_.at(file).size; }
 
   // Reads a whole file into `out`, which has one byte more. Returns false unless it still has the
   // same size and head.

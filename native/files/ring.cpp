@@ -9,7 +9,9 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <optional>
+#include <string_view>
 
 namespace feedline::files {
 
@@ -110,9 +112,17 @@ class Ring {
   bool usable_;
 };
 
+// Some sandboxes kill a process that tries io_uring, so whether it may must be known beforehand.
+// This is read as the module loads, under the GIL: `getenv` is not safe beside `os.environ`.
+const bool kAllowed = [] {
+  const char* const setting = std::getenv("FEEDLINE_IO_URING");
+  return !setting || std::string_view(setting) != "0";
+}();
+
 }  // namespace
 
 void read_cached(int descriptor, std::span<Read> reads) {
+  if (!kAllowed) return;
   thread_local std::optional<Ring> ring;
   if (!ring || ring->inherited()) ring.emplace();
   for (size_t at = 0; at < reads.size(); at += kEntries) {

@@ -1,8 +1,10 @@
 """The dataset: an immutable description of where samples come from and what happens to them."""
 
+import contextlib
 import html
 import math
 import operator
+import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -21,11 +23,11 @@ from feedline.order.split import split
 from feedline.order.steps import Draw, Repeat, Shuffle, Take
 from feedline.plan import advice, rules, tables
 from feedline.plan.plan import Plan, Recipe
-from feedline.plan.schedule import Schedule, require_length
 from feedline.plan.steps import Batch, CacheStream, Filter, Step
 from feedline.run.executor import run_step
 from feedline.run.job import Job
 from feedline.run.options import Options, Shard
+from feedline.run.schedule import Schedule, require_length
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -46,6 +48,9 @@ class Dataset:
     """
 
     def __init__(self, source: Indexed | Stream | Recipe) -> None:
+        if isinstance(source, Indexed | Stream):
+            with contextlib.suppress(FileNotFoundError):  # The current folder may be gone.
+                source.folder = os.getcwd()
         if isinstance(source, Indexed):
             source = Recipe(tables.Read(source))
         elif isinstance(source, Stream):
@@ -154,7 +159,7 @@ class Dataset:
             >>> photos.select(range(0, len(photos), 10))
         """
         table, steps = rules.unordered(self._recipe, "select")
-        return Dataset(Recipe(tables.Subset(table, rules.as_indices(indices, len(table))), steps))
+        return Dataset(Recipe(tables.select(table, rules.as_indices(indices, len(table))), steps))
 
     def concat(self, *others: "Dataset") -> "Dataset":
         """Joins datasets end to end. They need the same fields and the same classes.
@@ -170,8 +175,8 @@ class Dataset:
                     f"{other.classes!s:.200}. Give each source the same classes=."
                 )
         if all(steps == parts[0][1] for _, steps in parts):
-            return Dataset(Recipe(tables.Concat([table for table, _ in parts]), parts[0][1]))
-        return Dataset(Recipe(tables.Concat([tables.Mapped(*part) for part in parts])))
+            return Dataset(Recipe(tables.concat([table for table, _ in parts]), parts[0][1]))
+        return Dataset(Recipe(tables.concat([tables.mapped(*part) for part in parts])))
 
     def zip(self, other: "Dataset") -> "Dataset":
         """Joins the fields of two datasets of the same length. Keys come from this one.
@@ -179,8 +184,8 @@ class Dataset:
         Example:
             >>> images.zip(fl.from_arrays(weight=weights))
         """
-        left = tables.Mapped(*rules.unordered(self._recipe, "zip"))
-        right = tables.Mapped(*rules.unordered(_recipe_of(other, "zip"), "zip"))
+        left = tables.mapped(*rules.unordered(self._recipe, "zip"))
+        right = tables.mapped(*rules.unordered(_recipe_of(other, "zip"), "zip"))
         if len(left) != len(right):
             raise UsageError(
                 f"zip() needs equal lengths, but {left.describe()} has {len(left):,} samples and "
@@ -211,7 +216,7 @@ class Dataset:
                 f"but got {fractions}."
             )
         if isinstance(groups, str):
-            groups = tables.Mapped(table, steps).column(groups, "groups=")
+            groups = tables.mapped(table, steps).column(groups, "groups=")
         elif callable(groups):
             groups = [groups(key) for key in table.column("key", "groups=").tolist()]
         if groups is not None and np.shape(groups) != (len(table),):
@@ -225,7 +230,7 @@ class Dataset:
         )
         if not all(sizes := [len(part) for part in parts]):
             warnings.warn(f"split() leaves a part empty: {sizes} samples.", stacklevel=2)
-        return tuple(Dataset(Recipe(tables.Subset(table, part), steps)) for part in parts)
+        return tuple(Dataset(Recipe(tables.select(table, part), steps)) for part in parts)
 
     def cache(self) -> "Dataset":
         """Keeps the result of the steps so far in memory, without a limit. None may be random.
@@ -237,7 +242,7 @@ class Dataset:
         if self._recipe.stream_reason():
             return self._then(step)
         return Dataset(
-            Recipe(tables.Cached(tables.Mapped(*rules.unordered(self._recipe, "cache"))))
+            Recipe(tables.Cached(tables.mapped(*rules.unordered(self._recipe, "cache"))))
         )
 
     def batch(

@@ -4,26 +4,26 @@ import os
 import time
 import warnings
 import weakref
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from types import SimpleNamespace
 from typing import Any, Self
 
 from feedline import arguments
 from feedline.converters.base import converter
-from feedline.data.chunk import drop_frames
+from feedline.data.chunk import drop_frames, other_fields
 from feedline.data.source import Stream
 from feedline.errors import FeedlineError, SampleError, UsageError
 from feedline.images.codecs import SeekCache
 from feedline.order import state
 from feedline.plan.context import Cancelled
 from feedline.plan.plan import Plan, Recipe
-from feedline.plan.schedule import Schedule, count_steps, require_equal_steps, require_length
 from feedline.run import machine
-from feedline.run.executor import Run, Threads
+from feedline.run.batches import Outcome
+from feedline.run.executor import Run, Workers
 from feedline.run.failures import Failures, Tally
-from feedline.run.job import Job, Outcome
+from feedline.run.job import Job
 from feedline.run.options import Options
-from feedline.run.sizing import Sizer
+from feedline.run.schedule import Schedule, count_steps, require_equal_steps, require_length
 from feedline.run.stats import Recorder, Stats
 
 _INTERRUPTED = (
@@ -62,7 +62,6 @@ class Loader:
         """The epoch and step after the last one that the caller got."""
         self._fingerprints: dict[str, str] = {}
         self._announced = self._loaded = False
-        self._sizer = Sizer(self._thread_count())
         self._reset()
         self._schedule()
         if options.shard is None and (world := machine.launcher_shard()[1]) > 1:
@@ -75,7 +74,7 @@ class Loader:
     def _reset(self) -> None:
         """Sets up what belongs to one process."""
         self._pid = os.getpid()
-        self._threads: Threads | None = None
+        self._workers: Workers | None = None
         self._current: weakref.ref[Epoch] | None = None
         self._recorder = Recorder()
         budget = self._options.seek_cache
@@ -94,13 +93,14 @@ class Loader:
         if self._announced and unused and unused.untouched and self._received[1] == 0:
             self._upcoming = self._received  # Lightning may `iter` twice for one epoch.
         self._interrupt("a later iter(loader) has started the next epoch")
-        if self._threads is None:
+        if self._workers is None:
             count = self._thread_count()
             # Threads that wait for a network use no core.
             if plan.base.remote and not (isinstance(plan.base, Stream) and plan.base.holds_images):
                 count = 2 * count + 2
-            self._threads = Threads(count, self._converter, options.prefetch)
-            self._close = weakref.finalize(self, self._threads.close)
+            workers = Workers(count, self._converter, options.prefetch)
+            self._close = weakref.finalize(self, workers.close)
+            self._workers = workers
         epoch, step = self._received = self._upcoming
         self._upcoming = (epoch + 1, 0)
         steps = count_steps(plan, schedule)
@@ -113,9 +113,7 @@ class Loader:
         fields = None if options.fields is None else tuple(options.fields)
         job = Job(plan, schedule, int(options.seed), epoch, options.on_error, fields)
         job.converter, job.seek, job.recorder = self._converter, self._seek, self._recorder
-        self._threads.run = run = Run(
-            job, self._threads.pool, self._sizer, options.prefetch, (step, plan.most_steps)
-        )
+        run = Run(job, self._workers, options.prefetch, step)
         current = Epoch(self, job, run, step, steps)
         self._current = weakref.ref(current)
         return current
@@ -144,9 +142,9 @@ class Loader:
         """
         if current := self._running():
             current.end(UsageError("The loader was closed in the middle of this epoch."))
-        if self._threads:
+        if self._workers:
             self._close()
-            self._threads = None
+            self._workers = None
 
     @property
     def epoch(self) -> int:
@@ -241,6 +239,7 @@ class Loader:
             plan = self._plan
             self._fingerprints = {
                 "data": plan.base.fingerprint(),
+                "content": plan.base.content(),
                 "order": plan.order_fingerprint(),
             }
         stride = self._schedule().stride
@@ -264,8 +263,8 @@ class Loader:
     def _interrupt(self, why: str) -> None:
         if current := self._running():
             current.end(UsageError(f"This iterator is over: {why}. A loader has one at a time."))
-        if self._threads:
-            self._threads.stop_epoch()
+        if self._workers:
+            self._workers.stop_epoch()
 
 
 class Epoch:
@@ -278,6 +277,8 @@ class Epoch:
         self.successor: Epoch | None = None
         """Stands in for this iterator, which was started at the wrong epoch."""
         self._step = step
+        self._first: tuple[str, Collection[str]] = ("", ())
+        """The key and the fields of the first good sample."""
         self._tally = Tally(loader._options.max_errors, job.plan)
         self._samples_before = job.recorder.samples if step == 0 else -1
         self._error: BaseException | None = None
@@ -321,6 +322,8 @@ class Epoch:
                 break
             if outcome.failures:
                 self._count(outcome)
+            if outcome.samples and outcome.columns != self._first[1]:
+                self._require_fields(outcome)
             if outcome.error:
                 cancelled = isinstance(outcome.error, Cancelled)
                 self.end(FeedlineError("The loader was closed.") if cancelled else outcome.error)
@@ -354,6 +357,12 @@ class Epoch:
     def __del__(self) -> None:
         if self.running:
             self.end(None)
+
+    def _require_fields(self, outcome: Outcome) -> None:
+        own = outcome.keys[0], outcome.columns
+        if self._first[1]:
+            outcome.error = outcome.error or other_fields(*self._first, *own)
+        self._first = own
 
     def _count(self, outcome: Outcome) -> None:
         job = self._job

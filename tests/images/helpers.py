@@ -1,17 +1,21 @@
 """Small images, views of them, and Pillow's answer."""
 
 import io
+from collections import Counter, namedtuple
 
 import numpy as np
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from feedline.data.columns import Blobs
-from feedline.images.codecs import open_images, render
+from feedline.images import pixels as kernel
+from feedline.images.files import Files
 from feedline.images.layout import Decoding, Style
+from feedline.images.origins import Encoded
 
 MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 PLAIN = Style()
+Report = namedtuple("Report", ["errors", "native", "pillow"])
 
 
 def scene(height, width, seed=0, channels=3, noise=20):
@@ -77,14 +81,23 @@ def views(draw, height, width):
 def paint(pixels, row, style=PLAIN, dtype=None):
     """One view of a decoded image."""
     out = np.empty((*row[9:11], pixels.shape[2]), dtype or pixels.dtype)
-    render([pixels], np.array([row]), style, [out])
+    kernel.paint([pixels], np.array([row], np.int32), style, [out])
     return out
 
 
 def decode(files, rows=None, style=PLAIN, cache=None, out_dtype=None, **decoding):
     """A view of each file, or all of it, and the report on them."""
-    opened = open_images(Blobs.of(files), Decoding(**decoding))
-    rows = rows or [view((0, 0, *size)) for size in opened.sizes]
-    out = [np.empty((*row[9:11], opened.channels), out_dtype or opened.dtype) for row in rows]
-    seek = cache and (cache, np.arange(len(files)))
-    return out, render(opened, np.array(rows), style, out, seek)
+    keys, numbers = [""] * len(files), np.arange(len(files))
+    seek = cache and (cache, numbers)
+    encoded = Encoded(Files(Blobs.of(files), {}, keys), keys, Decoding(**decoding), seek)
+    rows = np.array(rows or [view((0, 0, *size)) for size in encoded.sizes.T], np.int32)
+    forms = [encoded.headers.forms.get(row, encoded.form) for row in numbers]
+    out = [
+        np.empty((*row[9:11], form.channels), out_dtype or form.dtype)
+        for row, form in zip(rows, forms, strict=True)
+    ]
+    counts, errors = Counter(), dict(encoded.errors)
+    if len(good := np.delete(numbers, list(errors))):
+        failed = encoded.paint(good, rows[good], style, [out[row] for row in good], counts)
+        errors |= {good[place]: error for place, error in failed.items()}
+    return out, Report(errors, counts["native"], counts["pillow"])

@@ -11,7 +11,6 @@ from images.helpers import cut, decode, encode, pillow, scene, view
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-import feedline as fl
 from feedline.errors import DataError
 from feedline.images.codecs import describe_image
 
@@ -124,8 +123,7 @@ def test_orientation_in_xmp_counts_and_damaged_exif_does_not(progressive):
 def test_sixteen_bits_are_kept_or_cut_to_the_high_byte(colour_type, stored, as_rgb):
     values = np.random.default_rng(0).integers(1 << 16, size=(5, 7, stored)).astype(">u2")
     file = png(5, 7, 16, colour_type, [row.tobytes() for row in values])
-    with pytest.warns(UserWarning, match='dtype="uint16"'):
-        assert_array_equal(decode([file])[0][0], values[..., as_rgb] >> 8)
+    assert_array_equal(decode([file])[0][0], values[..., as_rgb] >> 8)
     assert_array_equal(decode([file], dtype="uint16")[0][0], values[..., as_rgb])
     alpha = decode([file], dtype="uint16", channels=4)[0][0][..., 3]
     assert_array_equal(alpha, 65535 if stored % 2 else values[..., -1])
@@ -142,13 +140,6 @@ def test_sixteen_bit_colour_tiffs_are_kept(order, compress):
     file += b"".join(struct.pack(f"{order}HHIHxx", tag, 3, 1, value) for tag, value in entries)
     (got,), _ = decode([file + bytes(4) + strip], [view((1, 2, 3, 4))], dtype="uint16")
     assert_array_equal(got, values[1:4, 2:6])
-
-
-def test_lost_bits_get_one_warning():
-    dataset = fl.from_arrays(image=[png(1, 1, 16, 0, [b"ab"])] * 100).map(fl.Decode()).batch(4)
-    with pytest.warns(UserWarning, match="high byte") as seen, dataset.loader(threads=1) as loader:
-        assert len([*loader, *loader]) == 50
-    assert len(seen) == 1
 
 
 def test_eight_bits_fill_the_range_of_uint16():

@@ -7,6 +7,7 @@ from batches import encoded, picture
 from hypothesis import given
 from hypothesis import strategies as st
 
+from feedline.data.buffers import Meter, OverLimit
 from feedline.images import files
 from feedline.io import storage
 
@@ -27,9 +28,9 @@ def read(folder, contents, slow_seconds=math.inf, most=1 << 30):
     paths = [folder / f"{i}.jpg" for i in range(len(contents))]
     for path, content in zip(paths, contents, strict=True):
         path.write_bytes(content)
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, Meter(most):
         patch.setattr(files, "_SLOW_SECONDS", slow_seconds)
-        return files.read_heads(list(map(str, paths)), most)[0]
+        return files.read_heads(list(map(str, paths))).contents
 
 
 @given(
@@ -39,7 +40,9 @@ def read(folder, contents, slow_seconds=math.inf, most=1 << 30):
 def test_only_a_jpegs_header_is_held_and_every_file_comes_back_whole(folder, comments, others):
     contents = [*map(commented, comments), *others]
     heads = read(folder, contents)
-    assert heads.files.nbytes == sum(HEAD + 4 + n for n in comments) + sum(map(len, others))
+    assert heads.files.nbytes == sum(HEAD + 4 + n for n in comments) + sum(
+        min(len(other), 2048) for other in others
+    )
     assert list(heads) == contents
 
 
@@ -49,22 +52,22 @@ def test_slow_files_are_held_whole_until_half_the_room_is_used(folder):
 
 
 def test_more_than_the_room_is_refused(folder):
-    with pytest.raises(MemoryError):
-        read(folder, [JPEG, bytes(5000)], most=5000)
+    with pytest.raises(OverLimit):
+        read(folder, [JPEG, commented(5000)], most=5000)
 
 
 @pytest.mark.parametrize("content", [JPEG + b"\0", JPEG[:-1], JPEG[:12] + b"\2" + JPEG[13:]])
 def test_a_file_with_another_size_or_head_is_stale(folder, content):
     heads = read(folder, [JPEG])
     (folder / "0.jpg").write_bytes(content)
-    with pytest.raises(files.StaleError):
+    with pytest.raises(files.Changed):
         heads[0]
 
 
 def test_errors_and_hashes_are_those_of_whole_files(tmp_path):
     (tmp_path / "a.jpg").write_bytes(JPEG)
     paths = [str(tmp_path / name) for name in ("a.jpg", "missing.jpg", "", "nul\0")]
-    heads, errors, hashes = files.read_heads(paths, 1 << 20)
+    heads, errors, _, hashes = files.read_heads(paths)
     blobs, expected_errors, expected_hashes = storage.read_identified(paths)
     assert list(heads) == list(blobs)
     assert (repr(errors), hashes.tolist()) == (repr(expected_errors), expected_hashes.tolist())

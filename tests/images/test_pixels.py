@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from feedline._native import images as native
-from feedline.images.codecs import render
 from feedline.images.layout import METHODS, Style
+from feedline.images.pixels import paint as render
 from feedline.images.pixels import use_instruction_set
 
 sides = st.integers(1, 150)

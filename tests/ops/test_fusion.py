@@ -51,7 +51,6 @@ def both_ways(ops):
     return zip(SOURCE.map(*ops), SOURCE.map(*apart), strict=True)
 
 
-@pytest.mark.filterwarnings("ignore:All boxes lie")
 @settings(max_examples=150)
 @given(st.lists(geometry | geometry | values, max_size=6), st.booleans(), endings)
 def test_fused_equals_step_by_step(ops, standardize, ending):

@@ -208,8 +208,8 @@ def test_a_rotated_photo_with_boxes_needs_orient():
     assert one(photo, fl.Decode(orient=False), boxes=boxes)["image"].shape == (16, 32, 3)
 
 
-def test_boxes_in_unit_range_warn():
-    with pytest.warns(UserWarning, match="0..1"):
+def test_boxes_in_unit_range_are_refused():
+    with pytest.raises(fl.SampleError, match=r"0\.\.1"):
         one(picture(0, 9, 9), fl.Resize(4), boxes=[[0.1, 0.2, 0.5, 0.9]])
 
 

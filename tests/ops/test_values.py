@@ -78,11 +78,12 @@ def test_ops_after_batch_equal_ops_before():
     assert after["key"] == before["key"]
 
 
-def test_normalize_warns_when_unit_statistics_meet_uint8(recwarn):
+def test_statistics_for_the_unit_range_are_refused_on_uint8():
     one(IMAGE, fl.Rescale(1 / 255), fl.Normalize(0.45, 0.22))
     one(IMAGE, fl.Normalize(MEAN, STD))
-    assert not recwarn
-    with pytest.warns(UserWarning, match=r"Rescale\(1 / 255\)"):
+    cast = one(IMAGE, fl.Cast("float32"), fl.Normalize(0.5, 0.5))["image"]
+    np.testing.assert_array_equal(cast, IMAGE * 2.0 - 1)
+    with pytest.raises(fl.FeedlineError, match=r"Rescale\(1 / 255\)"):
         one(IMAGE, fl.Normalize(0.45, 0.22))
 
 

@@ -174,4 +174,6 @@ def test_every_public_name_has_an_example_or_a_pointer(name):
     for member_name, member in vars(public).items():
         if not member_name.startswith("_") and isinstance(member, FunctionType | property):
             text = inspect.getdoc(getattr(public, member_name)) or ""
-            assert any(sign in text for sign in (">>>", "docs/", f"`{name}`")), member_name
+            assert any(sign in text for sign in (">>>", "docs/", "Internal", f"`{name}`")), (
+                member_name
+            )

@@ -9,17 +9,16 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from batches import encoded
+from batches import encoded, sized
 
 import feedline as fl
 from feedline.errors import DataError, UsageError
 from feedline.io.record_files import _IndexedFiles
-from feedline.run.sizing import Sizer
 
 
 @pytest.fixture(params=[1, 7, 64])
 def chunked(request, monkeypatch):
-    monkeypatch.setattr(Sizer, "size", property(lambda _: request.param, lambda *_: None), False)
+    sized(monkeypatch, request.param)
 
 
 def numbers(count, stream=False):
@@ -189,7 +188,7 @@ def test_reshaping_only_the_mask_does_not_fail_the_size_check(op, shape):
 
 @pytest.mark.parametrize("kind", ["bytes", "views"])
 def test_a_filter_frees_what_it_drops(tmp_path, monkeypatch, kind):
-    monkeypatch.setattr(Sizer, "size", property(lambda _: 20, lambda *_: None), False)
+    sized(monkeypatch, 20)
     monkeypatch.setattr("feedline.data.buffers.map_memory", lambda size: np.empty(size, np.uint8))
     (tmp_path / "data").write_bytes(bytes(20_000))
     if kind == "bytes":

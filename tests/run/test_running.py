@@ -13,7 +13,6 @@ from batches import encoded, epochs, frozen, jpegs, numbers, picture, xs
 
 import feedline as fl
 from feedline.run import machine, sizing
-from feedline.run.job import Job
 
 AUGMENTED = (
     jpegs(50)
@@ -259,15 +258,6 @@ def test_defaults_follow_the_containers_limits_and_the_local_ranks(tmp_path, mon
 def test_bad_settings_are_refused(dataset, options, message):
     with pytest.raises(fl.FeedlineError, match=message):
         epochs(dataset, **options)
-
-
-def test_stats_keep_what_was_reported_when_its_context_changes():
-    job = Job(None, None, 0, 0)
-    context = job.context(np.zeros(1, np.uint64))
-    context.seconds["read"] = 2.0
-    job.report(context)
-    context.seconds["batch"] = 1.0
-    assert job.recorder.stats(1, None, 0).stages == {"read": 2.0}
 
 
 def test_two_threads_on_one_iterator_both_come_back():

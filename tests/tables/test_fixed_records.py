@@ -25,8 +25,6 @@ def test_mnist_images_equal_the_files_bytes(data):
 
 def test_mnist_labels_are_the_known_ones(data):
     path = data / "fixed/mnist-t10k-first1000-labels-idx1-ubyte"
-    if not path.read_bytes().startswith(struct.pack(">2i", 0x801, 1000)):
-        pytest.skip(f"{path} is not the IDX file that its name says")
     labels = whole(fl.fixed_records(path, {"label": "u1"}, header_bytes=8))["label"]
     assert (len(labels), labels[:10].tolist()) == (1000, [7, 2, 1, 0, 4, 1, 4, 9, 5, 9])
 

@@ -4,4 +4,3 @@ from . import order as order
 from . import records as records
 from . import tables as tables
 from . import tf1 as tf1
-from . import work as work

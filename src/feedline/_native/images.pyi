@@ -3,7 +3,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from .files import Heads
-from .work import Call
 
 def instruction_sets() -> list[str]: ...
 def instruction_set() -> str: ...
@@ -42,31 +41,27 @@ class SeekCache:
     def entries(self) -> int: ...
 
 class Jpegs:
-    fast_dct: bool
+    timed: bool
     def __init__(
         self,
         files: Heads | tuple[bytes, ...] | tuple[np.ndarray, np.ndarray, np.ndarray],
         orient: bool,
-        max_pixels: int,
-        sizes: np.ndarray,
-        rotated: np.ndarray,
+        reduce: bool,
+        fast_dct: bool,
+        seek: SeekCache | None,
+        ids: np.ndarray,
         /,
     ) -> None: ...
-    @property
-    def declined(self) -> list[int]: ...
-    @property
-    def coded_bytes(self) -> int: ...
-    timed: bool
-    @property
-    def seconds(self) -> list[float]: ...
-    def aim(
+    def probe(
+        self, rows: np.ndarray, max_pixels: int, sizes: np.ndarray, rotated: np.ndarray, /
+    ) -> list[int]: ...
+    def render(
         self,
+        rows: np.ndarray,
         views: np.ndarray,
         style: Style,
-        reduce: bool,
-        seek: SeekCache | None,
-        ids: np.ndarray | None,
+        out: np.ndarray | list[np.ndarray],
         /,
-    ) -> None: ...
-    def decode(self, out: np.ndarray | list[np.ndarray], first: int, /) -> list[int]: ...
-    def call(self, out: np.ndarray, first: int, parts: int, /) -> Call: ...
+    ) -> list[int]: ...
+    @property
+    def seconds(self) -> list[float]: ...

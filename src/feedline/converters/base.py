@@ -11,9 +11,6 @@ from feedline.data import buffers
 class Converter:
     """Leaves batches as NumPy arrays. Each framework overrides what it needs."""
 
-    copies = False
-    """Whether `prepare` takes time, and so has to run ahead of the caller on a worker."""
-
     def allocate(self, size: int) -> np.ndarray:
         """Memory for the loader's buffer pool, as `size` uint8 values.
 

@@ -13,8 +13,6 @@ from feedline.errors import UsageError
 class Arrays(Converter):
     """JAX holds each NumPy array for as long as it shares or copies that memory."""
 
-    copies = True
-
     def __init__(self, place: Any) -> None:
         self._place = place
 

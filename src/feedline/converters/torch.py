@@ -14,12 +14,9 @@ class Tensors(Converter):
     """On the CPU a tensor shares its array's memory, and holds the array while it lives."""
 
     def __init__(self, device: torch.device) -> None:
-        self._device, self.copies = device, device.type != "cpu"
+        self._device = device
 
     def prepare(self, batch: dict[str, Any]) -> Any:
-        if torch.is_inference_mode_enabled():  # By the caller, on whose thread this may run.
-            with torch.inference_mode(False):
-                return self.prepare(batch)
         return map_arrays(lambda array: torch.from_numpy(array).to(self._device), batch)
 
 
@@ -48,8 +45,6 @@ class _Transfer:
 
 class CudaTensors(Converter):
     """Batches are written into pinned memory, and copied on a side stream ahead of the step."""
-
-    copies = True
 
     def __init__(self, device: torch.device) -> None:
         # Bare "cuda" is this thread's current GPU. The stream remembers it for the workers.

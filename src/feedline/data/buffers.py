@@ -4,8 +4,9 @@ import contextlib
 import math
 import mmap
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from operator import attrgetter
+from typing import Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -108,37 +109,54 @@ class BufferPool:
         return _Memory(self._allocate(size + size // 4), dimensions)
 
 
-_local = threading.local()
+class _Local(threading.local):
+    pool: BufferPool | None = None
+    meter: "Meter | None" = None
+
+
+_local = _Local()
 
 
 def use(pool: BufferPool | None) -> BufferPool | None:
     """Makes `empty` draw from `pool` on this thread. Returns the pool that it replaces."""
-    previous, _local.pool = getattr(_local, "pool", None), pool
+    previous, _local.pool = _local.pool, pool
     return previous
 
 
-class _Capped(BufferPool):
-    def __init__(self, pool: BufferPool | None, most: float) -> None:
-        self._empty, self._most = pool.empty if pool else np.empty, most
-
-    def empty(self, shape: Sequence[int], dtype: DTypeLike) -> np.ndarray:
-        if math.prod(shape) * np.dtype(dtype).itemsize > self._most:
-            raise MemoryError
-        return self._empty(shape, dtype)
+class OverLimit(BaseException):
+    """More memory is needed than a `Meter` allows. It passes through handlers for bad samples."""
 
 
-@contextlib.contextmanager
-def capped(most: float) -> Iterator[None]:
-    """Makes `empty` raise `MemoryError` on this thread for more than `most` bytes."""
-    pool = use(None)
-    use(_Capped(pool, most))
-    try:
-        yield
-    finally:
-        use(pool)
+class Meter:
+    """Counts the bytes that this thread takes inside a `with` block, up to a limit."""
+
+    __slots__ = ("_outer", "limit", "used")
+
+    def __init__(self, limit: float = math.inf) -> None:
+        self.limit, self.used = limit, 0
+
+    def __enter__(self) -> Self:
+        self._outer, _local.meter = _local.meter, self
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _local.meter = self._outer
+
+
+def room() -> float:
+    """The bytes that this thread's meter still allows."""
+    return _local.meter.limit - _local.meter.used if _local.meter else math.inf
+
+
+def charge(size: int) -> None:
+    """Tells this thread's meter, if any, of memory that does not come from `empty`."""
+    if meter := _local.meter:
+        meter.used += size
+        if meter.used > meter.limit:
+            raise OverLimit
 
 
 def empty(shape: Sequence[int], dtype: DTypeLike) -> np.ndarray:
     """Like `numpy.empty`, from the loader's pool when this thread belongs to a loader."""
-    pool: BufferPool | None = getattr(_local, "pool", None)
-    return np.empty(shape, dtype) if pool is None else pool.empty(shape, dtype)
+    charge(math.prod(shape) * np.dtype(dtype).itemsize)
+    return np.empty(shape, dtype) if _local.pool is None else _local.pool.empty(shape, dtype)

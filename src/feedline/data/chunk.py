@@ -1,6 +1,6 @@
 """The unit of work: a run of samples held as columns."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,9 +8,12 @@ import numpy as np
 
 from feedline.data import columns
 from feedline.data.columns import Column, Rows
+from feedline.data.ownership import frozen
 from feedline.errors import DataError, FeedlineError, SampleError, UsageError
 
 Sample = dict[str, Any]
+Errors = dict[int, Exception]
+"""By row."""
 
 
 class Misuse(SampleError):
@@ -18,6 +21,10 @@ class Misuse(SampleError):
 
     No error policy passes over it, and the caller gets the `UsageError` itself.
     """
+
+
+class MixedFields(DataError):
+    """Samples that differ in their fields, and so cannot share a chunk or a dataset."""
 
 
 @dataclass(slots=True)
@@ -41,7 +48,7 @@ class Chunk:
         good = [s for s in samples if not isinstance(s, SampleError)]
         for sample in good:
             if sample.keys() != good[0].keys():
-                raise _other_fields(good[0]["key"], good[0], sample["key"], sample)
+                raise other_fields(good[0]["key"], good[0], sample["key"], sample)
         names = good[0] if good else ["key"]
         return cls({name: [sample[name] for sample in good] for name in names}, failures)
 
@@ -57,16 +64,15 @@ class Chunk:
         parts = [chunk.columns for chunk in chunks if chunk.rows] or [{"key": []}]
         for part in parts:
             if part.keys() != parts[0].keys():
-                raise _other_fields(parts[0]["key"][0], parts[0], part["key"][0], part)
+                raise other_fields(parts[0]["key"][0], parts[0], part["key"][0], part)
         return cls({name: columns.concat([p[name] for p in parts]) for name in parts[0]}, failures)
 
     @classmethod
-    def grouped(cls, groups: np.ndarray, make: Callable[[int, np.ndarray], "Chunk"]) -> "Chunk":
-        """Puts together, in slot order, what `make(group, its slots)` gives for each group."""
-        slots = np.argsort(groups, kind="stable")
-        numbers, starts = np.unique(groups[slots], return_index=True)
-        parts = list(map(make, numbers.tolist(), np.split(slots, starts[1:])))
-        return parts[0] if len(parts) == 1 else cls.concat(parts).take(np.argsort(slots))
+    def merge(cls, parts: Sequence["Chunk"], slots: Sequence[np.ndarray]) -> "Chunk":
+        """One chunk with the samples of each part at that part's slots."""
+        if len(parts) == 1:
+            return parts[0]
+        return cls.concat(parts).take(np.argsort(np.concatenate(slots)))
 
     def __len__(self) -> int:
         return len(self.columns["key"]) + len(self.failures)
@@ -79,10 +85,10 @@ class Chunk:
         """The slot of each row."""
         return np.delete(np.arange(len(self)), list(self.failures))
 
-    def samples(self) -> list[Sample]:
+    def samples(self) -> Iterator[Sample]:
         """The good samples, one by one."""
         rows = zip(*self.columns.values(), strict=True)
-        return [dict(zip(self.columns, row, strict=True)) for row in rows]
+        return (dict(zip(self.columns, row, strict=True)) for row in rows)
 
     def take(self, slots: Rows) -> "Chunk":
         """The samples in the given slots, failed ones included."""
@@ -109,8 +115,41 @@ class Chunk:
 
     def refuse(self, error: UsageError) -> "Chunk":
         """Marks every row as one that a stage cannot take."""
-        misuse = Misuse(self.columns["key"][0], str(error), error)
-        return self.fail(dict.fromkeys(range(self.rows), misuse))
+        return self.fail(dict.fromkeys(range(self.rows), blame(self.columns["key"][0], error)))
+
+    def replacing(self, changed: Mapping[str, Column]) -> "Chunk":
+        return Chunk({**self.columns, **changed}, self.failures)
+
+    def patched(self, slots: np.ndarray, parts: Sequence["Chunk"]) -> "Chunk":
+        """With the samples of `parts`, in order, in place of those in `slots`."""
+        sources = np.arange(len(self))
+        sources[slots] = len(self) + np.arange(len(slots))
+        return Chunk.concat([self, *parts]).take(sources)
+
+    def by_slot(self, values: np.ndarray, failed: int) -> np.ndarray:
+        """Values by row as values by slot, with `failed` where there is no row."""
+        if not self.failures:
+            return values
+        result = np.full(len(self), failed, values.dtype)
+        result[self.good_slots()] = values
+        return result
+
+    def by_row(self, values: np.ndarray) -> np.ndarray:
+        """Values by slot, less those of failed samples."""
+        return values[self.good_slots()] if self.failures else values
+
+    def slot_bytes(self) -> np.ndarray:
+        """Roughly the memory that each sample holds, or will once it is rendered."""
+        sizes = np.full(self.rows, 1) + sum(map(columns.row_bytes, self.columns.values()))
+        return self.by_slot(sizes, 1)
+
+    def frozen(self) -> "Chunk":
+        """A copy to keep, which holds no memory but its own."""
+        kept: dict[str, Column] = {
+            name: frozen(column) if isinstance(column, np.ndarray) else [*map(frozen, column)]
+            for name, column in self.columns.items()
+        }
+        return Chunk(kept, self.failures)
 
     def check(self, tolerant: bool = False) -> None:
         """Raises the first failure, or if `tolerant`, the first that no policy passes over."""
@@ -124,10 +163,19 @@ class Chunk:
         return {name: columns.take(column, rows) for name, column in self.columns.items()}
 
 
+def group_slots(groups: np.ndarray) -> dict[int, np.ndarray]:
+    """The slots that have each of these numbers."""
+    slots = np.argsort(groups, kind="stable")
+    numbers, starts = np.unique(groups[slots], return_index=True)
+    return dict(zip(numbers.tolist(), np.split(slots, starts[1:]), strict=False))
+
+
 def blame(key: str, cause: BaseException) -> SampleError:
     """The error for one sample. The key leads the message, so `cause` need not name the file."""
     if isinstance(cause, SampleError):
         return cause
+    if isinstance(cause, UsageError):
+        return Misuse(key, str(cause), cause)
     if isinstance(cause, FeedlineError):
         reason = str(cause)
     elif isinstance(cause, OSError) and cause.strerror:
@@ -138,8 +186,10 @@ def blame(key: str, cause: BaseException) -> SampleError:
     return SampleError(key, reason, cause)
 
 
-def _other_fields(key: str, fields: Mapping, other_key: str, other: Mapping) -> DataError:
-    return DataError(
+def other_fields(
+    key: str, fields: Collection[str], other_key: str, other: Collection[str]
+) -> MixedFields:
+    return MixedFields(
         f"{key} has the fields {sorted(fields)}, but {other_key} has {sorted(other)}. "
         "Every sample of a dataset needs the same fields."
     )

@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from feedline.data import buffers
+from feedline.data.ownership import size_of
 
 T = TypeVar("T")
 Rows = slice | np.ndarray
@@ -23,6 +24,14 @@ class Compact(Sequence[T]):
 
     @abstractmethod
     def take(self, rows: Rows) -> Self: ...
+
+    def followed_by(self, others: Sequence[Self]) -> Self | None:
+        """The rows of all, end to end, if they can stay in this form."""
+        return None
+
+    def row_bytes(self) -> np.ndarray | int:
+        """The memory that each row takes as a Python object, if that can be much."""
+        return 0
 
     def __getitem__(self, index: Any) -> Any:
         return self.take(index) if isinstance(index, Rows) else self.item(index)
@@ -78,6 +87,9 @@ class Blobs(Compact[bytes]):
     def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return self.data, self.starts, self.sizes
 
+    def row_bytes(self) -> np.ndarray:
+        return self.sizes
+
     def view(self, row: int) -> np.ndarray:
         start = self.starts[row]
         return self.data[start : start + self.sizes[row]]
@@ -116,6 +128,12 @@ class Keys(Compact[str]):
     def take(self, rows: Rows) -> "Keys":
         return Keys(self.prefixes, self.files[rows], self.numbers[rows])
 
+    def followed_by(self, others: Sequence["Keys"]) -> "Keys | None":
+        if any(other.prefixes is not self.prefixes for other in others):
+            return None
+        files = np.concatenate([part.files for part in (self, *others)])
+        return Keys(self.prefixes, files, np.concatenate([p.numbers for p in (self, *others)]))
+
 
 class Paths(Compact[str]):
     """Paths under one folder: row `i` is `prefix` followed by name number `rows[i]`.
@@ -146,6 +164,12 @@ class Paths(Compact[str]):
 
     def take(self, rows: Rows) -> "Paths":
         return Paths(self.prefix, self.names, self.bounds, self.rows[rows])
+
+    def followed_by(self, others: Sequence["Paths"]) -> "Paths | None":
+        if any(other.names is not self.names or other.prefix != self.prefix for other in others):
+            return None
+        rows = np.concatenate([part.rows for part in (self, *others)])
+        return Paths(self.prefix, self.names, self.bounds, rows)
 
     def _path(self, start: int, end: int) -> str:
         return self.prefix + self.names[start + 1 : end].decode("utf-8", "surrogateescape")
@@ -179,21 +203,15 @@ def concat(parts: Sequence[Any]) -> Column:
     ):
         shape = (sum(map(len, parts)), *first.shape[1:])
         return np.concatenate(parts, out=buffers.empty(shape, first.dtype))
-    if all(isinstance(part, Keys) and part.prefixes is first.prefixes for part in parts):
-        files = np.concatenate([part.files for part in parts])
-        return Keys(first.prefixes, files, np.concatenate([part.numbers for part in parts]))
-    if all(isinstance(part, Paths) and part.names is first.names for part in parts):
-        return Paths(
-            first.prefix, first.names, first.bounds, np.concatenate([p.rows for p in parts])
-        )
-    return list(chain.from_iterable(parts))
+    alike = isinstance(first, Compact) and all(type(part) is type(first) for part in parts)
+    joined = first.followed_by(parts[1:]) if alike else None
+    return list(chain.from_iterable(parts)) if joined is None else joined
 
 
-def nbytes(column: Column) -> int:
-    """Roughly the memory that a column holds. A list is judged by its first item."""
+def row_bytes(column: Column) -> np.ndarray | int:
+    """Roughly the memory that each row holds."""
     if isinstance(column, np.ndarray):
-        return column.nbytes
-    if isinstance(column, Blobs):
-        return int(column.sizes.sum())
-    first = column[0] if isinstance(column, list) and column else None
-    return len(column) * (len(first) if isinstance(first, bytes) else getattr(first, "nbytes", 64))
+        return column.nbytes // max(1, len(column))
+    if isinstance(column, Compact):
+        return column.row_bytes()
+    return np.fromiter(map(size_of, column), np.int64, len(column))

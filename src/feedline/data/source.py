@@ -10,10 +10,14 @@ In a batch, a list of numbers or arrays is stacked unless its field is in `ragge
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
 
 import numpy as np
 
 from feedline.data.chunk import Chunk
+from feedline.errors import FeedlineError
+
+_MOST_COUNTED = 4 << 30  # Bytes. An error must not wait for a whole large stream.
 
 
 class Source(ABC):
@@ -23,6 +27,8 @@ class Source(ABC):
     """Fields of variable length: lists in a batch, unless it has a `pad_value` for them."""
     remote: bool = False
     """Whether reading mostly waits for a network, so that more reads should be in flight."""
+    folder: str = ""
+    """Where the relative paths in its samples start from: the current folder when it was made."""
 
     @abstractmethod
     def describe(self) -> str:
@@ -35,6 +41,10 @@ class Source(ABC):
         It is the same after the data is moved or copied, and differs for other data or another
         order of samples. It is stored in states, so its value must never change between releases.
         """
+
+    def content(self) -> str:
+        """A digest of what `fingerprint` overlooks. States store it too, from version 2 on."""
+        return ""
 
 
 class Indexed(Source):
@@ -74,3 +84,13 @@ class Stream(Source):
         Under `Dataset.shuffle`, `shuffle(n)` gives this epoch's permutation of `n` files; without
         it, samples come in stored order. Closing the generator ends any threads that it started.
         """
+
+    def count(self, most: int) -> int:
+        """A number of samples that an epoch has at least. It need not go past `most`."""
+        samples = held = 0
+        with closing(self.read(None)) as chunks, suppress(FeedlineError):
+            for chunk in chunks:
+                samples, held = samples + len(chunk), held + int(chunk.slot_bytes().sum())
+                if samples >= most or held > _MOST_COUNTED:
+                    break
+        return samples

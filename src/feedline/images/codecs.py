@@ -1,30 +1,147 @@
-"""Encoded or decoded images to views of them: the native decoder where it can, else Pillow."""
+"""The codec interface, and its two implementations: the native JPEG decoder and Pillow."""
 
 import math
-import warnings
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
-from weakref import WeakValueDictionary
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
 from feedline._native import images as native
-from feedline._native.work import Call
+from feedline.data import buffers
+from feedline.data.chunk import drop_frames
 from feedline.data.columns import Blobs
 from feedline.errors import DataError
 from feedline.images import layout
-from feedline.images.files import Heads
+from feedline.images.files import Files, Heads
+from feedline.images.forms import Form
 from feedline.images.layout import Decoding, Style
-from feedline.images.pixels import WRITABLE, Images, cast, dtype_of, native_style, paint
+from feedline.images.pixels import WRITABLE, Arrays, cast, dtype_of, native_style, paint
 
 if TYPE_CHECKING:
     from feedline.images.pillow import Picture
 
 SeekCache = native.SeekCache
 
-_warned: WeakValueDictionary[int, Decoding] = WeakValueDictionary()
+Statuses = dict[int, Exception | None]
+"""The rows that are not done, by their place among those given. `None` declines a row, so that the
+next codec takes it. `files.Changed` has it planned again, and any other error makes it bad."""
+
+_NO_IDS = np.empty(0, np.int64)
+
+
+@dataclass(slots=True)
+class Headers:
+    """What probing finds out about each file."""
+
+    sizes: np.ndarray
+    """`[2, n]` heights and widths after decoding."""
+    rotated: np.ndarray
+    """Whether the EXIF orientation is 2 to 8, applied or not."""
+    forms: dict[int, Form] = field(default_factory=dict)
+    """By row, where the file and not the op decides."""
+
+    @classmethod
+    def blank(cls, count: int) -> "Headers":
+        headers = cls(np.empty((2, count), np.int32), np.empty(count, bool))
+        headers.sizes.fill(1)
+        headers.rotated.fill(False)  # `np.zeros` would hand over the GIL.
+        return headers
+
+
+class Codec(Protocol):
+    """It is made for the files of one chunk. `rows` are int64 numbers among them."""
+
+    name: str
+    """Of its counter in `stats()`."""
+
+    def probe(self, rows: np.ndarray, headers: Headers) -> Statuses:
+        """Reads the headers, which is all that geometry ops need."""
+
+    def render(self, rows: np.ndarray, views: np.ndarray, style: Style, out: Arrays) -> Statuses:
+        """Writes a view of each row into `out`. Threads may render different rows at once."""
+
+
+class JpegCodec:
+    """Baseline JPEGs, of which it decodes only the window."""
+
+    name = "native"
+
+    def __init__(
+        self,
+        files: Files,
+        decoding: Decoding,
+        seek: SeekCache | None = None,
+        ids: np.ndarray = _NO_IDS,
+    ) -> None:
+        contents, self._decoding = files.contents, decoding
+        held: Any = contents.files if isinstance(contents, Heads) else contents
+        if not isinstance(contents, Heads):
+            held = contents.arrays if isinstance(contents, Blobs) else tuple(contents)
+        self._applies = decoding.dtype == "uint8" and not decoding.mask
+        options = bool(decoding.orient), bool(decoding.reduce), decoding.fast_dct
+        self.jpegs = native.Jpegs(held, *options, seek, ids)
+
+    def probe(self, rows: np.ndarray, headers: Headers) -> Statuses:
+        if not self._applies:
+            return dict.fromkeys(range(len(rows)))
+        limit = min(int(self._decoding.max_pixels), 1 << 32)
+        return dict.fromkeys(self.jpegs.probe(rows, limit, headers.sizes, headers.rotated))
+
+    def render(self, rows: np.ndarray, views: np.ndarray, style: Style, out: Arrays) -> Statuses:
+        if not self._applies:
+            return dict.fromkeys(range(len(rows)))
+        if dtype_of(out) in WRITABLE:
+            return dict.fromkeys(self.jpegs.render(rows, views, native_style(style), out))
+        floats = [np.zeros(target.shape, np.float32) for target in out]
+        statuses = self.render(rows, views, style, floats)
+        for values, target in zip(floats, out, strict=True):
+            target[...] = cast(values, target.dtype)
+        return statuses
+
+
+class PillowCodec:
+    """Every other image. It declines nothing, and so says what is wrong with a bad file."""
+
+    name = "pillow"
+
+    def __init__(self, files: Files, decoding: Decoding) -> None:
+        self._files, self._decoding = files, decoding
+        self._pictures: dict[int, Picture] = {}
+
+    def probe(self, rows: np.ndarray, headers: Headers) -> Statuses:
+        statuses: Statuses = {}
+        for place, row in enumerate(rows.tolist()):
+            buffers.charge(self._files.size(row))
+            try:
+                picture = self._pictures[row] = self._open(row)
+            except DataError as error:
+                statuses[place] = _without_frames(error)
+                continue
+            size = picture.height, picture.width
+            turned = self._decoding.orient and picture.orientation >= 5
+            headers.sizes[:, row] = size[::-1] if turned else size
+            headers.rotated[row] = picture.orientation > 1
+            if self._decoding.mask and picture.mask_dtype != np.uint8:
+                headers.forms[row] = Form(1, picture.mask_dtype, flat=True)
+        return statuses
+
+    def render(self, rows: np.ndarray, views: np.ndarray, style: Style, out: Arrays) -> Statuses:
+        statuses: Statuses = {}
+        inside = views.copy()
+        inside[:, [layout.TOP, layout.LEFT]] = 0
+        windows = views[:, : layout.WIDTH + 1].tolist()
+        for place, row in enumerate(rows.tolist()):
+            try:
+                picture = self._pictures.pop(row, None) or self._open(row)
+                pixels = picture.decode(self._decoding, tuple(windows[place]))
+            except DataError as error:
+                statuses[place] = _without_frames(error)
+            else:
+                paint([pixels], inside[place : place + 1], style, [out[place]])
+        return statuses
+
+    def _open(self, row: int) -> "Picture":
+        return _picture(self._files.contents[row], self._decoding.max_pixels)
 
 
 class ImageInfo(NamedTuple):
@@ -37,36 +154,6 @@ class ImageInfo(NamedTuple):
     orientation: int
 
 
-@dataclass
-class Opened:
-    """Encoded images whose headers have been read."""
-
-    encoded: Sequence[bytes]
-    decoding: Decoding
-    sizes: np.ndarray
-    """Height and width after decoding, or 1 x 1 for a row in `errors`."""
-    rotated: np.ndarray
-    """Whether the EXIF orientation is 2 to 8, applied or not."""
-    dtypes: list[np.dtype]
-    dtype: np.dtype
-    channels: int
-    jpegs: native.Jpegs | None = None
-    errors: dict[int, Exception] = field(default_factory=dict)
-    pictures: dict[int, "Picture"] = field(default_factory=dict)
-    """The rows that go to Pillow."""
-
-    def __len__(self) -> int:
-        return len(self.sizes)
-
-
-class Rendered(NamedTuple):
-    """Failures by row, and the number of images decoded on each path."""
-
-    errors: dict[int, Exception]
-    native: int = 0
-    pillow: int = 0
-
-
 def describe_image(data: bytes) -> ImageInfo:
     """Reads an image's header, or raises `DataError` with the reason why it cannot."""
     picture = _picture(data, math.inf)
@@ -75,134 +162,12 @@ def describe_image(data: bytes) -> ImageInfo:
     )
 
 
-def open_images(encoded: Sequence[bytes], decoding: Decoding) -> Opened:
-    """Reads the headers, which is all that geometry ops need."""
-    count = len(encoded)
-    dtype = np.dtype(decoding.dtype)
-    channels = 1 if decoding.mask else decoding.channels
-    sizes, rotated = np.empty((count, 2), np.int32), np.empty(count, bool)
-    sizes.fill(1)
-    rotated.fill(False)  # `np.zeros` would hand over the GIL.
-    opened = Opened(encoded, decoding, sizes, rotated, [dtype] * count, dtype, channels)
-    declined: Sequence[int] = range(count)
-    if decoding.native:
-        limit = min(int(decoding.max_pixels), 1 << 32)
-        opened.jpegs = native.Jpegs(_files(encoded), bool(decoding.orient), limit, sizes, rotated)
-        declined = opened.jpegs.declined
-    for row in declined:
-        try:
-            picture = opened.pictures[row] = _picture(encoded[row], decoding.max_pixels)
-        except DataError as error:
-            opened.errors[row] = error
-            continue
-        size = (picture.height, picture.width)
-        sizes[row] = size[::-1] if decoding.orient and picture.orientation >= 5 else size
-        rotated[row] = picture.orientation > 1
-        if decoding.mask:
-            opened.dtypes[row] = picture.mask_dtype
-            opened.dtype = np.promote_types(opened.dtype, picture.mask_dtype)
-        elif picture.deep and dtype == np.uint8:
-            _warn_of_lost_bits(decoding)
-    return opened
-
-
-class Painting:
-    """A view of each image, to be written all at once or a run of rows at a time."""
-
-    def __init__(
-        self,
-        images: Opened | Images,
-        views: np.ndarray,
-        style: Style,
-        dtype: np.dtype,
-        seek: tuple[SeekCache, np.ndarray] | None = None,
-    ) -> None:
-        self._images, self._style = images, style
-        self._views = np.ascontiguousarray(views, np.int32)
-        self._decode: Callable[[Images, int], list[int]] | None = None
-        """The native part of `write`. It returns the rows that turned out to be irregular."""
-        self.call: Callable[[np.ndarray, int, int], Call] | None = None
-        """The same, in some number of parts for a pool to run, if it needs no Python."""
-        if isinstance(images, Opened) and (jpegs := images.jpegs):
-            reduce = bool(images.decoding.reduce)
-            jpegs.aim(self._views, native_style(style), reduce, *(seek or (None, None)))
-            if dtype in WRITABLE:
-                self._decode, self.call = jpegs.decode, jpegs.call
-            else:
-                self._decode = partial(_through_floats, jpegs)
-
-    def write(self, out: Images, first: int = 0) -> Rendered:
-        """Fills `out`, which has the final dtype, from row `first` on.
-
-        Rows that fail are reported, and what they leave in `out` is undefined.
-        """
-        images, span = self._images, range(first, first + len(out))
-        if not isinstance(images, Opened):
-            rows = slice(span.start, span.stop)
-            paint(images[rows], self._views[rows], self._style, out)
-            return Rendered({})
-        errors = {row: error for row, error in images.errors.items() if row in span}
-        others = [row for row in images.pictures if row in span]
-        if self._decode and len(others) + len(errors) < len(span):
-            others += self._decode(out, first)
-        decoded = len(span) - len(errors) - len(others)
-        for row in others:
-            try:
-                _through_pillow(images, row, self._views[row].copy(), self._style, out[row - first])
-            except DataError as error:
-                errors[row] = error
-        return Rendered(errors, decoded, len(span) - len(errors) - decoded)
-
-
-def render(
-    images: Opened | Images,
-    views: np.ndarray,
-    style: Style,
-    out: Images,
-    seek: tuple[SeekCache, np.ndarray] | None = None,
-) -> Rendered:
-    """Writes each image's view into `out`. See `Painting`."""
-    if not len(views):
-        return Rendered({})
-    return Painting(images, views, style, dtype_of(out), seek).write(out)
-
-
-def _files(encoded: Sequence[bytes]) -> Any:
-    if isinstance(encoded, Heads):
-        return encoded.files
-    return encoded.arrays if isinstance(encoded, Blobs) else tuple(encoded)
-
-
-def _through_floats(jpegs: native.Jpegs, out: Images, first: int) -> list[int]:
-    """`jpegs.decode`, for a dtype that the kernels lack."""
-    floats = [np.zeros(target.shape, np.float32) for target in out]
-    irregular = jpegs.decode(floats, first)
-    for values, target in zip(floats, out, strict=True):
-        target[...] = cast(values, target.dtype)
-    return irregular
-
-
-def _through_pillow(
-    images: Opened, row: int, view: np.ndarray, style: Style, out: np.ndarray
-) -> None:
-    decoding = images.decoding
-    picture = images.pictures.get(row) or _picture(images.encoded[row], decoding.max_pixels)
-    pixels = picture.decode(decoding, tuple(view[: layout.WIDTH + 1].tolist()))
-    view[layout.TOP] = view[layout.LEFT] = 0
-    paint([pixels.astype(images.dtype, copy=False)], view[None], style, [out])
-
-
 def _picture(data: bytes, max_pixels: float) -> "Picture":
     from feedline.images.pillow import Picture
 
     return Picture(data, max_pixels)
 
 
-def _warn_of_lost_bits(decoding: Decoding) -> None:
-    """Once for each decoding step, whatever the warning filters are."""
-    if id(decoding) not in _warned:
-        _warned[id(decoding)] = decoding
-        warnings.warn(
-            '16-bit images are cut to their high byte. Decode(dtype="uint16") keeps all the bits.',
-            stacklevel=1,
-        )
+def _without_frames(error: Exception) -> Exception:
+    drop_frames(error)
+    return error

@@ -1,20 +1,26 @@
-"""Image files, of which only the header is read ahead."""
+"""The encoded images of a column. Of a local file, only the header is read ahead."""
 
+import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from feedline._native import files as native
-from feedline.data.columns import Blobs
-from feedline.io.storage import errors_by_row, local_names, read_identified
+from feedline.data import buffers
+from feedline.data.chunk import Errors
+from feedline.data.columns import Blobs, Paths
+from feedline.errors import DataError, UsageError
+from feedline.io import storage
+from feedline.names import is_remote
 
 # A file in the page cache opens in a few microseconds. A slower one is not worth opening twice.
 _SLOW_SECONDS = 50e-6
+_NO_LIMIT = 1 << 62
 
 
-class StaleError(Exception):
-    """A file has changed since its head was read. It is not a bad file, only one to read again."""
+class Changed(DataError):
+    """A file no longer has the header that was read. Its sample is planned again."""
 
 
 class Heads(Sequence[bytes]):
@@ -28,16 +34,93 @@ class Heads(Sequence[bytes]):
 
     def __getitem__(self, row: Any) -> Any:
         if (content := self.files.whole(row)) is None:
-            raise StaleError
+            raise Changed("the file keeps changing while it is being read.")
         return content
 
 
-def read_heads(
-    paths: Sequence[str], most: int
-) -> tuple[Blobs | Heads, dict[int, Exception], np.ndarray]:
-    """`read_identified`, less what follows a JPEG's header. `MemoryError` past `most` bytes."""
-    if (names := local_names(paths)) is None:
-        return read_identified(paths)
-    hashes = np.empty(len(paths), np.int64)
-    files, statuses = native.read_heads(names, _SLOW_SECONDS, most, hashes)
-    return Heads(files), errors_by_row(statuses, paths), hashes
+class Files(NamedTuple):
+    contents: Sequence[bytes]
+    errors: Errors
+    origins: Sequence[str]
+    """By row, the path of the image, or else its sample's key."""
+    hashes: np.ndarray | None = None
+    """Of each path, where reading has made them."""
+
+    def size(self, row: int) -> int:
+        contents = self.contents
+        if isinstance(contents, Heads):
+            return contents.files.size(row)
+        return int(contents.sizes[row]) if isinstance(contents, Blobs) else len(contents[row])
+
+    def identities(self, field: str) -> np.ndarray:
+        """What the seek index knows each image by. A clash costs time, never a wrong pixel."""
+        if self.hashes is not None:
+            return self.hashes
+        return np.fromiter(map(hash, self.origins), np.int64, len(self.origins)) ^ hash(field)
+
+
+def open_column(values: Any, keys: Any, field: str, folder: str) -> Files:
+    """A column of paths or encoded bytes. Relative paths start from `folder`."""
+    kinds = None if isinstance(values, Blobs | Paths) else set(map(type, values))
+    if isinstance(values, Blobs) or kinds == {bytes}:
+        return Files(values, {}, keys)
+    if isinstance(values, Paths) or kinds == {str}:
+        return read_heads(values, folder)
+    return _gather(list(values), list(keys), field, folder)
+
+
+def read_heads(paths: Sequence[str], folder: str = "") -> Files:
+    """Local files up to the end of a JPEG's header. With a URL among them, all are read whole."""
+    addresses = under(folder, paths)
+    if (names := storage.local_names(addresses)) is None:
+        blobs, errors, hashes = storage.read_identified(addresses)
+        buffers.charge(int(min(blobs.data.nbytes, buffers.room())))  # Too late to refuse them.
+        return Files(blobs, errors, paths, hashes)
+    hashes, room = np.empty(len(paths), np.int64), buffers.room()
+    try:
+        heads, statuses = native.read_heads(names, _SLOW_SECONDS, int(min(room, _NO_LIMIT)), hashes)
+    except MemoryError:
+        if room < _NO_LIMIT:
+            raise buffers.OverLimit from None
+        raise
+    buffers.charge(heads.nbytes)
+    return Files(Heads(heads), storage.errors_by_row(statuses, paths), paths, hashes)
+
+
+def under(folder: str, paths: Sequence[str]) -> Sequence[str]:
+    """The paths, with the relative ones starting from `folder`."""
+    if not folder:
+        return paths
+
+    def joined(path: str) -> str:
+        return path if is_remote(path) else os.path.join(folder, path)
+
+    if isinstance(paths, Paths):
+        return Paths(joined(paths.prefix), paths.names, paths.bounds, paths.rows)
+    return [path if path[:1] in "/" else joined(path) for path in paths]
+
+
+def _gather(values: list[Any], origins: list[str], field: str, folder: str) -> Files:
+    """Any mix of paths and bytes."""
+    errors: Errors = {}
+    rows: list[int] = []
+    for row, value in enumerate(values):
+        values[row] = b""
+        if isinstance(value, str | os.PathLike):
+            origins[row] = os.fsdecode(value)
+            rows.append(row)
+        elif isinstance(value, np.ndarray) and value.ndim > 1:
+            errors[row] = UsageError(
+                f'{origins[row]}: "{field}" already holds pixels, {value.dtype} {value.shape}. '
+                "Remove the op that decodes it."
+            )
+        elif isinstance(value, bytes | bytearray | memoryview | np.ndarray):
+            values[row] = bytes(value)
+        else:
+            errors[row] = DataError(f'"{field}" is {value!r:.60}, not a path or encoded bytes.')
+    if rows:
+        contents, failed = storage.read_files(under(folder, [origins[row] for row in rows]))
+        errors.update((rows[i], error) for i, error in failed.items())
+        for row, content in zip(rows, contents, strict=True):
+            values[row] = content
+    return Files(values, errors, origins)

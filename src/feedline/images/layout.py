@@ -15,6 +15,8 @@ OUT_TOP, OUT_LEFT, OUT_HEIGHT, OUT_WIDTH = 7, 8, 9, 10
 MIRROR_AFTER = 11
 VIEW_COLUMNS = 12
 
+MOST_CHANNELS = 4
+"""Of one call of a kernel."""
 METHODS = ("nearest", "bilinear", "bicubic")
 
 
@@ -49,8 +51,5 @@ class Decoding:
     reduce: bool = False
     """Allow scaling inside the DCT where the view shrinks the image a lot."""
     max_pixels: int = 1 << 28
-
-    @property
-    def native(self) -> bool:
-        """Whether the native decoder can give this."""
-        return self.dtype == "uint8" and not self.mask
+    fast_dct: bool = False
+    """TensorFlow's pixels of a JPEG rather than Pillow's."""

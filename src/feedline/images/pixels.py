@@ -10,7 +10,8 @@ from feedline.errors import UsageError
 from feedline.images import layout
 from feedline.images.layout import Style
 
-Images = np.ndarray | list[np.ndarray]
+Arrays = np.ndarray | list[np.ndarray]
+"""Images as `[height, width, channels]`, stacked or in a list."""
 
 READABLE = frozenset(map(np.dtype, ("uint8", "uint16", "float32")))
 WRITABLE = READABLE | {np.dtype("float16")}
@@ -39,17 +40,23 @@ def native_style(style: Style) -> native.Style:
     )
 
 
-def dtype_of(images: Images) -> np.dtype:
+def dtype_of(images: Arrays) -> np.dtype:
     return (images[0] if isinstance(images, list) else images).dtype
 
 
-def paint(images: Images, views: np.ndarray, style: Style, out: Images) -> None:
+def paint(images: Arrays, views: np.ndarray, style: Style, out: Arrays) -> None:
     """Writes each image's view into `out`."""
-    if dtype_of(images) in READABLE and dtype_of(out) in WRITABLE:
-        native.paint(images, views, native_style(style), out)
+    if not len(views):
         return
-    for image, view, target in zip(images, views, out, strict=True):
-        target[...] = cast(_values(_geometry(image, view, style), style), target.dtype)
+    if (channels := images[0].shape[2]) > layout.MOST_CHANNELS:
+        for start in range(0, channels, layout.MOST_CHANNELS):
+            some = np.s_[..., start : start + layout.MOST_CHANNELS]
+            paint([image[some] for image in images], views, style, [image[some] for image in out])
+    elif dtype_of(images) in READABLE and dtype_of(out) in WRITABLE:
+        native.paint(images, views, native_style(style), out)
+    else:
+        for image, view, target in zip(images, views, out, strict=True):
+            target[...] = cast(_values(_geometry(image, view, style), style), target.dtype)
 
 
 def cast(values: np.ndarray, dtype: np.dtype) -> np.ndarray:

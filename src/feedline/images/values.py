@@ -1,13 +1,13 @@
 """How pixels are written: what any run of value ops folds into."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
 from feedline.errors import UsageError
+from feedline.images.forms import Layout, is_planar
+from feedline.images.pixels import cast
 
-Layout = Literal["first", "last"]
 Numbers = tuple[float, ...]
 
 
@@ -23,6 +23,8 @@ class Values:
     layout: Layout | None = None
     sums: int = 0
     """How many arithmetic ops are folded in. Any makes the result float32, before the cast."""
+    expects_unit_range: bool = False
+    """The first of them has statistics of values in 0..1."""
 
     def dtype(self, source: np.dtype) -> np.dtype:
         return np.dtype(self.cast or (np.float32 if self.sums else source))
@@ -50,3 +52,39 @@ class Values:
             scale=swap(self.scale),
             offset=swap(self.offset),
         )
+
+    def check(self, channels: int, dtype: np.dtype) -> None:
+        """Refuses input that these values were not meant for. The caller names the field."""
+        count = max(len(self.scale), len(self.offset))
+        if count not in (1, channels):
+            raise UsageError(f"has {channels} channel(s), but its ops give values for {count}.")
+        if self.expects_unit_range and dtype == np.uint8:
+            raise UsageError(
+                "is uint8, 0..255, but Normalize has a mean and std for values in 0..1. Put "
+                'Rescale(1 / 255) before it, or Cast("float32") if the values are right.'
+            )
+
+    def of_array(self, array: np.ndarray, hint: Layout | None) -> np.ndarray:
+        """The result for rows that are no images, such as numbers or vectors."""
+        if self.layout and array.ndim < 4:
+            raise UsageError(f"has the shape {array.shape[1:]}, so it has no channels to move.")
+        planar = is_planar(array.shape[1:], hint)
+        array = np.moveaxis(array, 1, -1) if planar else array
+        channels = array.shape[-1] if array.ndim > 1 else 1
+        self.check(channels, array.dtype)
+        if self.standardize and array.ndim == 1:
+            raise UsageError(
+                "is one number, which Standardize would make 0, as it works within each sample. "
+                "Use Normalize(mean, std)."
+            )
+        if self.standardize and array.size:
+            axes, floor = tuple(range(1, array.ndim)), array[0].size ** -0.5
+            array = array - array.mean(axes, np.float64, keepdims=True)
+            array = array / np.maximum(array.std(axes, keepdims=True), floor)
+        if self.reverse_channels and channels >= 3:
+            array = array[..., [2, 1, 0, *range(3, channels)]]
+        if self.sums:
+            array = (array * np.array(self.scale) + np.array(self.offset)).astype(np.float32)
+        if self.layout == "first" or (planar and not self.layout):
+            array = np.moveaxis(array, -1, 1)
+        return np.ascontiguousarray(cast(array, self.dtype(array.dtype)))

@@ -1,6 +1,6 @@
 """What to take from each image of a chunk: the description that geometry ops update."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -62,7 +62,9 @@ class Views:
     """
 
     passes: list[Pass]
-    boxes: Boxes | None = field(default=None)
+    boxes: Boxes | None = None
+    padded: np.ndarray | None = None
+    """The images whose padding has forced another pass on all, if the others needed none."""
 
     @property
     def sizes(self) -> np.ndarray:
@@ -127,7 +129,10 @@ class Views:
         now = self.passes[-1]
         table = now.table
         corner, size = table[_OUT_CORNER], table[_OUT_SIZE]
-        if now.method or not (inside or ((corner >= 0) & (corner + size <= table[_SIZE])).all()):
+        padded = not inside and ((corner < 0) | (corner + size > table[_SIZE])).any(axis=0)
+        if now.method or np.any(padded):
+            if not (now.method or np.all(padded)):
+                self.padded = np.asarray(padded)
             self.passes.append(Pass.whole(size))
             return self.passes[-1]
         table[_CORNER] += corner

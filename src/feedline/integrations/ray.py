@@ -11,8 +11,8 @@ import ray
 from ray.data.block import BlockAccessor, BlockMetadata
 
 from feedline import arguments
-from feedline.data import columns
 from feedline.data.columns import Compact
+from feedline.data.ownership import size_of
 from feedline.errors import UsageError
 from feedline.loader import Loader
 
@@ -28,7 +28,7 @@ def _batches(loader: Loader) -> Iterator[dict[str, Any]]:
     values = iter(loader)
     for value in values:
         if loader._plan.batch is None:
-            size = sum(columns.nbytes([item]) for item in value.values())
+            size = size_of(value)
             samples = [value, *islice(values, _BLOCK_BYTES // max(size, 1 << 10))]
             yield {name: [sample[name] for sample in samples] for name in value}
         else:

@@ -10,11 +10,11 @@ from numpy.typing import DTypeLike
 from feedline import arguments
 from feedline.errors import UsageError
 from feedline.images.layout import Decoding
-from feedline.ops.base import Op
+from feedline.ops.base import DecodeOp
 
 
 @dataclass(frozen=True)
-class Decode(Op):
+class Decode(DecodeOp):
     """Decodes a path or encoded bytes to `[height, width, channels]`, bit for bit as Pillow does.
 
     Attributes:
@@ -59,9 +59,13 @@ class Decode(Op):
             max_pixels=self.max_pixels,
         )
 
+    @property
+    def doubts_rotation(self) -> bool:
+        return self.orient is None
+
 
 @dataclass(frozen=True)
-class DecodeMask(Op):
+class DecodeMask(DecodeOp):
     """Decodes a mask to class numbers, `[height, width]`: palette indices, never colours.
 
     Example:

@@ -7,12 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from feedline import arguments
+from feedline.data import buffers
+from feedline.data.chunk import Chunk, Errors
 from feedline.errors import DataError
-from feedline.ops.base import Op
+from feedline.ops.base import ChunkOp
+from feedline.order.randomness import ChunkRandom
 
 
 @dataclass(frozen=True)
-class OneHot(Op):
+class OneHot(ChunkOp):
     """Turns a label into a float32 vector with a 1 at that place. One out of range is an error.
 
     `classes` is their number, or the list of their names.
@@ -28,16 +31,35 @@ class OneHot(Op):
         count = len(self.classes) if isinstance(self.classes, list | tuple) else self.classes
         self._set(classes=arguments.whole("classes", count))
 
-    def encode(self, labels: np.ndarray) -> tuple[np.ndarray, dict[int, Exception]]:
-        """The vectors for `labels`, which has a row per sample, and the errors by row.
+    def apply(self, chunk: Chunk, rng: ChunkRandom) -> Chunk:
+        labels = chunk.columns[self.field]
+        if isinstance(labels, np.ndarray) and labels.dtype.kind in "biuf":
+            hot, errors = self._encode(labels)
+            return chunk.replacing({self.field: hot}).fail(errors)
+        # Labels that came one by one may differ in shape and in type.
+        vectors, errors = [], {}
+        for row, label in enumerate(labels):
+            hot = np.asarray(label)[None]
+            if hot.dtype.kind in "biuf":
+                hot, failed = self._encode(hot)
+            else:
+                failed = {0: DataError(f"{self} needs a number, not {label!r}.")}
+            vectors.append(hot[0])
+            if failed:
+                errors[row] = failed[0]
+        return chunk.replacing({self.field: vectors}).fail(errors)
 
-        Internal: see docs/architecture.md.
-        """
+    def _encode(self, labels: np.ndarray) -> tuple[np.ndarray, Errors]:
         assert isinstance(self.classes, int)
-        hot = labels[..., None] == np.arange(self.classes)
-        good = hot.any(axis=-1).reshape(len(labels), -1)
-        errors: dict[int, Exception] = {}
-        for row in np.flatnonzero(~good.all(axis=1)).tolist():
-            label = np.ravel(labels[row])[good[row].argmin()]
-            errors[row] = DataError(f"{self.field} {label} is not one of 0 to {self.classes - 1}.")
-        return hot.astype(np.float32), errors
+        flat = labels.ravel()
+        good = (flat >= 0) & (flat < self.classes)
+        if flat.dtype.kind == "f":
+            good &= flat == np.floor(flat)
+        hot = buffers.empty((len(flat), self.classes), np.float32)
+        hot.fill(0)
+        hot[good, flat[good].astype(np.int64)] = 1
+        errors: Errors = {}
+        for place in np.flatnonzero(~good)[::-1].tolist():
+            reason = f"{self.field} {flat[place]} is not one of 0 to {self.classes - 1}."
+            errors[place * len(labels) // len(flat)] = DataError(reason)
+        return hot.reshape(*labels.shape, self.classes), errors

@@ -53,15 +53,11 @@ class Normalize(ValueOp):
         if len({np.size(self.mean), np.size(self.std)} - {1}) > 1:
             raise UsageError(f"mean {self.mean!r} and std {self.std!r} differ in length.")
 
-    @property
-    def expects_unit_range(self) -> bool:
-        """Whether these look like statistics of 0..1. Internal: see docs/architecture.md."""
-        mean, std = np.atleast_1d(self.mean), np.atleast_1d(self.std)
-        return bool(((mean > 0) & (mean <= 1) & (std <= 1)).all())
-
     def fold(self, values: Values) -> Values | None:
-        scale = 1 / np.atleast_1d(self.std)
-        return values.then(scale, -np.atleast_1d(self.mean) * scale)
+        mean, std = np.atleast_1d(self.mean), np.atleast_1d(self.std)
+        if not (values.sums or values.cast) and ((mean > 0) & (mean <= 1) & (std <= 1)).all():
+            values = replace(values, expects_unit_range=True)
+        return values.then(1 / std, -mean * (1 / std))
 
 
 @dataclass(frozen=True)
@@ -95,6 +91,10 @@ class Cast(ValueOp):
             raise UsageError(f'Cast needs a NumPy number type such as "float16", not {self.dtype}.')
         self._set(dtype=dtype.name)
 
+    @property
+    def truncates(self) -> bool:
+        return np.dtype(self.dtype).kind != "f"
+
     def fold(self, values: Values) -> Values | None:
         return None if values.cast else replace(values, cast=str(self.dtype))
 
@@ -118,6 +118,11 @@ class ChannelsFirst(ValueOp):
     Example:
         >>> photos.map(fl.Decode(), fl.Resize(224), fl.ChannelsFirst())
     """
+
+    @property
+    def reads(self) -> frozenset[str]:
+        # Decoding the image checks the shape that its mask has at that step.
+        return self.writes | ({"image"} if self.field == "mask" else set())
 
     def fold(self, values: Values) -> Values:
         return replace(values, layout="first")

@@ -6,10 +6,12 @@ from typing import Any
 from feedline.data.fingerprint import former
 from feedline.errors import UsageError
 
-VERSION = 1
+VERSION = 2
+"""Version 1 lacks `content`."""
 
 _OTHER = {
     "data": "it was saved for other data (samples were added, removed, renamed or relabelled)",
+    "content": "it was saved for other data (the values in its columns differ)",
     "order": "it was saved with other shuffle, sample, repeat, take or filter steps",
     "seed": "it was saved with seed={saved}, but this loader has seed={own}",
     "global_batch": (
@@ -33,11 +35,13 @@ def save(identity: Mapping[str, Any], epoch: int, step: int) -> dict[str, Any]:
 def load(identity: Mapping[str, Any], state: Mapping[str, Any]) -> tuple[int, int]:
     if not isinstance(state, Mapping) or "version" not in state:
         raise UsageError(f"This is not a loader's state_dict(): {state!r:.200}")
-    if state["version"] != VERSION:
+    if state["version"] not in (1, VERSION):
         raise UsageError(
             f"The state has format version {state['version']!r}, but this Feedline reads up to "
             f"version {VERSION}. Upgrade Feedline."
         )
+    if state["version"] == 1:
+        state = {**state, "content": identity["content"]}
     if missing := [name for name in [*_OTHER, "epoch", "step"] if name not in state]:
         raise UsageError(f"The state is incomplete: it lacks {missing}.")
     for name, message in _OTHER.items():

@@ -10,7 +10,7 @@ from feedline.ops.decode import Decode
 from feedline.ops.values import Cast, Normalize, Rescale, Standardize
 from feedline.plan.plan import Recipe
 from feedline.plan.steps import Batch, Function, Step, is_map
-from feedline.plan.tables import Concat, Read, Subset, Table
+from feedline.plan.tables import Gather, Read, Table
 
 _DOWN_TO_ONE = 1 / 127  # Scales up to this bring 0..255 to about 0..1 or -1..1.
 
@@ -61,6 +61,6 @@ def on_loader(recipe: Recipe, fields: Sequence[str] | None, framework: str) -> s
 
 
 def _gives_paths(base: Table | Stream) -> bool:
-    if isinstance(base, Subset | Concat):
+    if isinstance(base, Gather):
         return all(map(_gives_paths, base.parts))
     return isinstance(base, Read) and base.source.gives_paths

@@ -1,41 +1,29 @@
 """The fields that follow an image through geometry ops: its mask and its boxes."""
 
-import warnings
-from typing import Any
-
 import numpy as np
 
-from feedline.data.chunk import Chunk
+from feedline.data.chunk import Errors
 from feedline.data.columns import Column
-from feedline.errors import DataError, UsageError
+from feedline.errors import DataError
+from feedline.images.column import Images
 from feedline.images.views import Boxes
 
-Errors = dict[int, Exception]
 
-
-def is_encoded(value: Any) -> bool:
-    return isinstance(value, str | bytes) or hasattr(value, "__fspath__")
-
-
-def check_masks(masks: Column, sizes: np.ndarray) -> Errors:
-    """Masks that are not the size of their image."""
-    errors: Errors = {}
-    for row, (mask, (height, width)) in enumerate(zip(masks, sizes.T.tolist(), strict=True)):
-        shape = np.shape(mask)
-        if len(shape) >= 2 and shape[:2] != (height, width):
-            errors[row] = DataError(
-                f"the image is {height}x{width} (height x width), "
-                f"but its mask is {shape[0]}x{shape[1]}."
+def mask_errors(masks: Column, sizes: np.ndarray) -> Errors:
+    """Masks that are not the size of their image. One that is not decoded yet passes."""
+    if isinstance(masks, Images):
+        own = masks.sizes
+    else:
+        pairs = zip(map(np.shape, masks), sizes.T.tolist(), strict=True)
+        own = np.array([shape[:2] if len(shape) >= 2 else size for shape, size in pairs]).T
+    return {
+        row: DataError(
+            "the image is {}x{} (height x width), but its mask is {}x{}.".format(
+                *sizes[:, row], *own[:, row]
             )
-    return errors
-
-
-def require_decoded_masks(chunk: Chunk, op: object) -> None:
-    if is_encoded(chunk.columns["mask"][0]):
-        raise UsageError(
-            f"{chunk.columns['key'][0]}: the mask has to follow {op}, but is not decoded. "
-            "Put DecodeMask() before it."
         )
+        for row in np.flatnonzero((own != sizes).any(axis=0)).tolist()
+    }
 
 
 def rotated_errors(rotated: np.ndarray) -> Errors:
@@ -49,7 +37,7 @@ def rotated_errors(rotated: np.ndarray) -> Errors:
     }
 
 
-def gather_boxes(column: Column, sizes: np.ndarray) -> tuple[Boxes, Errors]:
+def gather_boxes(column: Column) -> tuple[Boxes, Errors]:
     errors: Errors = {}
     arrays = []
     for row, value in enumerate(column):
@@ -63,15 +51,23 @@ def gather_boxes(column: Column, sizes: np.ndarray) -> tuple[Boxes, Errors]:
         arrays.append(boxes.reshape(-1, 2, 2))
     corners = np.concatenate(arrays)
     owners = np.repeat(np.arange(len(arrays)), [len(boxes) for boxes in arrays])
-    # Boxes that an earlier crop has clipped to nothing say nothing about their unit.
-    solid = (corners[:, 1] > corners[:, 0]).all(axis=1) & (sizes[:, owners] > 1).all(axis=0)
-    if solid.any() and corners.min() >= 0 and corners.max() <= 1:
-        warnings.warn(
-            "All boxes lie in 0..1, but geometry ops take them as x0, y0, x1, y1 in pixels. "
-            "Multiply them by the image's width and height first.",
-            stacklevel=1,
-        )
     return Boxes(corners, owners), errors
+
+
+def unit_errors(boxes: Boxes, sizes: np.ndarray) -> Errors:
+    """Samples whose boxes are shares of the image's size."""
+    corners, owners = boxes.corners, boxes.owners
+    # A box that a crop has clipped to the corner, or to nothing, says nothing about its unit.
+    solid = (corners[:, 1] > corners[:, 0]).all(axis=1) & (corners[:, 0] > 0).any(axis=1)
+    in_pixels = owners[((corners < 0) | (corners > 1)).any(axis=(1, 2))]
+    relative = np.setdiff1d(owners[solid & (sizes[:, owners] > 1).all(axis=0)], in_pixels)
+    return {
+        row: DataError(
+            "all its boxes lie in 0..1, but geometry ops take x0, y0, x1, y1 in pixels. "
+            "Multiply them by the image's width and height first."
+        )
+        for row in relative.tolist()
+    }
 
 
 def scatter_boxes(boxes: Boxes, rows: int) -> list[np.ndarray]:

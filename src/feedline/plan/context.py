@@ -1,16 +1,11 @@
-"""What the stages of one chunk share with the run that they are part of."""
+"""What the stages of one task share with the run that they are part of."""
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from time import perf_counter
 
-import numpy as np
-
-from feedline.data import buffers
-from feedline.data.chunk import Chunk
 from feedline.images.codecs import SeekCache
 
 
@@ -18,38 +13,27 @@ class Cancelled(BaseException):
     """Unwinds a worker whose run has stopped. It passes through handlers for bad samples."""
 
 
-Destination = Callable[[str, tuple[int, ...], np.dtype], np.ndarray]
-"""Gives the array of this shape and dtype that a field of the chunk is written to."""
-
-
-def anywhere(name: str, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    return buffers.empty(shape, dtype)
-
-
 @dataclass(slots=True)
 class Context:
-    draws: np.ndarray
-    """The random key of each slot."""
+    folder: str
+    """Where relative paths start from."""
     stop: threading.Event = field(default_factory=threading.Event)
     seek: SeekCache | None = None
-    destination: Destination = anywhere
     seconds: dict[str, float] = field(default_factory=partial(defaultdict, float))
     """Time by stage."""
     counts: dict[str, int] = field(default_factory=partial(defaultdict, int))
-    """Images by decoder, `bytes` that stages held, and the `encoded` ones that a lot holds."""
-    head_bytes: int = 0
-    """If not 0, the decoder reads each photo's file itself. Their heads may take this much."""
-
-    def row_draws(self, chunk: Chunk) -> np.ndarray:
-        return self.draws[chunk.good_slots()] if chunk.failures else self.draws
-
-    def part(self, draws: np.ndarray) -> "Context":
-        """The context for other samples, whose result is not the chunk's final one."""
-        return replace(self, draws=draws, destination=anywhere)
+    """Images by codec."""
 
     def timing(self, name: str) -> "_Timing":
         """Counts the time in a `with` block for this stage, less what is counted inside it."""
         return _Timing(self.seconds, name)
+
+    def drain(self) -> tuple[dict[str, float], dict[str, int]]:
+        """The seconds and counts so far, which start again from nothing."""
+        drained = dict(self.seconds), dict(self.counts)
+        self.seconds.clear()
+        self.counts.clear()
+        return drained
 
     def check(self) -> None:
         if self.stop.is_set():

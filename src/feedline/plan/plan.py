@@ -10,12 +10,14 @@ from feedline.data.fingerprint import digest
 from feedline.data.source import Stream
 from feedline.order.permutation import Order
 from feedline.order.steps import Draw, Repeat, Shuffle, Take
+from feedline.plan.function_stage import FunctionStage
 from feedline.plan.planner import Planner
-from feedline.plan.stages import FunctionStage, Stage
+from feedline.plan.stages import Stage
 from feedline.plan.steps import (
     Batch,
     CacheStream,
     Filter,
+    Function,
     Step,
     Transform,
     is_map,
@@ -48,7 +50,7 @@ class Recipe:
         return ".".join([self.base.describe(), *map(spell, self.steps)])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Barrier:
     """A step that needs its samples transformed before it can tell what comes next."""
 
@@ -88,7 +90,7 @@ class Plan:
         for step in before[len(indexed) :]:
             if isinstance(step, Filter):
                 stages = planner.stages(pending)
-                self.flow.append(Barrier(stages, FunctionStage(step, planner.rank(step))))
+                self.flow.append(Barrier(stages, FunctionStage(step, planner.place(step))))
                 pending = []
             elif isinstance(step, CacheStream):
                 self.flow += [Barrier(planner.stages(pending), None), step]
@@ -99,6 +101,7 @@ class Plan:
                 self.flow.append(step)
         self.stages = planner.stages(pending)
         self.batch_stages = planner.stages([s for s in after if isinstance(s, Transform)])
+        self.has_functions = any(isinstance(step, Function) for step in recipe.steps)
         self._ordering = [step for step in before if not is_map(step)]
 
     def is_endless(self, flow: Sequence[Flow] | None = None) -> bool:

@@ -17,7 +17,7 @@ from feedline.ops.decode import DecodeMask
 from feedline.order.steps import Draw, Repeat, Shuffle, Take
 from feedline.plan.plan import Recipe
 from feedline.plan.steps import Batch, CacheStream, Function, Step, Transform, is_map, is_random
-from feedline.plan.tables import Mapped, Subset, Table
+from feedline.plan.tables import Table, mapped, select
 
 F = TypeVar("F", bound=Function)
 
@@ -82,7 +82,7 @@ def unordered(recipe: Recipe, method: str) -> tuple[Table, tuple[Transform, ...]
     if (reason := recipe.stream_reason()) or not isinstance(table, Table):
         raise NotIndexedError(f"{method}() needs random access, but {reason}.")
     if counts := [step.count for step in recipe.steps if isinstance(step, Take)]:
-        table = Subset(table, np.arange(min(len(table), *counts)))
+        table = select(table, np.arange(min(len(table), *counts)))
     return table, tuple(step for step in recipe.steps if isinstance(step, Transform))
 
 
@@ -91,7 +91,7 @@ def labels(table: Table, steps: Sequence[Transform], purpose: str) -> np.ndarray
     try:
         values = table.column("label", purpose)
     except UsageError:
-        values = Mapped(table, steps).column("label", purpose)
+        values = mapped(table, steps).column("label", purpose)
     if values.ndim != 1:
         raise UsageError(f"{purpose} needs one label a sample, not {values.shape[1:]} of them.")
     return values

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from feedline.data.chunk import Chunk
 from feedline.ops.base import Op
 from feedline.order.steps import Draw, Repeat, Shuffle, Take
 
@@ -38,7 +37,7 @@ class Filter(Function):
 class CacheStream:
     """`Dataset.cache` on a stream. On an indexed dataset it is a table."""
 
-    chunks: list[Chunk] | None = field(default=None, repr=False)
+    kept: list[Any] | None = field(default=None, repr=False)
     """Set by the first pass that reaches the end."""
 
     def __reduce__(self) -> tuple:

@@ -8,13 +8,13 @@ import numpy as np
 
 from feedline.data.chunk import Sample
 from feedline.errors import UsageError
+from feedline.images.forms import is_encoded
 from feedline.loader import Loader
 from feedline.ops.base import Op, ValueOp
 from feedline.ops.decode import Decode, DecodeMask
 from feedline.ops.labels import OneHot
 from feedline.ops.values import ChannelsLast
 from feedline.order.steps import Take
-from feedline.plan.annotations import is_encoded
 from feedline.plan.plan import Recipe
 from feedline.plan.steps import Batch, Function, Step
 from feedline.run.options import Options

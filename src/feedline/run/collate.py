@@ -8,8 +8,8 @@ import numpy as np
 from feedline.data import buffers
 from feedline.data.chunk import Chunk, Sample
 from feedline.data.columns import Column
+from feedline.data.ownership import owned
 from feedline.errors import DataError, UsageError
-from feedline.plan.stages import owned
 from feedline.plan.steps import Batch
 
 _NUMBERS = (np.ndarray, np.number, np.bool_, int, float, complex)
@@ -89,6 +89,16 @@ def _stack_arrays(name: str, arrays: list[np.ndarray], keys: Any, padding: Any) 
 def _fits(value: float, dtype: np.dtype) -> bool:
     low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     return low <= value <= high and value == int(value)
+
+
+def with_valid(batch: Sample, chunk: Chunk, size: int) -> Sample:
+    """A batch of `size` in which each good sample of the chunk has its own slot."""
+    if "valid" in batch:
+        raise UsageError('last="pad" adds the field "valid", but the samples already have one.')
+    if chunk.rows == size:
+        return batch | {"valid": np.ones(size, bool)}
+    slots = chunk.good_slots()
+    return spread(batch, slots, size) | {"valid": np.isin(np.arange(size), slots)}
 
 
 def spread(batch: Sample, slots: np.ndarray, size: int) -> Sample:

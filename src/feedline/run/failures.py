@@ -1,14 +1,14 @@
 """The bad samples that a loader passed over, and how many it may."""
 
+import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
+from feedline.data.source import Stream
 from feedline.errors import SampleError, UsageError
-
-if TYPE_CHECKING:
-    from feedline.plan.plan import Plan
+from feedline.plan.plan import Plan
 
 _FEWEST_ALLOWED = 10
+_COUNTED_AHEAD = 4  # So that a stream is counted a few times at most.
 PATIENCE = 10_000
 """Data without end is given up once this many samples, and two laps, have brought no good one."""
 
@@ -28,11 +28,13 @@ class Failures:
 class Tally:
     """The failures of one pass over the data. Under `repeat`, each lap has its own allowance."""
 
-    def __init__(self, most: float, plan: "Plan") -> None:
+    def __init__(self, most: float, plan: Plan) -> None:
         order = None if plan.is_stream else plan.order
         self._most, self._endless = most, plan.is_endless()
         self._lap = order.lap if order else None
         self._length = order.length if order else None
+        self._source, self._known = plan.base, plan.order.lap if plan.order else 0
+        """A stream is judged by the samples that go into it, as far as those can be counted."""
         self.count = 0
         # A stream's laps cannot be counted, so a sample that fails again counts once.
         self._keys: set[str] | None = set() if plan.is_stream and plan.repeats else None
@@ -47,7 +49,7 @@ class Tally:
         seen = min(seen, self._length or seen)
         allowed = self._most
         if isinstance(allowed, float):
-            allowed = max(_FEWEST_ALLOWED, int(allowed * (self._lap or seen)))
+            allowed = self._share(allowed, count, seen)
         allowed *= -(-seen // self._lap) if self._lap else 1
         if count > allowed:
             why = (
@@ -61,3 +63,11 @@ class Tally:
         return SampleError(
             latest.key, f"{latest.reason} {why} See loader.errors.", latest.__cause__
         )
+
+    def _share(self, share: float, count: int, seen: int) -> int:
+        def allowed() -> int:
+            return max(_FEWEST_ALLOWED, int(share * (self._lap or max(seen, self._known))))
+
+        if count > allowed() and share and isinstance(self._source, Stream):
+            self._known = self._source.count(math.ceil(_COUNTED_AHEAD * count / share))
+        return allowed()

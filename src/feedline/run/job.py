@@ -1,62 +1,73 @@
-"""The work of one epoch, without the threads: samples in, batches out."""
+"""The work of one epoch, without the threads: samples are read, planned and rendered."""
 
+import math
+import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
-from typing import Any, NamedTuple
+from functools import partial
 
 import numpy as np
 
 from feedline.converters.base import Converter
-from feedline.data import columns
-from feedline.data.chunk import Chunk, Misuse, Sample
-from feedline.errors import DataError, SampleError, UsageError
+from feedline.data.buffers import Meter, OverLimit
+from feedline.data.chunk import Chunk, MixedFields
+from feedline.data.columns import Rows
 from feedline.images.codecs import SeekCache
-from feedline.order import randomness
-from feedline.order.randomness import Purpose
+from feedline.images.files import Changed
 from feedline.plan import stages
-from feedline.plan.context import Cancelled, Context
-from feedline.plan.fused import FusedStage
+from feedline.plan.context import Context
 from feedline.plan.plan import Plan
-from feedline.plan.schedule import Schedule
-from feedline.plan.steps import Batch
+from feedline.plan.stages import Stage
 from feedline.plan.tables import Table
-from feedline.run.collate import collate, spread
-from feedline.run.sizing import Sizer
+from feedline.run.schedule import Schedule
+from feedline.run.sizing import PLANNING_LIMIT
 from feedline.run.stats import Recorder
 
-_MOST_ATTEMPTS = 64
+_REPLANS = 3  # Of a file that changes between its header and its pixels.
+
+Destinations = Callable[[int, str, tuple[int, ...], np.dtype], np.ndarray]
+"""A `stages.Destination` for the samples from some slot on."""
 
 
-class Piece(NamedTuple):
-    """The input of one chunk."""
+@dataclass(slots=True)
+class Selection:
+    """Samples that are still to be read."""
 
     samples: np.ndarray | Chunk
     """Indices in the table, or samples from a stream."""
     draws: np.ndarray
+    """The random key of each."""
 
-    def part(self, slots: slice) -> "Piece":
+    def __len__(self) -> int:
+        return len(self.draws)
+
+    def __getitem__(self, slots: Rows) -> "Selection":
         samples = self.samples
-        return Piece(
-            samples.take(slots) if isinstance(samples, Chunk) else samples[slots], self.draws[slots]
-        )
+        part = samples.take(slots) if isinstance(samples, Chunk) else samples[slots]
+        return Selection(part, self.draws[slots])
+
+    def frozen(self) -> "Selection":
+        """A copy to keep."""
+        samples = self.samples
+        return Selection(samples.frozen() if isinstance(samples, Chunk) else samples, self.draws)
 
 
 @dataclass(slots=True)
-class Outcome:
-    """What one step comes to."""
+class Planned:
+    """Samples that have been through all stages before the first that needs pixels."""
 
-    value: Any = None
-    """`None` if every sample was left out."""
-    samples: int = 0
-    failures: list[SampleError] = field(default_factory=list)
-    """One for each position whose own sample was bad."""
-    rejected: list[SampleError] = field(default_factory=list)
-    """Substitutes that were bad too."""
-    error: BaseException | None = None
-    """Ends the epoch."""
-    last: bool = False
+    selection: Selection
+    chunk: Chunk
+    stages: Sequence[Stage]
+    rest: Sequence[Stage]
+    """Those of `stages` that are left."""
+
+    def __len__(self) -> int:
+        return len(self.selection)
+
+    def __getitem__(self, slots: slice) -> "Planned":
+        return Planned(self.selection[slots], self.chunk.take(slots), self.stages, self.rest)
 
 
 @dataclass
@@ -72,163 +83,89 @@ class Job:
     recorder: Recorder = field(default_factory=Recorder)
     stop: threading.Event = field(default_factory=threading.Event)
 
-    def check(self) -> None:
-        if self.stop.is_set():
-            raise Cancelled
+    def __post_init__(self) -> None:
+        # Another machine may have the data under its own current folder.
+        self._folder = folder if os.path.isdir(folder := self.plan.base.folder) else ""
 
-    def context(self, draws: np.ndarray) -> Context:
-        return Context(draws, self.stop, self.seek)
+    def context(self) -> Context:
+        return Context(self._folder, self.stop, self.seek)
 
-    def report(self, context: Context, sizer: Sizer | None = None) -> None:
-        self.recorder.add_work(dict(context.seconds), dict(context.counts))
-        if sizer:
-            # Waiting for a network takes no longer for a large chunk than for a small one.
-            counts, reading = context.counts, context.seconds["read"]
-            seconds = sum(context.seconds.values()) - (reading if self.plan.base.remote else 0)
-            sizer.observe(len(context.draws), seconds, counts["bytes"], counts["encoded"], reading)
+    def prepare(
+        self, selection: Selection, steps: Sequence[Stage], context: Context
+    ) -> tuple[Planned, int]:
+        """Reads and plans as many of the first samples as fit one chunk. Also gives their bytes."""
+        while True:
+            context.check()
+            try:
+                with Meter(PLANNING_LIMIT if len(selection) > 1 else math.inf) as meter:
+                    chunk = self._read(selection, context)
+                    chunk, rest = stages.plan(steps, chunk, selection.draws, context)
+                return Planned(selection, chunk, steps, rest), meter.used
+            except (OverLimit, MixedFields):
+                if len(selection) < 2:
+                    raise
+            selection = selection[: len(selection) // 2]
 
-    def read(self, piece: Piece, context: Context) -> Chunk:
-        context.check()
-        if isinstance(piece.samples, Chunk):
-            context.counts["bytes"] += sum(map(columns.nbytes, piece.samples.columns.values()))
-            return piece.samples
+    def render(
+        self,
+        planned: Planned,
+        context: Context,
+        destinations: Destinations | None = None,
+        first: int = 0,
+        replans: int = _REPLANS,
+    ) -> Iterator[Chunk]:
+        """The finished samples, in parts that are bounded in bytes. `first` is the slot by which
+        `destinations` knows the first of them."""
+        start, selection = 0, planned.selection
+        for chunk in stages.transform(planned.rest, planned.chunk, selection.draws, context):
+            to = partial(destinations, first + start) if destinations else None
+            chunk = stages.render(chunk, context, to)
+            if chunk.failures:
+                own = selection[start : start + len(chunk)]
+                chunk = self._settle(chunk, own, planned.stages, context, replans)
+            start += len(chunk)
+            yield chunk
+            del chunk  # Before the next part takes its own memory.
+
+    def chunks(
+        self,
+        selection: Selection,
+        steps: Sequence[Stage],
+        context: Context,
+        replans: int = _REPLANS,
+    ) -> Iterator[Chunk]:
+        """`prepare` and `render`, on one thread."""
+        while len(selection):
+            planned, _ = self.prepare(selection, steps, context)
+            yield from self.render(planned, context, replans=replans)
+            selection = selection[len(planned) :]
+
+    def _read(self, selection: Selection, context: Context) -> Chunk:
+        if isinstance(selection.samples, Chunk):
+            return selection.samples
+        if not len(selection):
+            return Chunk({"key": []})
         assert isinstance(self.plan.base, Table)
-        return self.plan.base.read(piece.samples, context)
+        return self.plan.base.read(selection.samples, selection.draws, context)
 
-    def transform(self, piece: Piece, steps: Iterable[stages.Stage], context: Context) -> Chunk:
-        chunk = stages.run(steps, self.read(piece, context), context)
-        self.add_origins(chunk, piece)
-        return chunk
-
-    def add_origins(self, chunk: Chunk, piece: Piece) -> None:
-        """Makes each failure say where its sample is listed."""
-        table = self.plan.base
-        if isinstance(table, Table) and not isinstance(piece.samples, Chunk):
-            for slot, error in chunk.failures.items():
-                if origin := table.origin(int(piece.samples[slot])):
+    def _settle(
+        self,
+        chunk: Chunk,
+        selection: Selection,
+        steps: Sequence[Stage],
+        context: Context,
+        left: int,
+    ) -> Chunk:
+        """Plans changed files again, and makes each failure say where its sample is listed."""
+        failures, table = dict(chunk.failures), self.plan.base
+        if isinstance(table, Table) and not isinstance(selection.samples, Chunk):
+            for slot, error in failures.items():
+                if origin := table.origin(int(selection.samples[slot])):
                     reason = f"{error.reason.rstrip('.')} (listed at {origin})."
-                    chunk.failures[slot] = type(error)(error.key, reason, error.__cause__)
-
-    def batch(
-        self, step: int, chunk: Chunk, context: Context, spare: Callable[[], Piece]
-    ) -> Outcome:
-        """Applies the error policy to a step's samples, and makes the caller's value of them."""
-        outcome = Outcome()
-        batch = self.plan.batch
-        padded = batch is not None and batch.last == "pad"
-        if chunk.failures:
-            outcome.failures = [chunk.failures[slot] for slot in sorted(chunk.failures)]
-            if self.on_error == "raise" and not isinstance(outcome.failures[0], Misuse):
-                outcome.failures = [e for e in outcome.failures if not isinstance(e, Misuse)]
-                outcome.error = outcome.failures[0]
-                return outcome
-            chunk.check(tolerant=True)
-            if self.on_error == "replace" and not padded:
-                chunk = self._replace(chunk, context, outcome)
-                if chunk.failures:
-                    return outcome
-        outcome.samples = chunk.rows
-        if not chunk.rows and not padded and self.schedule.world == 1:
-            return outcome
-        if batch is None:
-            value = {name: stages.owned(column[0]) for name, column in chunk.columns.items()}
-        else:
-            value = collate(
-                chunk if chunk.rows else self._model(spare(), context), batch, self.plan.ragged
-            )
-            rest = self.plan.batch_stages
-            if rest and (early := _before_blanks(rest, padded, chunk.rows)):
-                value = self._transform_batch(value, early, step, context)
-                rest = [stage for stage in rest if not any(stage is done for done in early)]
-            if padded:
-                value = _with_valid(value, chunk, batch.size)
-            elif not chunk.rows:  # Every rank must take every step, even with nothing in it.
-                value = spread(value, np.arange(0), 0)
-            if rest:
-                value = self._transform_batch(value, rest, step, context)
-        if self.fields is not None:
-            if missing := [name for name in self.fields if name not in value]:
-                raise UsageError(f"fields= names {missing}, but the data has {list(value)}.")
-            value = {name: value[name] for name in self.fields}
-        outcome.value = self.converter.prepare(value)
-        return outcome
-
-    def _replace(self, chunk: Chunk, context: Context, outcome: Outcome) -> Chunk:
-        assert self.plan.order
-        parts, source = [chunk], np.arange(len(chunk))
-        slots = np.array(sorted(chunk.failures))
-        for attempt in range(_MOST_ATTEMPTS):
-            draws = context.draws[slots]
-            piece = Piece(self.plan.order.substitutes(draws, attempt), draws)
-            part = self.transform(piece, self.plan.stages, context.part(draws))
-            part.check(tolerant=True)
-            source[slots] = sum(map(len, parts)) + np.arange(len(slots))
-            parts.append(part)
-            failed = sorted(part.failures)
-            outcome.rejected += [part.failures[slot] for slot in failed]
-            if not failed:
-                return Chunk.concat(parts).take(source)
-            slots = slots[failed]
-        error = chunk.failures[int(slots[0])]
-        reason = f"{error.reason} {_MOST_ATTEMPTS} samples drawn to replace it were bad too."
-        outcome.error = SampleError(error.key, reason, error.__cause__)
-        return chunk
-
-    def _model(self, spares: Piece, context: Context) -> Chunk:
-        """A good sample, which gives the fields and shapes of a batch that has none."""
-        reason = "there are no samples"
-        for slot in range(len(spares.draws)):
-            piece = spares.part(slice(slot, slot + 1))
-            chunk = self.transform(piece, self.plan.stages, context.part(piece.draws))
-            if chunk.rows:
-                return chunk
-            chunk.check(tolerant=True)
-            reason = str(chunk.failures[0])
-        raise DataError(
-            f"A batch has no good sample, and none turned up to give it shape: {reason}"
-        )
-
-    def _transform_batch(
-        self, batch: Sample, steps: Iterable[stages.Stage], step: int, context: Context
-    ) -> Sample:
-        keys = batch["key"]
-        leader = next((key for row in range(len(keys)) if (key := keys[row])), "an empty batch")
-        first = step * self.schedule.stride + self.schedule.rank * self.schedule.size
-        draws = randomness.combine(
-            randomness.key(self.seed, Purpose.OPS, self.epoch),
-            np.arange(first, first + max(1, len(keys))),
-        )
-        context = context.part(draws)
-        for stage in steps:
-            if isinstance(stage, stages.FunctionStage):
-                with context.timing(stage.name):
-                    batch = stage.on_batch(leader, batch, context)
-            elif rows := len(stages.column(Chunk({"key": [""]} | batch), stage.target, stage.name)):
-                names = batch["key"] if len(batch.get("key", ())) == rows else [leader] * rows
-                inner = context.part(np.resize(draws, rows))
-                chunk = stages.run([stage], Chunk(batch | {"key": names}), inner)
-                chunk.check()
-                changed = {n: c for n, c in chunk.columns.items() if c is not batch.get(n)}
-                changed = collate(Chunk(changed | {"key": names}), Batch(rows), self.plan.ragged)
-                batch = {name: changed.get(name, value) for name, value in batch.items()}
-        return batch
-
-
-def _before_blanks(steps: list[stages.Stage], padded: bool, rows: int) -> list[stages.Stage]:
-    """The stages after `batch` that have to run while it holds real samples only.
-
-    A blank cannot be decoded, and a batch without rows would not take an op's shape and dtype.
-    """
-    ops = list(takewhile(lambda stage: not isinstance(stage, stages.FunctionStage), steps))
-    if padded and any(isinstance(stage, FusedStage) and stage.decode for stage in ops):
-        return [stage for stage in ops if stage.target != "valid"]
-    return [] if padded or rows else ops
-
-
-def _with_valid(batch: Sample, chunk: Chunk, size: int) -> Sample:
-    if "valid" in batch:
-        raise UsageError('last="pad" adds the field "valid", but the samples already have one.')
-    if chunk.rows == size:
-        return batch | {"valid": np.ones(size, bool)}
-    slots = chunk.good_slots()
-    return spread(batch, slots, size) | {"valid": np.isin(np.arange(size), slots)}
+                    failures[slot] = type(error)(error.key, reason, error.__cause__)
+        chunk = Chunk(chunk.columns, failures)
+        changed = sorted(s for s, error in failures.items() if isinstance(error.__cause__, Changed))
+        if not (changed and left):
+            return chunk
+        slots = np.array(changed)
+        return chunk.patched(slots, [*self.chunks(selection[slots], steps, context, left - 1)])

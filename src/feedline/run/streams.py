@@ -1,40 +1,43 @@
 """The order of a stream: generators of chunks, whose results never depend on where chunks end."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 
 import numpy as np
 
-from feedline.data.chunk import Chunk
+from feedline.data.buffers import Meter
+from feedline.data.chunk import Chunk, other_fields
 from feedline.data.source import Stream
 from feedline.errors import DataError, SampleError
 from feedline.order import randomness
 from feedline.order.randomness import Purpose
 from feedline.order.steps import Repeat, Shuffle, Take
-from feedline.plan import stages
 from feedline.plan.context import Context
 from feedline.plan.plan import Barrier, Flow
 from feedline.plan.steps import CacheStream
 from feedline.run.failures import PATIENCE
-from feedline.run.job import Job, Piece
-from feedline.run.sizing import Sizer
+from feedline.run.job import Job, Selection
+from feedline.run.pool import Pool
+from feedline.run.sizing import RENDERING, Sizer
 
 Chunks = Generator[Chunk, None, None]
+Retries = dict[SampleError, tuple[Barrier, Selection]]
+"""For each failure, the barrier at which it came about and the sample that went in."""
 
 
 @dataclass
 class Streamer:
     job: Job
-    submit: Callable[[Callable[[], None]], None]
-    width: int
-    """How many chunks a barrier keeps in flight."""
+    pool: Pool
     lap: int | None = None
     """The samples in one lap of a `repeat()` without end, once that is known."""
+    retries: Retries = field(default_factory=dict)
+    """Of the failures that are on their way to a cache."""
 
     def chunks(self, flow: Sequence[Flow], epoch: int, mix_files: bool = False) -> Chunks:
         """What comes out of the last step of `flow`."""
@@ -51,7 +54,7 @@ class Streamer:
         # What these two keep must not depend on a later shuffle, so files stay in stored order.
         if isinstance(step, Take):
             return _take(self.chunks(before, epoch), step.count)
-        return _cache(step, self.chunks(before, epoch))
+        return self._cache(step, before, epoch)
 
     def _source(self, epoch: int, mix_files: bool) -> Chunks:
         source = self.job.plan.base
@@ -61,24 +64,24 @@ class Streamer:
             source.read(partial(randomness.permutation, key) if mix_files else None)
         ) as it:
             while True:
-                context = self.job.context(key)
+                context = self.job.context()
                 context.check()
                 with context.timing("read"):
                     chunk = next(it, None)
-                self.job.report(context)
+                self.job.recorder.add_work(context.seconds, context.counts)
                 if chunk is None:
                     return
                 yield chunk
 
-    def _pieces(
+    def _selections(
         self, before: Sequence[Flow], epoch: int, mix_files: bool, sizer: Sizer
-    ) -> Generator[Piece, None, None]:
+    ) -> Generator[Selection, None, None]:
         order, position = self.job.plan.order, 0
         if order and not before:
             while order.length is None or position < order.length:
                 end = position + sizer.size
                 end = end if order.length is None else min(end, order.length)
-                yield Piece(*order.locate(self.job.seed, epoch, np.arange(position, end)))
+                yield Selection(*order.locate(self.job.seed, epoch, np.arange(position, end)))
                 position = end
             return
         key = randomness.key(self.job.seed, Purpose.OPS, epoch)
@@ -87,7 +90,7 @@ class Streamer:
                 start = 0
                 while start < len(chunk):
                     slots = np.arange(start, min(start + sizer.size, len(chunk)))
-                    yield Piece(chunk.take(slots), randomness.combine(key, slots + position))
+                    yield Selection(chunk.take(slots), randomness.combine(key, slots + position))
                     start += len(slots)
                 position += len(chunk)
 
@@ -95,42 +98,123 @@ class Streamer:
         self, step: Barrier, before: Sequence[Flow], epoch: int, mix_files: bool
     ) -> Chunks:
         """Runs the stages and the predicate on the workers, and yields the results in order."""
-        sizer = Sizer(self.width)
-        waiting: deque[tuple[int, Future[Chunk]]] = deque()
-        dropped = 0
-        barren = self.job.plan.is_endless(before)  # Until a sample is kept.
+        sizer, first = Sizer(RENDERING, self.pool.size), None
+        dropped, barren = 0, self.job.plan.is_endless(before)  # Until a sample is kept.
+        for samples, chunk in self._in_order(
+            step, self._selections(before, epoch, mix_files, sizer), sizer
+        ):
+            if chunk.rows:
+                barren, fields = False, chunk.columns.keys()
+                first = first or (chunk.columns["key"][0], set(fields))
+                if fields != first[1]:
+                    raise other_fields(*first, chunk.columns["key"][0], fields)
+            elif barren:
+                self._require_hope(step, dropped := dropped + samples - len(chunk))
+            if len(chunk):
+                yield chunk
 
-        def work(piece: Piece, result: Future[Chunk]) -> None:
+    def _in_order(
+        self, step: Barrier, selections: Generator[Selection, None, None], sizer: Sizer
+    ) -> Iterator[tuple[int, Chunk]]:
+        """Keeps a task in flight for each thread. One whose samples turn out large gives them in
+        parts, and makes the next only when its turn has come."""
+
+        def work(parts: Iterator[tuple[int, Chunk]], context: Context, result: Future) -> None:
             try:
-                context = self.job.context(piece.draws)
-                chunk = _filter(step, self.job.transform(piece, step.stages, context), context)
-                self.job.report(context, sizer)
-                result.set_result(chunk)
+                with Meter() as meter:
+                    samples, chunk = next(parts)
+                sizer.observe(samples, sum(context.seconds.values()), meter.used)
+                self.job.recorder.add_work(*context.drain())
+                result.set_result((samples, chunk))
             except BaseException as error:
                 result.set_exception(error)
 
-        with closing(self._pieces(before, epoch, mix_files, sizer)) as pieces:
-            while True:
-                self.job.check()
+        def submit(left: int, parts: Iterator, context: Context) -> tuple:
+            result: Future = Future()
+            self.pool.submit(partial(work, parts, context, result))
+            return result, left, parts, context
+
+        waiting: deque[tuple] = deque()
+        failure, more = None, True
+        with closing(selections):
+            while more or waiting:
+                if waiting and (not more or len(waiting) > self.pool.size or waiting[0][0].done()):
+                    result, left, *task = waiting.popleft()
+                    samples, chunk = self._result(result)
+                    if samples < left:
+                        waiting.appendleft(submit(left - samples, *task))
+                    yield samples, chunk
+                    continue
                 try:
-                    piece = next(pieces, None)
+                    selection = next(selections)
                 except Exception as error:  # It takes its turn after the samples before it.
-                    waiting.append((0, Future()))
-                    waiting[-1][1].set_exception(error)
-                    break
-                if piece is None:
-                    break
-                waiting.append((len(piece.draws), Future()))
-                self.submit(partial(work, piece, waiting[-1][1]))
-                while waiting and (len(waiting) > self.width or waiting[0][1].done()):
-                    size, future = waiting.popleft()
-                    if len(chunk := self._result(future)):
-                        barren = False
-                        yield chunk
-                    elif barren:
-                        self._require_hope(step, dropped := dropped + size)
-        while waiting:
-            yield self._result(waiting.popleft()[1])
+                    failure, more = error, False
+                    continue
+                (context := self.job.context()).check()
+                waiting.append(
+                    submit(len(selection), self._pass(step, selection, context), context)
+                )
+        if failure and not isinstance(failure, StopIteration):
+            raise failure
+
+    def _pass(
+        self, step: Barrier, selection: Selection, context: Context
+    ) -> Iterator[tuple[int, Chunk]]:
+        """In parts, how many samples went in and what came out. Failed ones pass."""
+        flow = self.job.plan.flow
+        cached = any(isinstance(later, CacheStream) for later in flow[flow.index(step) :])
+        earlier = (
+            selection.samples.failures.values() if isinstance(selection.samples, Chunk) else ()
+        )
+        for chunk in self.job.chunks(selection, step.stages, context):
+            own, selection = selection[: len(chunk)], selection[len(chunk) :]
+            kept = None
+            if step.predicate and chunk.rows:
+                with context.timing(step.predicate.name):
+                    chunk, kept = step.predicate.judge(chunk, own.draws, context)
+            for slot, error in chunk.failures.items() if cached else ():
+                if error not in earlier:
+                    self.retries[error] = step, own[np.array([slot])].frozen()
+            if kept is not None:
+                rows, chunk = chunk.rows, chunk.take(kept)
+                # Rows may be views of the whole part's memory, which a few must not keep alive.
+                chunk = chunk.frozen() if 2 * chunk.rows < rows else chunk
+            yield len(own), chunk
+
+    def _cache(self, step: CacheStream, before: Sequence[Flow], epoch: int) -> Chunks:
+        """A sample that failed in a transform is tried again in each pass, as on a table."""
+        if step.kept is None:
+            kept = []
+            with closing(self.chunks(before, epoch)) as chunks:
+                for chunk in chunks:
+                    kept.append(self._to_keep(chunk))
+                    yield kept[-1][0]
+            step.kept = kept
+            return
+        barriers = [earlier for earlier in before if isinstance(earlier, Barrier)]
+        for i, (chunk, retries) in enumerate(step.kept):
+            if retries:
+                step.kept[i] = self._to_keep(self._retry(chunk, retries, barriers))
+            yield step.kept[i][0]
+
+    def _to_keep(self, chunk: Chunk) -> tuple[Chunk, dict[int, tuple[int, Selection]]]:
+        barriers = [step for step in self.job.plan.flow if isinstance(step, Barrier)]
+        found = {s: self.retries.get(error) for s, error in chunk.failures.items()}
+        return chunk.frozen(), {s: (barriers.index(r[0]), r[1]) for s, r in found.items() if r}
+
+    def _retry(
+        self, chunk: Chunk, retries: dict[int, tuple[int, Selection]], barriers: Sequence[Barrier]
+    ) -> Chunk:
+        parts, start = [], 0
+        for slot, (first, selection) in sorted(retries.items()):
+            for barrier in barriers[first:]:
+                sample = Chunk.concat(
+                    [c for _, c in self._pass(barrier, selection, self.job.context())]
+                )
+                selection = Selection(sample, selection.draws[: len(sample)])
+            parts += [chunk.take(slice(start, slot)), sample]
+            start = slot + 1
+        return Chunk.concat([*parts, chunk.take(slice(start, None))])
 
     def _require_hope(self, step: Barrier, dropped: int) -> None:
         """Ends a filter on data without end that has kept nothing of its first laps."""
@@ -141,10 +225,10 @@ class Streamer:
                 f"{self.job.plan.recipe} would never yield: {step.predicate.name} keeps no sample."
             )
 
-    def _result(self, future: Future[Chunk]) -> Chunk:
+    def _result(self, future: Future) -> tuple[int, Chunk]:
         """A task that was queued after the pool shut down never runs, so this cannot just wait."""
         while not future.done():
-            self.job.check()
+            self.job.context().check()
             wait([future], timeout=0.1)
         return future.result()
 
@@ -170,29 +254,18 @@ class Streamer:
 
     def _repeat(self, step: Repeat, before: Sequence[Flow], epoch: int) -> Chunks:
         laps: Iterator[int] = count() if step.times is None else iter(range(step.times))
+        barren = 0  # Laps in a row without a good sample.
         for lap in laps:
-            samples = 0
+            samples, barren, failure = 0, barren + 1, None
             with closing(self.chunks(before, step.epoch(epoch, lap))) as chunks:
                 for chunk in chunks:
-                    samples += len(chunk)
+                    samples, barren = samples + len(chunk), 0 if chunk.rows else barren
+                    failure = failure or next(iter(chunk.failures.values()), None)
                     yield chunk
             self.lap = samples
-            if not samples and step.times is None:
-                raise DataError(f"repeat() would never yield: {self.job.plan.recipe} is empty.")
-
-
-def _filter(step: Barrier, chunk: Chunk, context: Context) -> Chunk:
-    """Failed samples pass, so that they are reported."""
-    if step.predicate is None or not chunk.rows:
-        return chunk
-    with context.timing(step.predicate.name):
-        verdicts = step.predicate.results(chunk, context, step.predicate.verdict)
-    errors = {row: v for row, v in enumerate(verdicts) if isinstance(v, SampleError)}
-    keep = np.ones(len(chunk), bool)
-    keep[chunk.good_slots()] = [bool(verdict) for verdict in verdicts]
-    kept = chunk.fail(errors).take(np.flatnonzero(keep))
-    # Rows may be views of the whole chunk's memory, which a few survivors must not keep alive.
-    return stages.frozen_chunk(kept) if 2 * kept.rows < chunk.rows else kept
+            if step.times is None and (not samples or barren > 1):
+                why = f"has no good sample. {failure}" if failure else "is empty."
+                raise DataError(f"repeat() would never yield: {self.job.plan.recipe} {why}")
 
 
 def _take(chunks: Chunks, left: int) -> Chunks:
@@ -200,15 +273,3 @@ def _take(chunks: Chunks, left: int) -> Chunks:
         while left > 0 and (chunk := next(chunks, None)) is not None:
             yield chunk.take(slice(left))
             left -= len(chunk)
-
-
-def _cache(step: CacheStream, chunks: Chunks) -> Chunks:
-    if step.chunks is not None:
-        yield from step.chunks
-        return
-    kept = []
-    with closing(chunks):
-        for chunk in chunks:
-            kept.append(stages.frozen_chunk(chunk))
-            yield kept[-1]
-    step.chunks = kept

@@ -9,7 +9,9 @@ import numpy as np
 from feedline.data import columns
 from feedline.data.chunk import Chunk
 from feedline.data.columns import Column, Keys
-from feedline.data.fingerprint import amended, digest
+from feedline.data.fingerprint import amended, column_digest, digest
+from feedline.data.mapped import by_reference
+from feedline.data.ownership import shared
 from feedline.data.source import Indexed
 from feedline.errors import UsageError
 from feedline.names import name_of
@@ -20,6 +22,8 @@ _NO_PREFIX = ("",)
 
 
 class Arrays(Indexed):
+    _content: str | None = None
+
     def __init__(self, given: Mapping[str, Any]) -> None:
         if not given.keys() - {"key"}:
             raise UsageError("from_arrays needs columns by name: from_arrays(image=x, label=y).")
@@ -31,7 +35,9 @@ class Arrays(Indexed):
             self._columns["key"] = [str(key) for key in self._columns["key"]]
 
     def __reduce__(self) -> tuple:
-        return Arrays, (self._columns,)  # Pickling can make shared arrays writable again.
+        # Going through `__init__` marks the arrays as shared again.
+        given = {name: by_reference(column) for name, column in self._columns.items()}
+        return Arrays, (given,), {"folder": self.folder}
 
     def __len__(self) -> int:
         return len(next(iter(self._columns.values())))
@@ -55,6 +61,11 @@ class Arrays(Indexed):
             parts += [name, *(_identity(column[row]) for row in rows)]
         return digest(*parts)
 
+    def content(self) -> str:
+        if self._content is None:
+            self._content = digest(*(column_digest(c) for _, c in sorted(self._columns.items())))
+        return self._content
+
 
 def _as_column(name: str, values: Any) -> np.ndarray | list:
     if isinstance(values, str | bytes | Mapping | set) or not hasattr(values, "__len__"):
@@ -69,14 +80,7 @@ def _as_column(name: str, values: Any) -> np.ndarray | list:
     values = list(values)
     if values and all(isinstance(value, int | float | np.number) for value in values):
         return np.array(values)
-    return [_shared(value) for value in values]
-
-
-def _shared(value: Any) -> Any:
-    if isinstance(value, np.ndarray):  # Read-only tells the engine to copy before it hands over.
-        value = value.view()
-        value.flags.writeable = False
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
+    return [os.fspath(v) if isinstance(v, os.PathLike) else shared(v) for v in values]
 
 
 def _identity(value: Any) -> str | np.ndarray:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from feedline.data.chunk import Chunk, Sample, blame
+from feedline.data.chunk import Chunk, Sample, blame, other_fields
+from feedline.data.ownership import copied, size_of
 from feedline.data.source import Stream
 from feedline.errors import UsageError
 
@@ -39,15 +40,19 @@ class Generated(Stream):
     def fingerprint(self) -> str:
         return "from_iterable"
 
+    def count(self, most: int) -> int:
+        return 0  # The factory is called once an epoch, and no more.
+
     def read(self, shuffle: Callable[[int], np.ndarray] | None) -> Generator[Chunk, None, None]:
         held: list[Sample] = []
-        size, since = 0, time.monotonic()
+        size, since, first = 0, time.monotonic(), None
         try:
             for sample in self._samples():
-                if held and sample.keys() != held[0].keys():
-                    Chunk.of([held[0], sample])  # Raises the error that names both.
+                first = first or (sample["key"], set(sample))
+                if sample.keys() != first[1]:
+                    raise other_fields(*first, sample["key"], sample)
                 held.append(sample)
-                size += sum(getattr(value, "nbytes", 0) for value in sample.values())
+                size += size_of(sample)
                 late = time.monotonic() - since > _MOST_SECONDS
                 if late or len(held) == _MOST_SAMPLES or size > _MOST_BYTES:
                     yield Chunk.of(held)
@@ -75,8 +80,8 @@ class Generated(Stream):
                     f"{self.describe()} yielded {type(sample).__name__}, but a sample is a dict "
                     'of fields, such as {"image": x, "label": y}.'
                 )
-            # The code that yields them may fill the same array again for the next sample.
-            copies = {k: v.copy() if isinstance(v, np.ndarray) else v for k, v in sample.items()}
+            # The code that yields them may fill the same array or list again for the next sample.
+            copies = {name: copied(value) for name, value in sample.items()}
             yield {"key": ""} | copies | {"key": str(sample.get("key", number))}
 
     def _start(self) -> Iterator:

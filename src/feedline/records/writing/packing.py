@@ -14,8 +14,10 @@ import numpy as np
 from feedline.data.chunk import Sample
 from feedline.dataset import Dataset
 from feedline.errors import DataError, SampleError
-from feedline.images.codecs import describe_image, open_images
+from feedline.images.codecs import describe_image
+from feedline.images.files import Files
 from feedline.images.layout import Decoding
+from feedline.images.origins import Encoded
 from feedline.order import randomness
 from feedline.order.randomness import Purpose
 from feedline.records.encoder import PICTURE_FIELDS, read_file
@@ -127,7 +129,10 @@ def read_pictures(sample: Sample) -> Sample:
         if isinstance(sample.get(field), str):
             data = sample[field] = read_file(sample[field])
             # Our own reader of JPEG headers is several times as fast as Pillow's.
-            if not data.startswith(_JPEG) or open_images([data], Decoding()).errors:
+            if (
+                not data.startswith(_JPEG)
+                or Encoded(Files([data], {}, [""]), [""], Decoding()).errors
+            ):
                 describe_image(data)
     return sample
 

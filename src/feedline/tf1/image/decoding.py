@@ -10,13 +10,14 @@ import numpy as np
 
 from feedline.errors import DataError
 from feedline.images.layout import OUT_HEIGHT, OUT_WIDTH, Decoding, Style
+from feedline.images.pixels import paint
 from feedline.tf1.graph import dtypes
 from feedline.tf1.graph.dtypes import DType
 from feedline.tf1.graph.evaluate import as_blobs, as_column, row_of
 from feedline.tf1.graph.nodes import Tensor, Trait, apply, typed
 from feedline.tf1.image.colour import convert_image_dtype
 from feedline.tf1.image.jpeg import Jpeg, is_jpeg
-from feedline.tf1.ops.painting import paint, sizes_of, windows
+from feedline.tf1.ops.painting import sizes_of, windows
 
 if TYPE_CHECKING:
     from feedline.images.pillow import Picture

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from feedline.images.layout import Style
+from feedline.images.pixels import paint
 from feedline.tf1.graph import shapes
 from feedline.tf1.graph.evaluate import Call
 from feedline.tf1.graph.nodes import (
@@ -17,7 +18,7 @@ from feedline.tf1.graph.nodes import (
     static_value,
 )
 from feedline.tf1.ops import arrays
-from feedline.tf1.ops.painting import paint, per_image, sizes_of, windows
+from feedline.tf1.ops.painting import per_image, sizes_of, windows
 from feedline.tf1.ops.random import Seed
 
 

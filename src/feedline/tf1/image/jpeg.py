@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import simplejpeg
 
-from feedline._native import images as native
 from feedline.data import buffers
 from feedline.data.columns import Blobs
 from feedline.errors import DataError
+from feedline.images.codecs import Headers, JpegCodec
+from feedline.images.files import Files
 from feedline.images.layout import OUT_HEIGHT, OUT_WIDTH, Decoding, Style
-from feedline.images.pixels import native_style
 
 _START, _SCAN, _END = b"\xff\xd8\xff", b"\xff\xda", b"\xff\xd9"
-_PLAIN = native_style(Style())
+_PLAIN = Style()
 
 
 def is_jpeg(data: np.ndarray) -> bool:
@@ -40,15 +40,14 @@ class Jpeg:
         """Views of the files by our own decoder, with `None` for those that it declines."""
         if not (channels in (0, 3) and self.ratio == 1 and self.fancy):
             return [None] * len(files)
-        sizes, turned = np.ones((len(files), 2), np.int32), np.zeros(len(files), bool)
-        jpegs = native.Jpegs(files.arrays, False, Decoding.max_pixels, sizes, turned)
-        if len(declined := jpegs.declined) == len(files):
+        codec = JpegCodec(Files(files, {}, ()), Decoding(orient=False, fast_dct=self.fast))
+        rows, headers = np.arange(len(files)), Headers.blank(len(files))
+        if len(codec.probe(rows, headers)) == len(files):
             return [None] * len(files)
-        jpegs.fast_dct, views = self.fast, views_of(sizes)
+        views = views_of(headers.sizes.T)
         shapes = views[:, OUT_HEIGHT : OUT_WIDTH + 1].tolist()
         images: list = [buffers.empty((*shape, 3), np.uint8) for shape in shapes]
-        jpegs.aim(views, _PLAIN, False, None, None)
-        for row in declined + jpegs.decode(images, 0):
+        for row in codec.render(rows, views, _PLAIN, images):
             images[row] = None
         for row, image in enumerate(images if channels == 0 else []):
             if image is not None and _is_grey(files.view(row)):

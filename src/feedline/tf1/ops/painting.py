@@ -48,16 +48,6 @@ def windows(own: np.ndarray, size: Any = None, corner: Any = 0) -> np.ndarray:
     return views
 
 
-def paint(images: Any, views: np.ndarray, style: layout.Style, out: Any) -> None:
-    """The library's kernel, which takes four channels at a time."""
-    if len(views) and (channels := images[0].shape[2]) <= 4:
-        pixels.paint(images, views, style, out)
-    elif len(views):
-        for start in range(0, channels, 4):
-            source, target = ([image[..., start : start + 4] for image in x] for x in (images, out))
-            pixels.paint(source, views, style, target)
-
-
 def interleaved(column: np.ndarray) -> np.ndarray:
     """The same values, contiguous if they are images that lie in planes. NumPy is slow at that."""
     planar = column.ndim > 3 and 1 < column.shape[-1] <= 4 and column.strides[-2] == column.itemsize
