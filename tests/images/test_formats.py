@@ -158,7 +158,7 @@ def test_masks_give_class_numbers():
         (encode(classes > 1, "PNG"), classes > 1),
         (encode(np.dstack([classes] * 3), "PNG"), classes),
     ]
-    out, _ = decode([file for file, _ in cases], mask=True)
+    out, _ = decode([file for file, _ in cases], mask=True, channels=1)
     for got, (_, expected) in zip(out, cases, strict=True):
         assert_array_equal(got[..., 0], expected)
     assert "colours, not class numbers" in str(decode([encode(PHOTO, "PNG")], mask=True)[1].errors)
