@@ -26,6 +26,7 @@ class FeedlineError(Exception):
         return printable(super().__str__())
 
     def add_note(self, note: str) -> None:
+        """As for any `FeedlineError` message, the note is made safe to show."""
         super().add_note(printable(note))
 
 
