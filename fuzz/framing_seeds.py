@@ -12,7 +12,7 @@ def main(folder):
     rng = random.Random(0)
     # The long ones reach both block sizes of the hardware checksum.
     for number, sizes in enumerate([[0], [3], [0, 1, 7, 8, 9], [20] * 10, [400, 5], [3500]]):
-        writer = RecordWriter(str(folder / f"records-{number}"))
+        writer = RecordWriter((folder / f"records-{number}").open("wb"))
         for size in sizes:
             writer.write(rng.randbytes(size))
         writer.close()

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 from records.helpers import detection_example, example, framed, plain, write
 
 import feedline as fl
@@ -106,7 +106,7 @@ def test_a_killed_pack_leaves_no_shard_and_the_next_one_tidies_up(run, pets):
     Path("list.txt").write_text("pets/cat/0.jpg 0\n" * 100_000)
     command = [sys.executable, "-m", "feedline", "pack", "list.txt", "out/a", "--shards", "5000"]
     with subprocess.Popen(command) as process:
-        while not list(Path().glob("out/.a.partial-*/2")) and process.poll() is None:
+        while not list(Path().glob("out/.a.partial/*/new/a-00002-*")) and process.poll() is None:
             time.sleep(0.01)
         process.kill()
     assert process.returncode == -signal.SIGKILL
@@ -123,6 +123,107 @@ def test_a_shards_task_gives_the_same_bytes_anywhere_and_again(run, pets):
     for _ in range(2):
         assert pickle.loads(pickle.dumps(task))().written.records == 4
         assert Path("alone").read_bytes() == Path("a-00001-of-00003").read_bytes()
+
+
+def rotated_photo():
+    """Upright it is 80 high and 40 wide, with a white square at the top right."""
+    image = Image.new("RGB", (80, 40))
+    image.paste("white", (0, 0, 20, 20))
+    (exif := image.getexif())[ExifTags.Base.Orientation] = 6
+    image.save("a.jpg", exif=exif)
+    return Path("a.jpg").read_bytes()
+
+
+@pytest.mark.parametrize("kind", ["list", "detection records", "mask"])
+@pytest.mark.parametrize(
+    ("option", "size", "box"),
+    [("--orient", (40, 80), (20, 0, 40, 20)), ("--no-orient", (80, 40), (0, 0, 20, 20))],
+)
+def test_pack_does_not_guess_which_way_up_a_photo_was_labelled(run, kind, option, size, box):
+    photo, settings = rotated_photo(), []
+    if kind == "list":
+        Path("in").write_text("file,class,x0,y0,x1,y1\na.jpg,c,{},{},{},{}\n".format(*box))
+        settings = ["--set", "columns={'image': 0, 'label': 1, 'boxes': [2, 3, 4, 5]}"]
+    elif kind == "mask":
+        (mask := Image.new("L", size)).paste(1, box)
+        fl.write_tfrecords([{"image": photo, "mask": np.asarray(mask)}], "in")
+    else:
+        corners = zip(("xmin", "ymin", "xmax", "ymax"), box, size * 2, strict=True)
+        shares = {f"image/object/bbox/{name}": [at / side] for name, at, side in corners}
+        write(Path("in"), [example(shares | {"image/encoded": [photo]})])
+    result = run("pack", "in", "a", "--size", 40, *settings)
+    assert result.status == 2 and "EXIF" in result.err and "--no-orient" in result.err
+    assert run("pack", "in", "a", "--size", 40, "--raw", option, *settings).status == 0
+    sample = fl.tfrecords("a")[0]
+    if kind == "mask":
+        marked = sample["mask"] == 1
+    else:
+        x0, y0, x1, y1 = sample["boxes"][0].round().astype(int)
+        (marked := np.zeros((40, 40), bool))[y0:y1, x0:x1] = True
+    np.testing.assert_array_equal(sample["image"][..., 0] > 127, marked)
+
+
+MASKS = [
+    np.array(values, dtype).repeat(4).reshape(4, 4)
+    for dtype, values in [
+        ("u2", [0, 1, 256, 65535]),
+        ("i2", [0, 1, -1, 300]),
+        ("i4", [0, 70000, -1, 2**31 - 1]),
+        ("i8", [0, 1, 2, 255]),
+        ("i8", [0, 1, 2**24 + 1, -100]),
+        ("f4", [0.1, -3, np.nan, 1e30]),
+    ]
+]
+
+
+@pytest.mark.parametrize("mask", MASKS, ids=lambda mask: mask.dtype.name)
+def test_masks_of_any_type_keep_their_values(run, photo, mask):
+    fl.write_tfrecords([{"image": photo("i.jpg", (4, 4)), "mask": mask}], "in")
+    assert run("pack", "in", "a", "--size", 8).status == 0
+    doubled = mask.repeat(2, 0).repeat(2, 1)
+    np.testing.assert_array_equal(fl.tfrecords("a").map(fl.DecodeMask())[0]["mask"], doubled)
+    for name, expected in (("in", mask), ("a", doubled)):
+        assert run("unpack", name, f"{name}-back").status == 0
+        np.testing.assert_array_equal(Image.open(*Path(f"{name}-back").glob("*.mask.*")), expected)
+
+
+@pytest.mark.parametrize("value", [np.int64(2**40), np.float64(0.1)])
+def test_a_mask_that_no_image_holds_is_kept_raw_or_refused(run, photo, value):
+    mask = np.full((4, 4), value)
+    fl.write_tfrecords([{"image": photo("i.jpg", (4, 4)), "mask": mask}], "in")
+    assert "--raw" in run("pack", "in", "a", "--size", 4).err
+    run("pack", "in", "a", "--size", 4, "--raw")
+    run("unpack", "a", "back")
+    np.testing.assert_array_equal(np.load("back/000000.mask.npy"), mask, strict=True)
+
+
+def test_deep_pixels_are_kept_with_dtype_and_never_put_in_a_jpeg(run):
+    scan = np.arange(4096, dtype=np.uint16).reshape(64, 64)
+    Image.fromarray(scan).save("scan.png")
+    assert "--raw" in run("pack", "scan.png", "a", "--size", 8, "--dtype", "uint16").err
+    assert run("pack", "scan.png", "a", "--raw", "--dtype", "uint16").status == 0
+    assert "--raw" in run("pack", "a", "b", "--size", 8).err
+    run("unpack", "a", "back")
+    np.testing.assert_array_equal(np.load("back/000000.npy"), np.dstack([scan] * 3), strict=True)
+
+
+def test_pack_keeps_the_alpha_of_raw_pixels(run, photo):
+    pixels = np.asarray(Image.open(photo("i.png", (4, 4), "RGBA"))) // 2
+    fl.write_tfrecords([{"image": pixels}], "in")
+    run("pack", "in", "a", "--size", 4)
+    np.testing.assert_array_equal(Image.open(io.BytesIO(fl.tfrecords("a")[0]["image"])), pixels)
+
+
+@pytest.mark.parametrize("name", [".a", ".out/.a", "x[1]/*", "caf\udce9/\udcff"])
+def test_hidden_and_odd_names_are_packed_replaced_and_unpacked(run, pets, name):
+    if "\udcff" in name and sys.platform == "darwin":
+        pytest.skip("macOS takes only UTF-8 names")
+    run("pack", "pets", name, "--shards", 3)
+    assert "--force" in run("pack", "pets", name).err
+    line = run("pack", "pets", name, "--force").out.splitlines()[-1]
+    assert len(eval(line, {"fl": fl})) == 12 and sorted(contents(name)) == sorted(pets)
+    assert run("unpack", name, f"{name}back").status == 0
+    assert len(files(f"{name}back")) == 12
 
 
 def test_unpack_files_the_original_bytes_by_class(run, pets):
@@ -233,7 +334,7 @@ def test_ctrl_c_ends_a_pack_and_leaves_nothing(run, pets):
     Path("list.txt").write_text("pets/cat/0.jpg 0\n" * 300_000)
     command = [sys.executable, "-m", "feedline", "pack", "list.txt", "out/a", "--shards", "8"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        while not list(Path().glob("out/.a.partial-*/*")) and process.poll() is None:
+        while not list(Path().glob("out/.a.partial/*/new/*")) and process.poll() is None:
             time.sleep(0.01)
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.communicate()[1]

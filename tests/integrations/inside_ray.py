@@ -95,7 +95,7 @@ def kill_a_writing_worker(cluster):
 
     def is_writing(pid):
         with contextlib.suppress(OSError):
-            return any(".partial-" in os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir())
+            return any(".partial/" in os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir())
 
     for node in cluster.list_all_nodes():
         raylet = node.all_processes["raylet"][0].process.pid

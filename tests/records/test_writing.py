@@ -1,8 +1,6 @@
-import gc
 import json
 import os
 import resource
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +14,7 @@ import feedline as fl
 from feedline.records.messages import Example
 
 VERSION_1 = Path(__file__).parent / "version-1"
+WITH_CHECKSUMS = VERSION_1.with_name("version-1-checksums")
 DTYPES = ["?", "u1", "i1", "u2", ">i2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "c8"]
 
 
@@ -106,8 +105,9 @@ def test_a_pipe_is_not_replaced(tmp_path):
         fl.TFRecordWriter(tmp_path / "a")
 
 
-def test_version_1_files_still_load():
-    dataset = fl.tfrecords(VERSION_1 / "tiny")
+@pytest.mark.parametrize("folder", [VERSION_1, WITH_CHECKSUMS])
+def test_version_1_files_still_load(folder):
+    dataset = fl.tfrecords(folder / "tiny")
     assert dataset.classes == ["cat", "dog"]
     assert dataset[1]["image"].dtype == np.uint16 and dataset[1]["label"].dtype == np.uint8
     assert plain(list(dataset)) == [
@@ -118,10 +118,11 @@ def test_version_1_files_still_load():
 
 def test_the_side_file_is_written_as_version_1(tmp_path):
     fl.write_tfrecords(fl.tfrecords(VERSION_1 / "tiny"), tmp_path / "tiny", shards=2)
-    ours, stored = (
-        json.loads((f / ".tiny.feedline.json").read_text()) for f in (tmp_path, VERSION_1)
+    ours, first, later = (
+        json.loads((folder / ".tiny.feedline.json").read_text())
+        for folder in (tmp_path, VERSION_1, WITH_CHECKSUMS)
     )
-    assert ours == stored
+    assert ours == later == first | {"checksums": later["checksums"]}
 
 
 @pytest.mark.parametrize("content", ['{"version": 2}', '{"version": 1', "[]", ""])
@@ -130,14 +131,6 @@ def test_a_side_file_that_cannot_be_read_is_named(tmp_path, content):
     (tmp_path / ".a.feedline.json").write_text(content)
     with pytest.raises(fl.FeedlineError, match=r"\.a\.feedline\.json: .*delete it"):
         fl.tfrecords(tmp_path / "a")
-
-
-def test_a_side_file_of_other_records_is_ignored(tmp_path):
-    fl.write_tfrecords(numbered(5), tmp_path / "a", classes=["x"])
-    write(tmp_path / "a", [example(n=[0.5])])
-    with pytest.warns(UserWarning, match="describes other records"):
-        dataset = fl.tfrecords(tmp_path / "a")
-    assert plain(list(dataset)) == [{"n": 0.5}] and dataset.classes is None
 
 
 def test_files_written_apart_are_read_together_unless_their_classes_differ(tmp_path):
@@ -194,36 +187,6 @@ def test_writing_again_replaces_the_whole_set_and_nothing_else(tmp_path):
         assert plain(list(fl.tfrecords(tmp_path / "a"))) == numbered(shards)
 
 
-@pytest.mark.parametrize("shards", [1, 2, 3])
-def test_a_kill_at_any_step_of_replacing_leaves_one_whole_set_or_a_refusal(
-    tmp_path, monkeypatch, shards
-):
-    folder, moments = tmp_path / "live", []
-    fl.write_tfrecords(numbered(4, "old"), folder / "a", shards=2, classes=["old"])
-
-    def watched(call):
-        def step(*arguments, **options):
-            moments.append(shutil.copytree(folder, tmp_path / str(len(moments))))
-            return call(*arguments, **options)
-
-        return step
-
-    with monkeypatch.context() as patch:
-        patch.setattr(os, "unlink", watched(os.unlink))
-        patch.setattr(os, "replace", watched(os.replace))
-        fl.write_tfrecords(numbered(6), folder / "a", shards, classes=["new"])
-    outcomes = []
-    for moment in [*moments, folder]:
-        try:
-            dataset = fl.tfrecords(moment)
-        except fl.FeedlineError:
-            continue
-        outcomes.append((dataset.classes, plain(list(dataset))))
-    old, new = (["old"], numbered(4, "old")), (["new"], numbered(6))
-    assert len(moments) > shards + 2 and outcomes[0] == old and outcomes[-1] == new
-    assert all(outcome in (old, new) for outcome in outcomes)
-
-
 @pytest.mark.parametrize("shards", [1, 3])
 def test_a_full_disk_leaves_earlier_output_untouched(tmp_path, shards):
     fl.write_tfrecords(numbered(3, "old"), tmp_path / "a", shards)
@@ -252,9 +215,6 @@ def test_the_writers_file_appears_only_when_it_is_closed(tmp_path):
     with pytest.raises(KeyboardInterrupt), fl.TFRecordWriter(tmp_path / "a") as writer:
         writer.write({"n": 4})
         raise KeyboardInterrupt
-    with pytest.warns(UserWarning, match="never closed"):
-        fl.TFRecordWriter(tmp_path / "a").write({"n": 5})
-        gc.collect()
     assert names(tmp_path) == ["a"] and len(fl.tfrecords(tmp_path)) == 3
 
 

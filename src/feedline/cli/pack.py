@@ -2,26 +2,29 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
+import numpy as np
 import typer
 
 import feedline as fl
 from feedline import optional
-from feedline.cli import console, pictures, recipes
+from feedline.cli import console, pictures
 from feedline.cli import source as sources
 from feedline.cli.preview import report_skipped
+from feedline.data.chunk import Sample
 from feedline.errors import DataError, UsageError
-from feedline.io import paths
+from feedline.images.codecs import describe_image
+from feedline.io import paths, publish
 from feedline.records import shards as sets
+from feedline.records.listing import find_records
 from feedline.records.schema import read_side_files
-from feedline.records.sidefile import SideFile
 from feedline.records.tfrecord import Limits, check_compression
-from feedline.records.writing import packing
-from feedline.records.writing.shard_writer import ShardWriter, side_file
+from feedline.records.writing import encoding, packing
+from feedline.records.writing.output import Output, check_output, replaced_by
+from feedline.records.writing.shard_writer import ShardWriter, features_of
 
 _SAMPLES_PER_SHARD = 1024  # About 100 MB of photos.
 _MOST_SHARDS = 1024
@@ -49,6 +52,19 @@ def pack(
     quality: Annotated[
         int, typer.Option(min=1, max=100, help="Of the JPEGs that --size makes without --raw.")
     ] = 95,
+    orient: Annotated[
+        bool | None,
+        typer.Option(
+            "--orient/--no-orient",
+            help="With --size or --raw: masks and boxes were drawn on the upright photo, or on the "
+            "stored pixels of one that EXIF rotates.",
+            show_default=False,
+        ),
+    ] = None,
+    dtype: Annotated[
+        str | None,
+        typer.Option(metavar="TYPE", help="With --raw: decode to this type, such as uint16."),
+    ] = None,
     compression: Annotated[
         str | None,
         typer.Option(metavar="gzip|zlib", help="Compressed shards have no random access."),
@@ -73,29 +89,34 @@ def pack(
     features. The shards appear only once all of them are complete.
     """
     compression, sides = check_compression(compression), _parse_size(size)
+    if orient is not None and not (sides or raw):
+        raise UsageError("--orient and --no-orient need --size or --raw, which decode the photos.")
+    if dtype is not None and not raw:
+        raise UsageError("--dtype needs --raw, since a JPEG holds only 8 bits.")
+    decode = fl.Decode(orient=orient) if dtype is None else fl.Decode(orient=orient, dtype=dtype)
     output = paths.normalize(out)
     if os.path.isdir(output) or output.endswith("/"):
         output = os.path.join(output, "data")
-    output = sets.check_output(output)
-    if not force and (earlier := sets.earlier_output(output)):
-        raise UsageError(f"{earlier[0]} exists. Pass --force to replace it and its set.")
+    output = check_output(output)
+    _check_free(output, shards or 1, force)
 
     call = sources.find_call(source, labels, root, settings)
-    if call.function is not fl.tfrecords and os.path.isfile(output):
-        raise UsageError(f"{output} is a file. Choose another name for the shards.")
+    features = None
+    classes: Sequence[str] | None
     if sides or raw:
-        dataset = _converted(sources.open_call(call, field, True), source, sides, raw, quality)
-        side = None
+        dataset = _decoded(call, field, decode)
+        dataset = dataset.map(fl.Resize(sides)) if sides else dataset
+        dataset = dataset if raw else dataset.map(encoding.Encode(quality))
+        classes = dataset.classes
     elif call.function is fl.tfrecords:
         dataset = call.open(parse=False)
-        stated = read_side_files(sets.find(source)[0], Limits())
-        side = SideFile(stated.features, stated.classes, ())
+        stated = read_side_files(find_records(source)[0], Limits())
+        features, classes = stated.features, stated.classes
     else:
-        dataset, side = call.open().map(packing.read_pictures), None
-
-    with closing(sets.Staging(output)) as staging, console.progress() as bar:
-        staging.clear_leftovers()
+        dataset = call.open().map(packing.read_pictures)
         classes = dataset.classes
+
+    with closing(Output(output)) as files, console.progress() as bar:
         skipped: list[str] = []
 
         def stage(name: str, total: int | None) -> Callable[..., None]:
@@ -103,17 +124,18 @@ def pack(
             return lambda count=1: bar.advance(task, count)
 
         if sources.length(dataset) is None:  # A plain copy allows a global shuffle.
-            writer = ShardWriter(staging.path("plain"), output, None)
+            writer = ShardWriter(files.scratch("plain"), output, None)
             copy, skipped = packing.write_dataset(dataset, writer, skip_bad, stage("Reading", None))
-            side = side or side_file([copy], classes)
-            dataset = fl.tfrecords(staging.path("plain"), parse=False, max_record_bytes=1 << 62)
+            features = features_of([copy]) if features is None else features
+            dataset = fl.tfrecords(files.scratch("plain"), parse=False, max_record_bytes=1 << 62)
         count = len(dataset)
         total = shards or max(1, min(-(-count // _SAMPLES_PER_SHARD), _MOST_SHARDS))
+        targets = sets.shard_paths(output, total)
         tasks = [
             packing.ShardTask(
-                dataset, seed, n, total, staging.path(n), output, compression, skip_bad
+                dataset, seed, n, total, files.staged(target), output, compression, skip_bad
             )
-            for n in range(total)
+            for n, target in enumerate(targets)
         ]
         advance = stage("Packing", count)
         if ray is None:
@@ -123,17 +145,22 @@ def pack(
 
         written = [result.written for result in results]
         report_skipped([*skipped, *(error for r in results for error in r.skipped)], None)
-        records = [shard.records for shard in written]
-        if not any(records):
+        if not (records := sum(shard.records for shard in written)):
             raise DataError(f"{source}: there is no readable sample to pack.")
-        targets = sets.shard_paths(output, total)
-        side = replace(side, records=records) if side else side_file(written, classes)
-        staging.publish(targets, side)
+        with files.turn():
+            _check_free(output, total, force)  # Another command may have been quicker.
+            files.publish(targets, written, classes, features)
     console.say(
-        f"Packed {console.count(sum(records), 'sample')} into {console.count(total, 'shard')}, "
+        f"Packed {console.count(records, 'sample')} into {console.count(total, 'shard')}, "
         f"{sum(map(os.path.getsize, targets)) / 1e6:,.1f} MB. To load them:"
     )
     console.say(f"  fl.tfrecords({console.literal(output)})")
+
+
+def _check_free(output: str, shards: int, force: bool) -> None:
+    earlier = [*replaced_by(output, sets.shard_paths(output, shards)), *publish.unfinished(output)]
+    if earlier and not force:
+        raise UsageError(f"{earlier[0]} exists. Pass --force to replace it and its set.")
 
 
 def _parse_size(text: str | None) -> tuple[int, int] | None:
@@ -144,14 +171,27 @@ def _parse_size(text: str | None) -> tuple[int, int] | None:
     return int(match[1]), int(match[2] or match[1])
 
 
-def _converted(
-    dataset: fl.Dataset, source: str, sides: tuple[int, int] | None, raw: bool, quality: int
-) -> fl.Dataset:
+def _decoded(call: sources.Call, field: str | None, decode: fl.Decode) -> fl.Dataset:
+    dataset = sources.open_call(call, field, True)
     first = sources.first_sample(dataset)
+    steps: list[Any] = []
     if sources.has_encoded_images(first):
-        dataset = dataset.map(*recipes.decoding(first))
-    elif not pictures.is_array(first.get("image")):
-        raise DataError(f"{source}: found no image to convert. `feedline inspect` lists features.")
-    if sides:
-        dataset = dataset.map(fl.Resize(sides))
-    return dataset if raw else dataset.map(packing.Encode(quality))
+        if decode.orient and "boxes" in first and "boxes" not in sources.first_sample(call.open()):
+            steps.append(_boxes_of_upright_photo)
+        steps.append(decode)
+    elif not pictures.is_array(first.get("image"), deep=True):
+        raise DataError(
+            f"{call.path}: found no image to convert. `feedline inspect` lists features."
+        )
+    if isinstance(first.get("mask"), str | bytes):
+        steps.append(fl.DecodeMask())
+    return dataset.map(*steps) if steps else dataset
+
+
+def _boxes_of_upright_photo(sample: Sample) -> Sample:
+    """Detection records hold shares of the size, which `pictures` takes to be the stored size."""
+    info = describe_image(sample["image"])
+    if info.orientation >= 5:  # Turned by a quarter.
+        scale = [info.height / info.width, info.width / info.height] * 2
+        sample["boxes"] = (sample["boxes"] * scale).astype(np.float32)
+    return sample

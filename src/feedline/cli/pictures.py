@@ -29,6 +29,8 @@ def find(
     call: "Call", dataset: fl.Dataset, sample: Sample, field: str | None, to_view: bool
 ) -> fl.Dataset:
     """The records with their picture as `image`, or as they are if `sample` shows none."""
+    if to_view and field in (None, "image") and is_array(sample.get("image"), deep=True):
+        return dataset
     names = sorted(sample, key=lambda name: (name != "image", not name.startswith("image")))
     found = [name for name in names if is_encoded(sample[name])]
     if to_view:
@@ -75,10 +77,11 @@ def is_encoded(value: object) -> bool:
         return False
 
 
-def is_array(value: Any) -> bool:
+def is_array(value: Any, deep: bool = False) -> bool:
+    """Whether these are pixels. Numbers other than uint8 count only if `deep`."""
     return (
         isinstance(value, np.ndarray)
-        and value.dtype == np.uint8
+        and (value.dtype.kind in "uif" if deep else value.dtype == np.uint8)
         and (value.ndim == 2 or (value.ndim == 3 and 1 <= value.shape[2] <= 4))
     )
 

@@ -1,6 +1,5 @@
 """What is known of some TFRecord files before an epoch: their side files and their features."""
 
-import warnings
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -9,12 +8,12 @@ from functools import reduce
 from feedline.data.chunk import blame
 from feedline.data.columns import Blobs
 from feedline.errors import DataError, RefusedError, StorageError, warn
-from feedline.io import storage
+from feedline.io import publish, storage
 from feedline.records import example, survey
 from feedline.records.encoder import widen
 from feedline.records.features import SHAPE_SUFFIX, Feature, kind_of, to_bytes
-from feedline.records.shards import Shard
-from feedline.records.sidefile import SideFile, side_path
+from feedline.records.shards import Shard, side_path
+from feedline.records.sidefile import SideFile, describes_others
 from feedline.records.tfrecord import Limits, read_records
 
 # Features are inferred from the start of a few files, spread over the list.
@@ -37,11 +36,13 @@ def read_side_files(files: Sequence[str], limits: Limits) -> Stated:
     stated = Stated()
     first = None
     forms: list[dict[str, Feature]] = []  # The distinct ones. Each costs a read to confirm.
-    for path, (side, numbers) in _side_files(files).items():
+    for output, (side, shards) in _side_files(files).items():
+        if not (numbers := side.own_shards(output, shards, limits)):
+            continue
+        path = side_path(output)
         if side.features and side.features not in forms:
             if not _describes(side, list(numbers), limits):
-                warnings.warn(f"{path} describes other records, so it is ignored.", stacklevel=3)
-                continue
+                raise describes_others(next(iter(numbers)), output)
             forms.append(side.features)
         stated.records.update((file, side.records[number]) for file, number in numbers.items())
         if side.classes is None:
@@ -96,22 +97,21 @@ def _first_payloads(
     return payloads
 
 
-def _side_files(files: Sequence[str]) -> dict[str, tuple[SideFile, dict[str, int]]]:
-    """Each side file by its path, with the shard number of each of its files."""
-    found: dict[str, tuple[SideFile, dict[str, int]]] = {}
+def _side_files(files: Sequence[str]) -> dict[str, tuple[SideFile, dict[str, Shard]]]:
+    """Each side file by the name of its set, with the files that have that name."""
+    found: dict[str, tuple[SideFile, dict[str, Shard]]] = {}
     shards = {file: shard for file in files if not (shard := Shard.of(file)).suffix}
     sides = _load({shard.output for shard in shards.values()})
     # A single file can be given a shard's name. Asking a server about each would take too long.
     alone = {
-        file: Shard(file, 0, 1)
+        file: Shard(publish.final_path(file), 0, 1)
         for file in files
         if (file not in shards or shards[file].output not in sides) and not storage.is_remote(file)
     }
-    sides |= _load(set(alone))
+    sides |= _load({shard.output for shard in alone.values()})
     for file, shard in (shards | alone).items():
-        side = sides.get(shard.output)
-        if side and shard.number < shard.total == len(side.records):
-            found.setdefault(side_path(shard.output), (side, {}))[1][file] = shard.number
+        if side := sides.get(shard.output):
+            found.setdefault(shard.output, (side, {}))[1][file] = shard
     return found
 
 

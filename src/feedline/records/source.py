@@ -20,6 +20,7 @@ from feedline.records.encoder import PICTURE_FIELDS
 from feedline.records.feature_parser import FeatureParser
 from feedline.records.features import Feature
 from feedline.records.schema import Stated
+from feedline.records.sidefile import check_count
 from feedline.records.tfrecord import FRAME_BYTES, HEADER_BYTES, Limits
 
 _INDEX_KIND = "tfrecord 1"
@@ -57,6 +58,7 @@ class TFRecordFormat(Format):
         for payloads, first, offsets, errors in tfrecord.read_records(file, limits):
             count, end = first + len(payloads), offsets[-1] + payloads.sizes[-1] + FRAME_BYTES
             failed = len(payloads) - 1 in errors
+            check_count(path, count - failed, self.stated.records)
             yield payloads, np.arange(first, count), errors
         if count < self.stated.records.get(path, 0) and not failed:
             yield Blobs.of([b""]), np.array([count]), {0: self._too_few(path, end)}
@@ -100,6 +102,7 @@ class TFRecordFormat(Format):
     def _bounds(self, file: File) -> np.ndarray:
         bounds = cached_index(file, _INDEX_KIND, partial(tfrecord.index_records, file))
         has_stump = len(bounds) > 1 and bounds[-1] - bounds[-2] < FRAME_BYTES
+        check_count(file.path, len(bounds) - 1 - int(has_stump), self.stated.records)
         if len(bounds) - 1 < self.stated.records.get(file.path, 0) and not has_stump:
             return np.append(bounds, bounds[-1])  # An empty stump stands for the lost records.
         return bounds

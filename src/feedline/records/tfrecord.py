@@ -159,26 +159,26 @@ def unframe(
 
 
 class RecordWriter:
-    """Writes payloads straight to a local path."""
+    """Writes payloads to an open file."""
 
-    def __init__(self, path: str, compression: str | None = None) -> None:
+    def __init__(self, file: BinaryIO, compression: str | None = None) -> None:
         bits = WINDOW_BITS.get(check_compression(compression) or "")
         self._deflater = zlib.compressobj(wbits=bits) if bits else None
-        self._file = open(path, "wb", buffering=_LARGE_RECORD)  # noqa: SIM115
+        self.file = file
 
     def write(self, payload: bytes) -> None:
         record = native.framed(payload)
-        self._file.write(self._deflater.compress(record) if self._deflater else record)
+        self.file.write(self._deflater.compress(record) if self._deflater else record)
 
     def flush(self) -> None:
         if self._deflater:
-            self._file.write(self._deflater.flush(zlib.Z_SYNC_FLUSH))
-        self._file.flush()
+            self.file.write(self._deflater.flush(zlib.Z_SYNC_FLUSH))
+        self.file.flush()
 
     def close(self) -> None:
-        if not self._file.closed:
-            with self._file:
-                self._file.write(self._deflater.flush() if self._deflater else b"")
+        if not self.file.closed:
+            with self.file:
+                self.file.write(self._deflater.flush() if self._deflater else b"")
 
 
 def check_compression(name: str | None) -> str | None:

@@ -1,14 +1,20 @@
 """`tf.python_io`: TFRecord files outside the graph."""
 
 import os
+import weakref
 from collections.abc import Iterator
+from contextlib import contextmanager
+from stat import S_ISREG
 from typing import Any, Self
 
 import numpy as np
 
+from feedline.errors import FeedlineError
 from feedline.io import storage
+from feedline.io.publish import status_of
 from feedline.records import tfrecord
-from feedline.tf1.errors import DataLossError, FailedPreconditionError, translate
+from feedline.records.writing.single import SingleFile
+from feedline.tf1.errors import DataLossError, FailedPreconditionError, OutOfRangeError, translate
 
 Block = tuple[Any, np.ndarray]
 """A column of consecutive records of a file, and the number in the key of each."""
@@ -34,7 +40,10 @@ def compression(options: Any) -> str | None:
 
 
 class TFRecordWriter:
-    """Writes records straight to `path`, so that they can be read after `flush`.
+    """Writes a file that appears, whole, at the first `flush`, at `close`, or when it is dropped.
+
+    It replaces only records, and not by none. If an exception ends the program, or the `with`
+    block, the records are kept under another name, which is printed.
 
     Example:
         >>> with tf.python_io.TFRecordWriter("train.tfrecords") as writer:
@@ -42,33 +51,53 @@ class TFRecordWriter:
     """
 
     def __init__(self, path: Any, options: Any = None) -> None:
-        self._path, self._closed = os.fsdecode(path), False
-        try:
-            self._writer = tfrecord.RecordWriter(self._path, compression(options))
-        except OSError as error:
-            raise translate(error, self._path) from error
+        self._path, self._closed, kind = os.fsdecode(path), False, compression(options)
+        self._file: SingleFile | tfrecord.RecordWriter
+        with self._translated():
+            os.stat(os.path.dirname(self._path) or os.curdir)  # TensorFlow makes no folders.
+            if (status := status_of(self._path, follow=True)) and not S_ISREG(status.st_mode):
+                # A pipe or a device has nothing to lose.
+                self._file = tfrecord.RecordWriter(open(self._path, "wb"), kind)  # noqa: SIM115
+                weakref.finalize(self, self._file.close)
+            else:
+                self._file = SingleFile(self._path, kind)
+                weakref.finalize(self, self._file.left_open)
 
     def write(self, record: bytes | str) -> None:
-        if self._closed:
-            raise FailedPreconditionError(f"{self._path}: Writer is closed.")
-        self._writer.write(record.encode() if isinstance(record, str) else record)
+        self._check_open()
+        self._file.write(record.encode() if isinstance(record, str) else record)
 
     def flush(self) -> None:
-        self._writer.flush()
+        self._check_open()
+        with self._translated():
+            self._file.flush()
 
     def close(self) -> None:
         self._closed = True
-        self._writer.close()
+        with self._translated():
+            self._file.close()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        # `OutOfRangeError` is how a loop over `session.run` ends.
+        if isinstance(self._file, SingleFile) and not isinstance(error, OutOfRangeError | None):
+            self._file.give_up(f"its `with` block ended in {type(error).__name__}")
         self.close()
 
-    def __del__(self) -> None:
-        if hasattr(self, "_writer"):  # Programs that never call `close` count on this.
-            self.close()
+    def _check_open(self) -> None:
+        if self._closed or getattr(self._file, "closed", False):
+            raise FailedPreconditionError(f"{self._path}: Writer is closed.")
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except FeedlineError as error:
+            raise FailedPreconditionError(str(error)) from error
+        except OSError as error:
+            raise translate(error, self._path) from error
 
 
 def record_blocks(path: str, declared: str | None) -> Iterator[Block]:

@@ -1,6 +1,5 @@
 """The work behind `feedline pack`, as a task per shard that any process can run, and run again."""
 
-import io
 import os
 import sys
 import threading
@@ -18,14 +17,19 @@ from feedline.images.codecs import describe_image
 from feedline.images.files import Files
 from feedline.images.layout import Decoding
 from feedline.images.origins import Encoded
+from feedline.io.publish import sync
 from feedline.order import randomness
 from feedline.order.randomness import Purpose
 from feedline.records.encoder import PICTURE_FIELDS, read_file
-from feedline.records.shards import run_of, sync
+from feedline.records.shards import run_of
 from feedline.records.writing.shard_writer import ShardWriter, Written
 from feedline.run.machine import default_threads
 
 _JPEG = b"\xff\xd8"
+_OPTIONS = {  # For the arguments of `Decode` that its errors name.
+    "orient=": "On the command line, that is --orient or --no-orient. ",
+    "dtype=": "On the command line, that is --raw --dtype TYPE. ",
+}
 _SHARDS_AT_ONCE = 4  # More would only compete for the disk and the GIL.
 
 
@@ -112,8 +116,9 @@ def write_dataset(
                     yield sample["data"] if sample.keys() == {"key", "data"} else sample
                     advance()
             except SampleError as error:
-                advice = "Nothing was written. --skip-bad leaves such samples out."
-                raise DataError(f"{_told(error)}\n{advice}") from error
+                advice = next((text for name, text in _OPTIONS.items() if name in error.reason), "")
+                advice += "Nothing was written. --skip-bad leaves such samples out."
+                raise DataError(f"{_told(error)} {advice}") from error
 
         return Packed(writer.write_all(records()), list(map(_told, loader.errors)))
 
@@ -135,26 +140,3 @@ def read_pictures(sample: Sample) -> Sample:
             ):
                 describe_image(data)
     return sample
-
-
-@dataclass(frozen=True)
-class Encode:
-    """Stores the image as a JPEG, and a mask as a PNG."""
-
-    quality: int
-
-    def __call__(self, sample: Sample) -> Sample:
-        sample["image"] = encode_image(sample["image"], "JPEG", quality=self.quality)
-        if isinstance(sample.get("mask"), np.ndarray):
-            sample["mask"] = encode_image(sample["mask"], "PNG")
-        return sample
-
-
-def encode_image(pixels: np.ndarray, format: str, **options: Any) -> bytes:
-    from PIL import Image
-
-    image = Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
-    if format == "JPEG" and image.mode in ("LA", "RGBA"):
-        image = image.convert(image.mode[:-1])
-    image.save(encoded := io.BytesIO(), format, **options)
-    return encoded.getvalue()

@@ -1,13 +1,14 @@
 """One file of samples or payloads, with what its side file needs to know."""
 
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from feedline.errors import DataError, UsageError
+from feedline.io.publish import BUFFER_BYTES
 from feedline.records.encoder import Encoder, widen
 from feedline.records.features import Feature
-from feedline.records.sidefile import SideFile
 from feedline.records.tfrecord import RecordWriter
 
 
@@ -15,28 +16,46 @@ class Written(NamedTuple):
     records: int
     features: dict[str, Feature] | None
     """None if some records came serialised already."""
+    first: int
+    """The CRC-32 of the first payload, or 0."""
 
 
 class ShardWriter:
-    """Writes straight to `path`. Errors speak of `output`, the name that the user knows."""
+    """Writes straight to `file`. Errors speak of `output`, the name that the user knows."""
 
     def __init__(
-        self, path: str, output: str, compression: str | None, encoder: Encoder | None = None
+        self,
+        file: str | BinaryIO,
+        output: str,
+        compression: str | None,
+        encoder: Encoder | None = None,
     ) -> None:
         self.output = output
+        self.torn = False
+        """Whether a write was broken off, so that the file may end in part of a record."""
         self._encoder = encoder or Encoder()
-        self._records = 0
+        self._records = self._first = 0
         self._opaque = False
-        self._file = RecordWriter(path, compression)
+        if isinstance(file, str):
+            file = open(file, "wb", buffering=BUFFER_BYTES)  # noqa: SIM115
+        self.stream = RecordWriter(file, compression)
+
+    @property
+    def written(self) -> Written:
+        return Written(self._records, None if self._opaque else self._encoder.features, self._first)
 
     def write(self, record: Any) -> None:
         payload = self._serialise(record)
+        if not self._records:
+            self._first = zlib.crc32(payload)
+        self.torn = True
         try:
-            self._file.write(payload)
+            self.stream.write(payload)
         except OSError as error:
             error.filename = self.output
             raise
         self._records += 1
+        self.torn = False
 
     def write_all(self, records: Iterable[Any]) -> Written:
         try:
@@ -66,24 +85,22 @@ class ShardWriter:
 
     def close(self) -> Written:
         try:
-            self._file.close()
+            self.stream.close()
         except OSError as error:
             error.filename = self.output
             raise
-        return Written(self._records, None if self._opaque else self._encoder.features)
+        return self.written
 
     def abort(self) -> None:
         """Lets go of a file that will be thrown away. The disk may be full."""
         with suppress(OSError):
-            self._file.close()
+            self.stream.close()
 
 
-def side_file(shards: Sequence[Written], classes: Sequence[str] | None) -> SideFile | None:
-    """None for a single file of which there is nothing to tell but its length."""
+def features_of(shards: Sequence[Written]) -> dict[str, Feature]:
+    """Features that read all these shards, or none if some records came serialised."""
     features: dict[str, Feature] = {}
     if all(shard.features is not None for shard in shards):
         for name, feature in (item for shard in shards for item in (shard.features or {}).items()):
             features[name] = widen(name, features.get(name, feature), feature)
-    if len(shards) == 1 and not features and classes is None:
-        return None
-    return SideFile(features, classes, [shard.records for shard in shards])
+    return features

@@ -1,7 +1,5 @@
 """The public writers of TFRecord files."""
 
-import os
-import warnings
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
@@ -17,15 +15,18 @@ from feedline.plan.plan import Plan
 from feedline.records import shards as sets
 from feedline.records.encoder import Encoder
 from feedline.records.tfrecord import check_compression, read_payloads
-from feedline.records.writing.shard_writer import ShardWriter, Written, side_file
+from feedline.records.writing.output import Output, check_output, replaced_by
+from feedline.records.writing.shard_writer import ShardWriter, Written
+from feedline.records.writing.single import SingleFile
 from feedline.sources.labels import given_classes
 
 
 class TFRecordWriter:
     """Writes one TFRecord file, which appears under its name only when it is closed.
 
-    If the `with` block ends in an exception, or the writer is never closed, nothing is written and
-    an earlier file of that name stays as it was.
+    If the `with` block ends in an exception, nothing is written and an earlier file of that name
+    stays as it was. A writer that is never closed publishes its file when it is dropped or the
+    program ends. After an uncaught exception it keeps the records under a name that it prints.
 
     Args:
         path: The file to write. Its folder is made if need be.
@@ -44,12 +45,9 @@ class TFRecordWriter:
         *,
         classes: Sequence[str] | None = None,
     ) -> None:
-        self._path = sets.check_output(path)
-        self._classes = given_classes(classes)
-        check_compression(compression)
-        self._staging = sets.Staging(self._path)
-        self._shard = ShardWriter(self._staging.path(0), self._path, compression)
-        self._abandon = weakref.finalize(self, _abandon, self._shard, self._staging, os.getpid())
+        self._path = check_output(path)
+        self._file = SingleFile(self._path, check_compression(compression), given_classes(classes))
+        weakref.finalize(self, self._file.left_open)
 
     def write(self, record: Mapping[str, Any] | bytes | Any) -> None:
         """Adds a sample as an Example, or a protobuf message or bytes as they are.
@@ -57,22 +55,13 @@ class TFRecordWriter:
         Example:
             >>> writer.write({"image": Path("cat.jpg"), "label": 0})
         """
-        if not self._abandon.alive:
+        if self._file.closed:
             raise UsageError(f"{self._path}: this writer is closed.")
-        try:
-            self._shard.write(record)
-        except OSError:  # Part of the record may be in the file.
-            self._discard()
-            raise
+        self._file.write(record)
 
     def close(self) -> None:
         """Finishes the file and gives it its name. The `with` in `TFRecordWriter` calls this."""
-        try:
-            if self._abandon.alive:
-                side = side_file([self._shard.close()], self._classes)
-                self._staging.publish([self._path], side)
-        finally:
-            self._discard()
+        self._file.close()
 
     def __enter__(self) -> Self:
         return self
@@ -82,19 +71,7 @@ class TFRecordWriter:
     ) -> None:
         if error is None:
             self.close()
-        self._discard()
-
-    def _discard(self) -> None:
-        if self._abandon.detach():
-            self._shard.abort()
-            self._staging.close()
-
-
-def _abandon(shard: ShardWriter, staging: sets.Staging, process: int) -> None:
-    if process == os.getpid():  # A forked child must not remove its parent's work.
-        shard.abort()
-        staging.close()
-        warnings.warn(f"{shard.output} was not written: its writer was never closed.", stacklevel=1)
+        self._file.discard()
 
 
 def write_tfrecords(
@@ -108,8 +85,9 @@ def write_tfrecords(
     """Writes samples as Examples that TensorFlow reads too, and returns the files' paths.
 
     `tfrecords(path)` gives them back in order, with the same fields, dtypes, shapes and class
-    names. Images that are still paths are stored as their files' bytes. Earlier output of this name
-    is replaced, but not before the new one is complete.
+    names. Images that are still paths are stored as their files' bytes. Earlier records of this
+    name are replaced, in one step and not before the new ones are complete. Writing no samples over
+    them is refused, and so is writing over any other kind of file.
 
     Args:
         samples: A `Dataset`, or any iterable of dicts, of protobuf messages or of bytes.
@@ -125,7 +103,7 @@ def write_tfrecords(
         raise UsageError(
             f"write_tfrecords takes the samples first and then the path, but got {samples!r:.60}."
         )
-    output = sets.check_output(path)
+    output = check_output(path)
     shards = arguments.whole("shards", shards)
     check_compression(compression)
     if isinstance(samples, Dataset):
@@ -135,30 +113,31 @@ def write_tfrecords(
             raise UsageError("This dataset never ends, and would fill the disk. Remove repeat().")
     classes = given_classes(classes)
     targets = [output] if shards == 1 else sets.shard_paths(output, shards)
-    with closing(sets.Staging(output)) as staging:
-        if shards > 1:
-            staging.clear_leftovers()
-        written = _write_shards(samples, staging, output, shards, compression)
-        staging.publish(targets, side_file(written, classes))
+    replaced_by(output, targets)
+    with closing(Output(output)) as files:
+        files.publish(targets, _write_shards(samples, files, targets, compression), classes)
     return targets
 
 
 def _write_shards(
-    samples: Iterable[Any], staging: sets.Staging, output: str, shards: int, compression: str | None
+    samples: Iterable[Any], files: Output, targets: Sequence[str], compression: str | None
 ) -> list[Written]:
     """Shards hold equal runs of the samples. To know their number, they may be written twice."""
     encoder = Encoder()  # One for all, so that a sample that does not fit is named at once.
 
-    def write(name: object, records: Iterable[Any], compression: str | None) -> Written:
-        return ShardWriter(staging.path(name), output, compression, encoder).write_all(records)
+    def write(path: str, records: Iterable[Any], compression: str | None) -> Written:
+        return ShardWriter(path, files.output, compression, encoder).write_all(records)
 
-    spool = None
+    spool, shards = None, len(targets)
     try:
         count = len(samples) if shards > 1 else 0  # type: ignore[arg-type]
     except TypeError:
-        spool = write("spool", samples, None)
-        samples, count = read_payloads(staging.path("spool")), spool.records
+        spool = write(files.scratch("spool"), samples, None)
+        samples, count = read_payloads(files.scratch("spool")), spool.records
     rest = iter(samples)
     runs = (islice(rest, len(sets.run_of(number, shards, count))) for number in range(shards - 1))
-    written = [write(number, run, compression) for number, run in enumerate([*runs, rest])]
+    written = [
+        write(files.staged(target), run, compression)
+        for target, run in zip(targets, [*runs, rest], strict=True)
+    ]
     return [shard._replace(features=spool.features) for shard in written] if spool else written
