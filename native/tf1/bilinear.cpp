@@ -17,12 +17,13 @@ struct Tap {
   float weight;
 };
 
-std::vector<Tap> taps(size_t source, size_t target, bool align_corners, size_t stride) {
-  const size_t less = align_corners && target > 1 ? 1 : 0;
+std::vector<Tap> taps(size_t source, size_t target, Alignment alignment, size_t stride) {
+  const size_t less = alignment == Alignment::kCorners && target > 1 ? 1 : 0;
   const float scale = static_cast<float>(source - less) / static_cast<float>(target - less);
+  const float half = alignment == Alignment::kCentres ? 0.5f : 0.0f;
   std::vector<Tap> result(target);
   for (size_t i = 0; i < target; ++i) {
-    const float at = static_cast<float>(i) * scale;
+    const float at = std::max((static_cast<float>(i) + half) * scale - half, 0.0f);
     const auto whole = static_cast<size_t>(at);
     const float weight = at - static_cast<float>(whole);
     result[i] = {std::min(whole, source - 1) * stride,
@@ -50,9 +51,9 @@ void resample_row(const float* in, const std::vector<Tap>& columns, size_t chann
 }  // namespace
 
 template <typename T>
-void resize_bilinear(Image<const T> source, Image<float> target, bool align_corners) {
+void resize_bilinear(Image<const T> source, Image<float> target, Alignment alignment) {
   const size_t in_size = source.width * source.channels, out_size = target.width * target.channels;
-  const auto columns = taps(source.width, target.width, align_corners, source.channels);
+  const auto columns = taps(source.width, target.width, alignment, source.channels);
   std::vector<float> widened(in_size + kLanes), resampled(2 * (out_size + kLanes));
   size_t held[2] = {source.height, source.height};
 
@@ -66,14 +67,14 @@ void resize_bilinear(Image<const T> source, Image<float> target, bool align_corn
     return slot;
   };
   float* out = target.values;
-  for (const Tap tap : taps(source.height, target.height, align_corners, 1)) {
+  for (const Tap tap : taps(source.height, target.height, alignment, 1)) {
     const float *top = row(tap.low), *bottom = row(tap.high);
     for (size_t i = 0; i < out_size; ++i) out[i] = top[i] + (bottom[i] - top[i]) * tap.weight;
     out += out_size;
   }
 }
 
-template void resize_bilinear(Image<const uint8_t>, Image<float>, bool);
-template void resize_bilinear(Image<const float>, Image<float>, bool);
+template void resize_bilinear(Image<const uint8_t>, Image<float>, Alignment);
+template void resize_bilinear(Image<const float>, Image<float>, Alignment);
 
 }  // namespace feedline::tf1

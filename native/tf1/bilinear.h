@@ -1,4 +1,4 @@
-// TensorFlow 1's bilinear resize, bit for bit: no half-pixel offset and no antialiasing.
+// TensorFlow 1's bilinear resize, bit for bit: two taps on each axis, and no antialiasing.
 #pragma once
 
 #include <cstddef>
@@ -13,8 +13,11 @@ struct Image {
   size_t height, width, channels;
 };
 
+// Where the output's pixels sample the input. TensorFlow 1's default is kTopLeft.
+enum class Alignment { kTopLeft, kCorners, kCentres };
+
 // `T` is uint8_t or float. Both images have the same number of channels.
 template <typename T>
-void resize_bilinear(Image<const T> source, Image<float> target, bool align_corners);
+void resize_bilinear(Image<const T> source, Image<float> target, Alignment alignment);
 
 }  // namespace feedline::tf1

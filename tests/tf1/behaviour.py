@@ -7,6 +7,7 @@ cases run in a scratch folder that holds the files of `samples.py`.
 import contextlib
 import functools
 import hashlib
+import importlib
 import json
 import pickle
 import sys
@@ -51,6 +52,23 @@ class Helpers:
             self.stack.callback(self.coord.request_stop)
         return sess
 
+    def module(self, path):
+        """One of TensorFlow's inner modules, such as "python.ops.control_flow_ops"."""
+        return importlib.import_module(f"{self.tf.__name__.partition('.compat')[0]}.{path}")
+
+    def within(self, context, function):
+        with context:
+            return function()
+
+    def after(self, controls, value):
+        return self.within(self.tf.control_dependencies(controls), lambda: self.tf.identity(value))
+
+    def steps(self, *steps):
+        """The runs of one session, in which nothing is initialized. A tuple has its feeds."""
+        sess = self.stack.enter_context(self.tf.Session())
+        pairs = [step if isinstance(step, tuple) else (step,) for step in steps]
+        return [self.attempt(functools.partial(sess.run, *pair)) for pair in pairs]
+
     def attempt(self, function):
         """The result, or the name of the error."""
         try:
@@ -77,9 +95,9 @@ class Helpers:
         return [result for fetch in fetches for result in self.drain(fetch, sess)[:-1]]
 
     def drain(self, fetches, sess=None):
-        """Every run up to the first error, and that error."""
+        """Every run up to the first error, and that error. An endless input stops at 100."""
         sess, results = sess or self.session(), []
-        while not (results and isinstance(results[-1], str)):
+        while len(results) < 100 and not (results and isinstance(results[-1], str)):
             results.append(self.attempt(lambda: sess.run(fetches)))
         return results
 
@@ -110,6 +128,17 @@ class Helpers:
         if isinstance(result, str):
             return result
         return f"{result.dtype} {result.shape} {hashlib.sha1(result.tobytes()).hexdigest()[:12]}"
+
+    def crops(self, *arguments, **options):
+        """The distribution of the sides and the sizes of 3,000 distorted boxes."""
+        sample = functools.partial(self.tf.image.sample_distorted_bounding_box, seed=1, **options)
+        fetch = self.tf.map_fn(lambda _: sample(*arguments)[2], np.zeros(3000, "f"))
+        top, left, bottom, right = self.run(fetch).reshape(-1, 4).T
+        values = np.array([top, left, bottom, right, bottom - top, right - left])
+        return [(values <= limit).mean(1).tolist() for limit in (0.11, 0.31, 0.51, 0.71, 0.91)]
+
+    def hashed(self, data):
+        return hashlib.sha1(data).hexdigest()[:12]
 
     def image(self, decoder, path, **options):
         return self.digest(getattr(self.tf.image, decoder)(self.tf.read_file(path), **options))

@@ -61,6 +61,22 @@ def example(tf, **features):
     return tf.train.Example(features=tf.train.Features(feature=built)).SerializeToString()
 
 
+def sequence_example(tf, context, **lists):
+    """A SequenceExample, whose lists each have a list of values for each step."""
+
+    def features(**values):
+        return tf.train.Example.FromString(example(tf, **values)).features
+
+    built = {
+        name: tf.train.FeatureList(feature=[features(step=step).feature["step"] for step in steps])
+        for name, steps in lists.items()
+    }
+    message = tf.train.SequenceExample(
+        context=features(**context), feature_lists=tf.train.FeatureLists(feature_list=built)
+    )
+    return message.SerializeToString()
+
+
 def written(tf, options, *records):
     with tf.python_io.TFRecordWriter("written", options) as writer:
         for record in records:
@@ -146,6 +162,9 @@ def write_all():
     for name, content in files.items():
         Path(name).write_bytes(content)
     Path("folder").mkdir()
+    for name in ("cat/1.txt", "cat/.hidden", "dog/2.txt", "[x]/3.txt"):
+        (path := Path("classes", name)).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("é\r\nb\n", "utf-8", newline="")
     _write_datasets()
 
 

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from tf1 import programs, samples
 
-from feedline.tf1.runtime import waiting
+from feedline.tf1.graph import waiting
 
 
 @pytest.fixture(autouse=True)
@@ -307,9 +307,19 @@ def test_positional_loss_names_the_keywords(tf):
         tf.nn.softmax_cross_entropy_with_logits([1.0], [1.0])
 
 
-@pytest.mark.parametrize("name", ["Variable", "gradients", "layers", "train.Saver", "nn.conv2d"])
-def test_names_out_of_scope_point_to_the_guide(tf, name):
-    with pytest.raises(AttributeError, match=rf"tf\.{name}.*out of scope.*porting\.md"):
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("gradients", "gradients"),
+        ("layers", "layers"),
+        ("nn.conv2d", "layers"),
+        ("contrib.slim.conv2d", "layers"),
+        ("train.AdamOptimizer", "optimisers"),
+        ("train.Saver", "checkpoints"),
+    ],
+)
+def test_names_out_of_scope_point_to_the_guide(tf, name, kind):
+    with pytest.raises(AttributeError, match=rf"tf\.{name}`.*: {kind} .*out of scope.*porting\.md"):
         eval(f"tf.{name}")
 
 

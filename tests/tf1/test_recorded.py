@@ -17,5 +17,5 @@ def test_case_gives_what_tensorflow_gave(tf, case):
 
 def test_no_case_is_a_slip_of_the_pen():
     assert list(RECORDED) == behaviour.cases()
-    slips = ("SyntaxError", "NameError", "AttributeError")
+    slips = ("SyntaxError", "NameError", "AttributeError", "ModuleNotFoundError")
     assert [case for case, answer in RECORDED.items() if any(s in str(answer) for s in slips)] == []

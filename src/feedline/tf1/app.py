@@ -1,51 +1,24 @@
-"""`tf.app` and `tf.flags`: the frame of most TensorFlow 1 scripts."""
+"""`tf.app`: the frame of most TensorFlow 1 scripts."""
 
-import argparse
 import sys
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import NoReturn
 
-_parser = argparse.ArgumentParser(allow_abbrev=False)
+import absl.flags
 
+from feedline.tf1 import flags
 
-class _Values:
-    """Each flag is read from the command line at its first use, unless it has been assigned."""
-
-    def __getattr__(self, name: str) -> Any:
-        setattr(self, name, value := getattr(_parser.parse_known_args()[0], name))
-        return value
-
-
-def _definer(kind: type) -> Callable[..., None]:
-    def define(name: str, default: Any, help: str = "") -> None:
-        """Declares `--name`: `tf.app.flags.DEFINE_integer("batch_size", 64, "Images a step.")`."""
-        options: dict[str, Any] = {
-            "default": default,
-            "dest": name,
-            "help": help.replace("%", "%%"),
-        }
-        if kind is bool:
-            _parser.add_argument(f"--{name}", action="store_true", **options)
-            _parser.add_argument(f"--{name}=true", f"--{name}=True", action="store_true", **options)
-            off = (f"--no{name}", f"--{name}=false", f"--{name}=False")
-            _parser.add_argument(*off, action="store_false", **options)
-        else:
-            _parser.add_argument(f"--{name}", type=kind, **options)
-
-    return define
-
-
-flags = argparse.Namespace(
-    FLAGS=_Values(),
-    DEFINE_string=_definer(str),
-    DEFINE_integer=_definer(int),
-    DEFINE_float=_definer(float),
-    DEFINE_bool=_definer(bool),
-    DEFINE_boolean=_definer(bool),
-)
+_HELP = {"-h", "-help", "--help", "--helpshort", "--helpfull"}
 
 
 def run(main: Callable | None = None, argv: list[str] | None = None) -> NoReturn:
-    """Exits with `main(argv)`, by default the script's own `main`: `tf.app.run()`."""
-    rest = argv or [sys.argv[0], *_parser.parse_known_args()[1]]
-    sys.exit((main or sys.modules["__main__"].main)(rest))
+    """Exits with `main(arguments that are no flags)`, by default the script's: `tf.app.run()`."""
+    script, argv = sys.modules["__main__"], argv or sys.argv
+    if any(word in _HELP and word.lstrip("-") not in flags.FLAGS for word in argv[1:]):
+        print(script.__doc__ or f"Usage: {argv[0]} [flags]", absl.flags.FLAGS.get_help(), sep="\n")
+        sys.exit(0)
+    try:
+        rest = flags.FLAGS(argv, known_only=True)
+    except flags.Error as error:
+        sys.exit(f"FATAL Flags parsing error: {error}\nPass --help to see the flags.")
+    sys.exit((main or script.main)(rest))

@@ -12,8 +12,10 @@ class OpError(FeedlineError):
     It takes a message alone, or TensorFlow's `(node_def, op, message)`.
     """
 
-    def __init__(self, node_def: Any = None, op: Any = None, message: str | None = None) -> None:
-        self.op = op
+    def __init__(
+        self, node_def: Any = None, op: Any = None, message: str | None = None, *args: Any
+    ) -> None:
+        self.node_def, self.op = None if message is None else node_def, op
         self.message = str(node_def if message is None else message)
         super().__init__(self.message)
 
@@ -50,12 +52,34 @@ class DeadlineExceededError(OpError):
     """The run outlasted its limit, such as `tf.ConfigProto(operation_timeout_in_ms=500)`."""
 
 
+class AlreadyExistsError(OpError):
+    """A file is in the way, as in `tf.gfile.Copy` without `overwrite`."""
+
+
+class UnimplementedError(OpError):
+    """TensorFlow's, for `except` clauses that name it. Nothing here raises it."""
+
+
+class InternalError(OpError):
+    """TensorFlow's, for `except` clauses that name it. Nothing here raises it."""
+
+
+class AbortedError(OpError):
+    """TensorFlow's, for `except` clauses that name it. Nothing here raises it."""
+
+
+class ResourceExhaustedError(OpError):
+    """Memory has run out, as for `tf.zeros([10**6, 10**6])`."""
+
+
 class UnknownError(OpError):
     """Any other failure, such as an exception in `tf.py_func`. It is in `__cause__`."""
 
 
 _KINDS: tuple[tuple[Any, type[OpError]], ...] = (
     (FileNotFoundError, NotFoundError),
+    (FileExistsError, AlreadyExistsError),
+    (MemoryError, ResourceExhaustedError),
     (PermissionError, PermissionDeniedError),
     (IsADirectoryError | NotADirectoryError, FailedPreconditionError),
     (StreamError, DataLossError),

@@ -11,7 +11,8 @@ from feedline.records.messages import (
     Int64List,
     SequenceExample,
 )
-from feedline.tf1.queues import runners as queue_runner
+from feedline.tf1.control.sharing import get_or_create_global_step
+from feedline.tf1.modules.scope import missing
 from feedline.tf1.queues.inputs import (
     batch,
     batch_join,
@@ -30,6 +31,6 @@ from feedline.tf1.queues.runners import (
     add_queue_runner,
     start_queue_runners,
 )
-from feedline.tf1.scope import missing
+from feedline.tf1.summary import FileWriter as SummaryWriter
 
 __getattr__ = missing("tf.train")

@@ -16,7 +16,8 @@ class DType:
         self.name = name
         self.numpy = np.dtype(object if name == "string" else name)
         self.as_numpy_dtype = object if name == "string" else self.numpy.type
-        self.base_dtype = self
+        self.base_dtype = self.real_dtype = self
+        self.is_complex = self.is_quantized = False
         self.size = self.numpy.itemsize
         self.is_floating = self.numpy.kind == "f"
         self.is_integer = self.numpy.kind in "iu"
@@ -25,6 +26,9 @@ class DType:
         if self.is_floating or self.is_integer:
             limits: Any = np.finfo(name) if self.is_floating else np.iinfo(name)
             self.min, self.max = limits.min, limits.max
+
+    def is_compatible_with(self, other: Any) -> builtins.bool:
+        return self is as_dtype(other)
 
     def __eq__(self, other: object) -> builtins.bool:
         try:
@@ -49,6 +53,7 @@ _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64
 _ALL = {n: DType(n) for n in (*_INTEGERS, "float16", "float32", "float64", "bool", "string")}
 int8, int16, int32, int64, uint8, uint16, uint32, uint64, *_OTHERS = _ALL.values()
 float16, float32, float64, bool, string = _OTHERS
+half, double = float16, float64
 
 
 def as_dtype(type_value: Any) -> DType:

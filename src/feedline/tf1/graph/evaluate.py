@@ -1,22 +1,26 @@
 """Evaluates a part of the graph for many runs at once, so that Python works once a chunk."""
 
+import itertools
 import os
 import threading
-from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from feedline.data.buffers import BufferPool
-from feedline.data.columns import Blobs, Column, Compact
+from feedline.data.columns import Column
 from feedline.tf1.errors import CancelledError, OpError, translate
+from feedline.tf1.graph.columns import as_array, as_column, row_of
 from feedline.tf1.graph.nodes import Operation, Tensor
+from feedline.tf1.graph.plan import Plan
+from feedline.tf1.graph.waiting import Turns
 
 T = TypeVar("T")
 
-LARGE = 1 << 16
-"""Rows of this many bytes travel as separate arrays: stacking would cost more than it saves."""
+DEAD = np.full(1, None)
+"""The column of a tensor on the side of a `switch` that this run does not take."""
 
 
 class Resources:
@@ -29,6 +33,7 @@ class Resources:
         self.scratch = BufferPool(spares=128)
         self.closed = False
         self._lock = threading.RLock()
+        self._lanes: set[tuple[Hashable, int]] = set()
 
     def state(self, key: Hashable, make: Callable[[], T]) -> T:
         with self._lock:
@@ -37,6 +42,23 @@ class Resources:
             if key not in self.states:
                 self.states[key] = make()
             return self.states[key]
+
+    @contextmanager
+    def lane(self, seeds: Collection[Hashable]) -> Iterator[int]:
+        """Lends the first set of generators for these seeds that no other run is drawing from.
+
+        If runs on two threads shared a set, two operations with one seed would fall out of step.
+        """
+        with self._lock:
+            for lane in itertools.count():
+                if self._lanes.isdisjoint(taken := {(seed, lane) for seed in seeds}):
+                    break
+            self._lanes |= taken
+        try:
+            yield lane
+        finally:
+            with self._lock:
+                self._lanes -= taken
 
     def release(self) -> None:
         self.states, self.fixed = {}, {}
@@ -49,97 +71,6 @@ class Call(NamedTuple):
 
     run: "Run"
     rows: int
-
-
-class Plan:
-    """The operations that some targets need, in an order that works."""
-
-    def __init__(self, targets: list[Operation], fed: Collection[Tensor] = ()) -> None:
-        ordered = _ordered(targets, fed)
-        sources = [op for op in ordered if op.source]
-        # A source settles the number of rows, so it goes before any random numbers are drawn.
-        self.ops = _ordered([*sources, *ordered], fed)
-        self.fed = fed
-        self.varying: set[Operation] = set()
-        for op in self.ops:
-            if op.stateful or any(need in fed or need.op in self.varying for need in op.needs):
-                self.varying.add(op)
-        steered = any(param.op in self.varying for op in sources for param in op.params)
-        self.mergeable = len(sources) <= 1 and not (steered or any(op.single for op in self.ops))
-        """Whether many runs at once give what they would one by one. Two sources take turns."""
-        uses = Counter(need.op for op in self.ops for need in op.needs) + Counter(targets)
-        for op in self.ops[::-1]:
-            private = all(tensor not in fed and uses[tensor.op] == 1 for tensor in op.skipped)
-            if op.fused and private and op in self.varying and op in self.ops:
-                self.ops[self.ops.index(op)] = op.fused
-                self.varying.add(op.fused)
-                for tensor in op.skipped:
-                    self.ops.remove(tensor.op)
-
-
-def _ordered(targets: list[Operation], fed: Collection[Tensor]) -> list[Operation]:
-    done: dict[Operation, None] = {}
-    stack = targets[::-1]
-    while stack:
-        op = stack[-1]
-        if missing := [need.op for need in op.needs if need not in fed and need.op not in done]:
-            stack.extend(reversed(missing))
-        else:
-            done[stack.pop()] = None
-    return list(done)
-
-
-class Vector(Compact[np.ndarray]):
-    """A column whose rows are vectors of strings, which are made only if someone looks."""
-
-    def __init__(self, strings: Column, rows: int = 1) -> None:
-        self.strings, self.shape = strings, (rows, len(strings) // rows)
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def item(self, row: int) -> np.ndarray:
-        return as_array(self[row : row + 1])[0]
-
-    def take(self, rows: Any) -> "Vector":
-        start, stop, _ = rows.indices(len(self))
-        return Vector(self.strings[start * self.shape[1] : stop * self.shape[1]], stop - start)
-
-
-def as_blobs(column: Column) -> tuple[Blobs, tuple[int, ...]]:
-    """All the strings of a column in order, and the column's shape."""
-    if isinstance(column, Blobs):
-        return column, (len(column),)
-    if isinstance(column, Vector):
-        return as_blobs(column.strings)[0], column.shape
-    array = as_array(column)
-    return Blobs.of(array.ravel().tolist()), array.shape
-
-
-def as_array(column: Column) -> np.ndarray:
-    """A column whose rows have one shape, as an array."""
-    if isinstance(column, Vector):
-        return as_array(column.strings).reshape(column.shape)
-    if isinstance(column, Blobs):
-        spans = map(slice, column.starts.tolist(), (column.starts + column.sizes).tolist())
-        return np.fromiter(map(bytes, map(column.data.data.__getitem__, spans)), object)
-    if isinstance(column, Compact):
-        return np.fromiter(map(os.fsencode, column), object, len(column))
-    if isinstance(column, list):
-        return column[0][None] if len(column) == 1 else np.stack(column)
-    return column
-
-
-def as_column(rows: list[np.ndarray]) -> Column:
-    """One array if the rows are small and alike, and otherwise the list."""
-    alike = rows[0].nbytes < LARGE and all(row.shape == rows[0].shape for row in rows)
-    return as_array(rows) if alike else rows
-
-
-def row_of(column: Column, row: int) -> np.ndarray:
-    if isinstance(column, np.ndarray):
-        return column[row, ...]
-    return column[row] if isinstance(column, list) else as_array(column[row : row + 1])[0, ...]
 
 
 class Run:
@@ -156,29 +87,47 @@ class Run:
         self.enqueued = 0
         self.values: dict[Tensor, Column] = {}
         self.fed: Collection[Tensor] = ()
-        self._done: set[Operation] = set()
+        self.lane: int | None = None
+        self._dead: set[Operation] | None = None
         self._error: OpError | None = None
 
     def execute(self, plan: Plan) -> None:
-        self.fed = plan.fed
-        fixed = self.resources.fixed
-        with np.errstate(all="ignore"):
-            for op in plan.ops:
-                if op in self._done:
-                    continue
-                if op in plan.varying:
-                    results = self._evaluate(op, self.rows)
-                elif op in fixed:
-                    results = fixed[op]
-                else:
-                    results = fixed[op] = tuple(map(_frozen, self._evaluate(op, 1)))
-                if op.source:
-                    self.rows = len(results[0])
-                self._done.add(op)
-                for tensor, column in zip(op.outputs, results, strict=True):
-                    self.values.setdefault(tensor, column)
+        self.fed, ops = plan.fed, plan.ops
+        with np.errstate(all="ignore"), ExitStack() as stack:
+            if plan.paired and self.lane is None:
+                self.lane = stack.enter_context(self.resources.lane(plan.seeds))
+            if len(plan.sources) > 1:
+                # Queues that move in step, as of images and masks, must do so on any thread.
+                reads = ops.index(plan.sources[-1]) + 1
+                with self.resources.state(frozenset(plan.sources), Turns).take(self.deadline):
+                    self._steps(plan, ops[:reads])
+                ops = ops[reads:]
+            self._steps(plan, ops)
         if self._error:
             raise self._error
+
+    def _steps(self, plan: Plan, ops: list[Operation]) -> None:
+        fixed = self.resources.fixed
+        for op in ops:
+            if self._dead is not None and self._is_dead(op, self._dead):
+                self._dead.add(op)
+                results: tuple = (DEAD,) * len(op.outputs)
+            elif op in plan.varying:
+                results = self._evaluate(op, self.rows)
+                if op.source:
+                    self.rows = len(results[0])
+            elif op in fixed:
+                results = fixed[op]
+            else:
+                results = fixed[op] = tuple(map(_frozen, self._evaluate(op, 1)))
+            for tensor, column in zip(op.outputs, results, strict=True):
+                self.values.setdefault(tensor, column)
+                if column is DEAD and self._dead is None:
+                    self._dead = set()
+
+    def _is_dead(self, op: Operation, dead: set[Operation]) -> bool:
+        needs = (self.values[tensor] is DEAD for tensor in op.needs)
+        return all(needs) if op.type == "Merge" else any(needs) or not dead.isdisjoint(op.controls)
 
     def _evaluate(self, op: Operation, rows: int) -> tuple:
         columns = [_resized(self.values[tensor], rows) for tensor in op.inputs]

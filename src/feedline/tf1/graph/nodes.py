@@ -4,29 +4,35 @@ A kernel computes many runs of its operation at once. Each of its inputs and res
 with a row per run: as a rule, an array with one more axis in front than the tensor has.
 """
 
+import itertools
+import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from enum import Flag, auto
 from typing import Any
 
 import numpy as np
 
-from feedline.tf1.graph import dtypes, shapes
+from feedline.tf1.graph import shapes
 from feedline.tf1.graph.dtypes import DType
 from feedline.tf1.graph.shapes import Dims, TensorShape
 
 
 class Defaults(threading.local):
-    """The graphs and sessions whose `with` blocks this thread is in."""
+    """The `with` blocks that this thread is in."""
 
     def __init__(self) -> None:
         self.graphs: list[Graph] = []
         self.sessions: list[Any] = []
+        self.controls: list[tuple[Operation, ...]] = [()]
+        """The last entry is what new operations must wait for."""
 
 
 defaults = Defaults()
+numbers = itertools.count()
+"""Orders operations by the time at which they were built."""
 
 
 @contextmanager
@@ -42,6 +48,11 @@ class GraphKeys:
     """Names of collections: `tf.get_collection(tf.GraphKeys.QUEUE_RUNNERS)`."""
 
     QUEUE_RUNNERS = "queue_runners"
+    GLOBAL_VARIABLES = VARIABLES = "variables"
+    LOCAL_VARIABLES = "local_variables"
+    TRAINABLE_VARIABLES = "trainable_variables"
+    GLOBAL_STEP = "global_step"
+    SUMMARIES = "summaries"
 
 
 class Graph:
@@ -62,8 +73,21 @@ class Graph:
             name = self.unique_name(name) + "/"
         return pushed(self._scopes, name or "")
 
+    def get_name_scope(self) -> str:
+        return self._scopes[-1].removesuffix("/")
+
+    def control_dependencies(self, control_inputs: Any) -> AbstractContextManager[Any]:
+        if control_inputs is None:
+            return pushed(defaults.controls, ())
+        return pushed(defaults.controls, (*defaults.controls[-1], *operations(control_inputs)))
+
+    def device(self, device_name_or_function: Any) -> AbstractContextManager[None]:
+        return nullcontext()
+
     def unique_name(self, name: str) -> str:
-        unique = name = self._scopes[-1] + name
+        if name.endswith("/") and name[:-1] not in self._operations:  # A scope's own name.
+            return name[:-1]
+        unique = name = name[:-1] if name.endswith("/") else self._scopes[-1] + name
         while self._uses[unique]:
             unique = f"{name}_{self._uses[name]}"
             self._uses[name] += 1
@@ -74,9 +98,14 @@ class Graph:
         self._collections[name].append(value)
 
     def get_collection(self, name: str, scope: str | None = None) -> list:
-        return [
-            item for item in self._collections[name] if not scope or item.name.startswith(scope)
-        ]
+        items = self._collections[name]
+        return [item for item in items if not scope or re.match(scope, getattr(item, "name", ""))]
+
+    def get_collection_ref(self, name: str) -> list:
+        return self._collections[name]
+
+    def clear_collection(self, name: str) -> None:
+        self._collections.pop(name, None)
 
     def get_operations(self) -> list["Operation"]:
         return list(self._operations.values())
@@ -107,21 +136,6 @@ def reset_default_graph() -> None:
     _global[0] = Graph()
 
 
-def name_scope(name: str | None, default_name: Any = None, values: Any = None) -> Any:
-    """Prefixes the names of new operations: `with tf.name_scope("input"): ...`."""
-    return get_default_graph().name_scope(name or default_name)
-
-
-def add_to_collection(name: str, value: Any) -> None:
-    """Keeps a value in the default graph: `tf.add_to_collection("inputs", images)`."""
-    get_default_graph().add_to_collection(name, value)
-
-
-def get_collection(key: str, scope: str | None = None) -> list:
-    """The values kept under a name: `tf.get_collection(tf.GraphKeys.QUEUE_RUNNERS)`."""
-    return get_default_graph().get_collection(key, scope)
-
-
 class Trait(Flag):
     """What the evaluator must know of a kernel."""
 
@@ -141,6 +155,7 @@ class Operation:
 
     Its kernel gets a column for each of `inputs`, and then a Python value for each of `params`,
     which are tensors such as sizes and axes. It returns a column, or a tuple with one per output.
+    `controls` are operations that must run first, though it takes no value from them.
     """
 
     def __init__(
@@ -153,6 +168,7 @@ class Operation:
         traits: Trait = Trait.PURE,
         name: str | None = None,
         graph: Graph | None = None,
+        controls: Sequence["Operation"] = (),
     ) -> None:
         self.type = type
         self.kernel = kernel
@@ -162,8 +178,15 @@ class Operation:
         self.ragged, self.stateful, self.source, self.single = (trait in traits for trait in Trait)
         # Python operands have just become constants of the default graph, so any other one wins.
         default = get_default_graph()
-        others = (tensor.graph for tensor in self.needs if tensor.graph is not default)
-        self.graph: Graph = graph or next(others, default)
+        graphs = [tensor.graph for tensor in self.needs] + [op.graph for op in controls]
+        self.graph: Graph = graph or next((g for g in graphs if g is not default), default)
+        self.controls: tuple[Operation, ...] = (
+            *controls,
+            *(op for op in defaults.controls[-1] if op.graph is self.graph),
+        )
+        self.number = next(numbers)
+        self.seeds: tuple[Any, ...] = ()
+        """The `Seed` of each random generator that its kernel draws from."""
         self.name = self.graph.unique_name(name or type)
         self.graph._operations[self.name] = self
         self.outputs = [Tensor(self, index, *output) for index, output in enumerate(outputs)]
@@ -188,13 +211,30 @@ class Operation:
         self.fused = Operation(
             f"Fused{self.type}", kernel, skipped[0].op.inputs, (), params, traits
         )
+        self.fused.controls += tuple(op for tensor in skipped for op in tensor.op.controls)
         self.fused.outputs, self.skipped = self.outputs, skipped
+
+    @property
+    def control_inputs(self) -> list["Operation"]:
+        return list(self.controls)
+
+    def values(self) -> tuple["Tensor", ...]:
+        return tuple(self.outputs)
 
     def run(self, feed_dict: Any = None, session: Any = None) -> None:
         default_session(session).run(self, feed_dict)
 
     def __repr__(self) -> str:
         return f"<tf.Operation '{self.name}' type={self.type}>"
+
+
+def operations(values: Any) -> list[Operation]:
+    """Each of a list of operations and tensors, as an operation."""
+    found = [getattr(value, "op", value) for value in values]
+    for op in found:
+        if not isinstance(op, Operation):
+            raise TypeError(f"Expected an operation or a tensor, but got {op!r}.")
+    return found
 
 
 def default_session(session: Any) -> Any:
@@ -217,6 +257,10 @@ class Tensor:
         self.name = f"{op.name}:{index}"
         self.dtype = dtype
         self.dims = dims
+
+    def current(self) -> "Tensor":
+        """The tensor that an operation built now should take. A variable's differs."""
+        return self
 
     def get_shape(self) -> TensorShape:
         return TensorShape(self.dims)
@@ -255,102 +299,3 @@ def apply(
 ) -> Tensor:
     """Adds an operation with one output."""
     return Operation(type, kernel, inputs, [(dtype, dims)], params, traits, name).outputs[0]
-
-
-def constant(value: Any, dtype: Any = None, shape: Any = None, name: str | None = None) -> Tensor:
-    """A fixed value: `tf.constant([[1, 2], [3, 4]])`. The last element fills up `shape`."""
-    array = dtypes.to_array(value, None if dtype is None else dtypes.as_dtype(dtype))
-    if shape is not None:
-        dims: Any = shapes.to_dims(shape)
-        if (missing := int(np.prod(dims)) - array.size) < 0:
-            raise ValueError(f"Too many elements: {array.size} for shape {dims}")
-        array = np.pad(array.ravel(), (0, missing), "edge").reshape(dims)
-    array.flags.writeable = False
-    return apply("Const", lambda: array[None], [], dtypes.as_dtype(array.dtype), array.shape, name)
-
-
-def first_tensor(value: Any) -> Tensor | None:
-    """The first tensor in a value or in nested lists."""
-    if isinstance(value, list | tuple):
-        nested = (item for item in value if isinstance(item, list | tuple | Tensor))
-        return next((found for found in map(first_tensor, nested) if found is not None), None)
-    return value if isinstance(value, Tensor) else None
-
-
-def convert_to_tensor(value: Any, dtype: Any = None, name: str | None = None) -> Tensor:
-    """A tensor for a value, or for a list that holds tensors: `tf.convert_to_tensor(paths)`."""
-    found = first_tensor(value)
-    if found is None:
-        return constant(value, dtype, name=name)
-    if dtype is not None and found.dtype != dtype:
-        raise ValueError(f"Tensor conversion requested {dtypes.as_dtype(dtype)!r} for {found!r}")
-    if found is value:
-        return found
-    parts = alike(value)
-    dims = shapes.join((len(parts),), shapes.merge(*(part.dims for part in parts)))
-    return apply("Pack", lambda *columns: np.stack(columns, 1), parts, found.dtype, dims, name)
-
-
-def alike(values: Sequence[Any]) -> list[Tensor]:
-    """Tensors of one dtype: that of the first tensor among `values`, or else of the first value."""
-    found = first_tensor(values)
-    dtype = (convert_to_tensor(values[0]) if found is None else found).dtype
-    for value in values:
-        if isinstance(value, Tensor) and value.dtype is not dtype:
-            raise TypeError(f"{value!r} does not match type {dtype.name} of the other inputs.")
-    return [convert_to_tensor(value, dtype) for value in values]
-
-
-def typed(value: Any, dtype: DType) -> Tensor:
-    """An op's argument that must have one dtype."""
-    if isinstance(value, Tensor) and value.dtype is not dtype:
-        raise TypeError(f"Expected {dtype.name}, but got {value!r}.")
-    return convert_to_tensor(value, dtype)
-
-
-def integers(value: Any) -> Tensor:
-    """An op's argument that holds sizes or indices."""
-    empty = isinstance(value, list | tuple) and not value
-    tensor = convert_to_tensor(value, dtypes.int32 if empty else None)
-    if not tensor.dtype.is_integer:
-        raise TypeError(f"Expected integers, but got {tensor.dtype.name}: {value!r}.")
-    return tensor
-
-
-_MOVES = {"Pack", "ConcatV2", "StridedSlice", "Unpack", "Identity"}
-
-
-def _static(tensor: Tensor) -> np.ndarray | None:
-    """The tensor's column, if known. Parts that are not known are `None` in an object array."""
-    op = tensor.op
-    if op.type == "Shape" and (dims := op.inputs[0].dims) is not None:
-        return np.array([dims], tensor.dtype.numpy if shapes.is_known(dims) else object)
-    size = shapes.count(tensor.dims)
-    if size is None or size > 64 or tensor.dtype is dtypes.string:
-        return None
-    unknown = np.full(size, None).reshape(1, *tensor.shape)
-    if op.stateful:
-        return unknown
-    found: list[Any] = [_static(need) for need in op.needs]
-    exact = found[len(op.inputs) :] if op.type in _MOVES else found
-    if any(value is None for value in found) or any(value.dtype == object for value in exact):
-        return unknown
-    params = [value[0].tolist() for value in found[len(op.inputs) :]]
-    with np.errstate(all="ignore"):
-        result = op.kernel(*found[: len(op.inputs)], *params)
-    column = np.asarray(result[op.outputs.index(tensor)] if isinstance(result, tuple) else result)
-    return column if None in column.ravel().tolist() else column.astype(tensor.dtype.numpy)
-
-
-def static_value(tensor: Tensor) -> Any:
-    """A small tensor's value as Python numbers, with `None` for whatever only a run can tell."""
-    column = _static(tensor)
-    return None if column is None else column.tolist()[0]
-
-
-def static_dims(shape: Tensor) -> Dims:
-    """The shape that a vector of sizes describes. A negative size is unknown."""
-    sizes = static_value(shape)
-    if not isinstance(sizes, list):
-        return None if sizes is None else (sizes,)
-    return tuple(None if size is None or size < 0 else size for size in sizes)

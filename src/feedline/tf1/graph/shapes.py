@@ -10,12 +10,12 @@ Dims = tuple[int | None, ...] | None
 """A size of `None` is unknown. `None` in place of the tuple is an unknown rank."""
 
 
-def _arithmetic(function: Any) -> Any:
+def _arithmetic(function: Any, reflected: bool = False) -> Any:
     def method(self: "Dimension", other: Any) -> Any:
         if not isinstance(other, int | Dimension):
             return NotImplemented
         a, b = self.value, Dimension(other).value
-        result = None if a is None or b is None else function(a, b)
+        result = None if a is None or b is None else function(*(b, a) if reflected else (a, b))
         return result if isinstance(result, bool) else Dimension(result)
 
     return method
@@ -32,6 +32,15 @@ class Dimension:
         if self.value is None:
             raise TypeError("This size is not known until the run. `tf.shape` gives it then.")
         return self.value
+
+    def is_compatible_with(self, other: Any) -> bool:
+        return compatible((self.value,), to_dims([other]))
+
+    def merge_with(self, other: Any) -> "Dimension":
+        return TensorShape([self]).merge_with([other])[0]
+
+    def assert_is_compatible_with(self, other: Any) -> None:
+        self.merge_with(other)
 
     def __eq__(self, other: object) -> bool:
         return self.value is not None and self.value == getattr(other, "value", other)
@@ -51,6 +60,8 @@ class Dimension:
     __add__ = __radd__ = _arithmetic(operator.add)
     __mul__ = __rmul__ = _arithmetic(operator.mul)
     __sub__, __floordiv__ = _arithmetic(operator.sub), _arithmetic(operator.floordiv)
+    __rsub__, __rfloordiv__ = _arithmetic(operator.sub, True), _arithmetic(operator.floordiv, True)
+    __mod__, __rmod__ = _arithmetic(operator.mod), _arithmetic(operator.mod, True)
     __lt__, __le__ = _arithmetic(operator.lt), _arithmetic(operator.le)
     __gt__, __ge__ = _arithmetic(operator.gt), _arithmetic(operator.ge)
 
@@ -77,6 +88,48 @@ class TensorShape:
     def is_compatible_with(self, other: Any) -> bool:
         return compatible(self._dims, to_dims(other))
 
+    def merge_with(self, other: Any) -> "TensorShape":
+        return TensorShape(merge(self._dims, to_dims(other)))
+
+    def most_specific_compatible_shape(self, other: Any) -> "TensorShape":
+        return TensorShape(common(self._dims, to_dims(other)))
+
+    def concatenate(self, other: Any) -> "TensorShape":
+        return TensorShape(join(self._dims, to_dims(other)))
+
+    def with_rank(self, rank: int | None) -> "TensorShape":
+        if None not in (rank, self.rank) and rank != self.rank:
+            raise ValueError(f"Shape {self} must have rank {rank}")
+        return self if rank is None else self.merge_with([None] * rank)
+
+    def with_rank_at_least(self, rank: int) -> "TensorShape":
+        if self.rank is not None and self.rank < rank:
+            raise ValueError(f"Shape {self} must have rank at least {rank}")
+        return self
+
+    def with_rank_at_most(self, rank: int) -> "TensorShape":
+        if self.rank is not None and self.rank > rank:
+            raise ValueError(f"Shape {self} must have rank at most {rank}")
+        return self
+
+    def assert_has_rank(self, rank: int) -> None:
+        self.with_rank(rank)
+
+    def assert_same_rank(self, other: Any) -> None:
+        self.with_rank(TensorShape(other).rank)
+
+    def assert_is_compatible_with(self, other: Any) -> None:
+        self.merge_with(other)
+
+    def assert_is_fully_defined(self) -> None:
+        if not self.is_fully_defined():
+            raise ValueError(f"Shape {self} is not fully defined")
+
+    __add__ = concatenate
+
+    def __radd__(self, other: Any) -> "TensorShape":
+        return TensorShape(other).concatenate(self)
+
     def __len__(self) -> int:
         return len(self.as_list())
 
@@ -98,6 +151,11 @@ class TensorShape:
 
     def __str__(self) -> str:
         return show(self._dims)
+
+
+def dimension_value(dimension: Any) -> int | None:
+    """A size as a number or `None`: `tf.dimension_value(image.shape[0])`."""
+    return Dimension(dimension).value
 
 
 def to_dims(shape: Any) -> Dims:

@@ -5,10 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from feedline._native import tf1 as native
+from feedline.data import buffers
 from feedline.images import pixels
 from feedline.images.layout import Style
 from feedline.tf1.graph import dtypes, shapes
-from feedline.tf1.graph.nodes import Tensor, Trait, apply, convert_to_tensor
+from feedline.tf1.graph.conversion import convert_to_tensor
+from feedline.tf1.graph.nodes import Tensor, Trait, apply
 from feedline.tf1.ops.maths import cast
 from feedline.tf1.ops.painting import per_image, sizes_of, windows
 from feedline.tf1.ops.random import random_uniform
@@ -108,43 +111,82 @@ def adjust_contrast(images: Any, contrast_factor: Any) -> Tensor:
     """Scales each channel around its mean: `tf.image.adjust_contrast(image, 1.5)`."""
 
     def function(x: np.ndarray, factor: np.ndarray) -> np.ndarray:
-        mean = x.sum(-3, np.float64, keepdims=True).mean(-2, keepdims=True) / x.shape[-3]
-        return (x - mean.astype(x.dtype)) * factor + mean.astype(x.dtype)
+        # Halves are added to each other until one pixel is left, which rounds as TensorFlow does.
+        sums = np.moveaxis(x.reshape(*x.shape[:-3], -1, x.shape[-1]), -2, 0).copy("K")
+        count = left = len(sums)
+        while left > 1:
+            half, left = left // 2, left - left // 2
+            sums[:half] += sums[left : left + half]
+        # A whole line of means, since NumPy is slow to broadcast along three channels.
+        mean = (sums[0] * (1 / np.float32(count)))[..., None, None, :].repeat(x.shape[-2], -2)
+        return (x - mean) * factor + mean
 
     return _adjust("AdjustContrast", function, images, contrast_factor)
 
 
-def _range_of(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each pixel's largest channel, and how far the smallest lies below it."""
-    red, green, blue = np.split(x, [1, 2], -1)
-    if blue.shape[-1] != 1:
-        raise ValueError(f"input must have 3 channels but instead has {x.shape[-1]} channels.")
-    top = np.maximum(np.maximum(red, green), blue)
-    return top, top - np.minimum(np.minimum(red, green), blue)
+def _by_pixel(adjust: Callable) -> Callable:
+    def function(x: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+        if x.shape[-1] != 3:
+            raise ValueError(f"input must have 3 channels but instead has {x.shape[-1]} channels.")
+        out = buffers.empty(x.shape, np.float32)
+        for pixels_in, amount, pixels_out in zip(x, amounts, out, strict=True):
+            source = np.require(pixels_in, requirements=["C", "A"]).reshape(-1, 3)
+            adjust(source, amount.item(), pixels_out.reshape(-1, 3))
+        return out
+
+    return function
 
 
 def adjust_saturation(image: Any, saturation_factor: Any, name: str | None = None) -> Tensor:
     """Scales the saturation, up to full: `tf.image.adjust_saturation(image, 1.5)`."""
-
-    def function(x: np.ndarray, factor: np.ndarray) -> np.ndarray:
-        top, spread = _range_of(x)
-        wanted = np.clip(spread * factor, 0, top.clip(0))
-        return top - (top - x) * np.nan_to_num(wanted / spread)
-
+    function = _by_pixel(native.adjust_saturation)
     return _adjust("AdjustSaturation", function, image, saturation_factor, saturate=False)
 
 
 def adjust_hue(image: Any, delta: Any, name: str | None = None) -> Tensor:
     """Turns the hue by a share of the circle: `tf.image.adjust_hue(image, 0.2)`."""
+    return _adjust("AdjustHue", _by_pixel(native.adjust_hue), image, delta, saturate=False)
 
-    def function(x: np.ndarray, turn: np.ndarray) -> np.ndarray:
-        top, spread = _range_of(x)
-        red, green, blue = np.split(np.nan_to_num((top - x) / spread), 3, -1)
-        sixths = np.select([red == 0, green == 0], [blue - green, 2 + red - blue], 4 + green - red)
-        phase = (sixths + 6 * turn + np.array([5, 3, 1], np.float32)) % 6
-        return top - spread * np.minimum(phase, 4 - phase).clip(0, 1)
 
-    return _adjust("AdjustHue", function, image, delta, saturate=False)
+def adjust_gamma(image: Any, gamma: Any = 1, gain: float = 1) -> Tensor:
+    """`gain * image ** gamma`: `tf.image.adjust_gamma(image, 0.8)`."""
+    if not isinstance(gamma, Tensor) and gamma < 0:
+        raise ValueError("Gamma should be a non-negative real number.")
+    return _adjust("AdjustGamma", lambda x, power: np.float32(gain) * x**power, image, gamma)
+
+
+def _recolour(type: str, function: Callable, images: Any, name: str | None) -> Tensor:
+    x = convert_to_tensor(images)
+    if not x.dtype.is_floating:
+        raise TypeError(f"{type} takes floats. Use `convert_image_dtype` on {x.dtype.name} first.")
+    dims = shapes.merge(x.dims, shapes.splice(x.dims, -1, 1, 3))
+    return apply(
+        type, lambda c: np.stack(function(*np.moveaxis(c, -1, 0)), -1), [x], x.dtype, dims, name
+    )
+
+
+def rgb_to_hsv(images: Any, name: str | None = None) -> Tensor:
+    """Hue, saturation and value, each in 0..1: `tf.image.rgb_to_hsv(image)`."""
+
+    def function(red: np.ndarray, green: np.ndarray, blue: np.ndarray) -> list:
+        top = np.maximum(np.maximum(red, green), blue)
+        spread = top - np.minimum(np.minimum(red, green), blue)
+        scale = 1 / spread * (1 / 6)
+        hues = [scale * (green - blue), scale * (blue - red) + 2 / 6, scale * (red - green) + 4 / 6]
+        hue = np.where(spread > 0, np.select([red == top, green == top], hues[:2], hues[2]), 0)
+        return [hue + (hue < 0), np.where(top > 0, spread / top, 0), top]
+
+    return _recolour("RGBToHSV", function, images, name)
+
+
+def hsv_to_rgb(images: Any, name: str | None = None) -> Tensor:
+    """The reverse of `rgb_to_hsv`: `tf.image.hsv_to_rgb(hsv)`."""
+
+    def function(hue: np.ndarray, saturation: np.ndarray, value: np.ndarray) -> list:
+        shares = [abs(hue * 6 - 3) - 1, 2 - abs(hue * 6 - 2), 2 - abs(hue * 6 - 4)]
+        return [(1 - saturation + saturation * share.clip(0, 1)) * value for share in shares]
+
+    return _recolour("HSVToRGB", function, images, name)
 
 
 def _between(lower: float, upper: float, seed: int | None, least: float = 0) -> Tensor:

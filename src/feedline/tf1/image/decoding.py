@@ -12,11 +12,14 @@ from feedline.errors import DataError
 from feedline.images.layout import OUT_HEIGHT, OUT_WIDTH, Decoding, Style
 from feedline.images.pixels import paint
 from feedline.tf1.graph import dtypes
+from feedline.tf1.graph.columns import as_blobs, as_column, row_of
+from feedline.tf1.graph.conversion import integers, typed
 from feedline.tf1.graph.dtypes import DType
-from feedline.tf1.graph.evaluate import as_blobs, as_column, row_of
-from feedline.tf1.graph.nodes import Tensor, Trait, apply, typed
+from feedline.tf1.graph.nodes import Tensor, Trait, apply
 from feedline.tf1.image.colour import convert_image_dtype
+from feedline.tf1.image.geometry import crop_to_bounding_box
 from feedline.tf1.image.jpeg import Jpeg, is_jpeg
+from feedline.tf1.ops.arrays import unstack
 from feedline.tf1.ops.painting import sizes_of, windows
 
 if TYPE_CHECKING:
@@ -219,3 +222,42 @@ def _frames(gif: bytes, dtype: DType) -> np.ndarray:
         frame.convert("RGBA") for frame in ImageSequence.Iterator(Image.open(io.BytesIO(gif)))
     ]
     return _on_black(np.array(frames)) * dtype.numpy.type(dtype.max // 255)
+
+
+def decode_gif(contents: Any, name: str | None = None) -> Tensor:
+    """All frames, as `[frames, height, width, 3]`: `tf.image.decode_gif(data)`."""
+
+    def kernel(column: np.ndarray) -> Any:
+        if not all(file.startswith(b"GIF") for file in column):
+            raise ValueError("this is not a GIF file. `decode_image` reads other formats.")
+        return as_column([_frames(file, dtypes.uint8) for file in column])
+
+    dims = (None, None, None, 3)
+    return apply("DecodeGif", kernel, [typed(contents, dtypes.string)], dtypes.uint8, dims, name)
+
+
+def extract_jpeg_shape(
+    contents: Any, output_type: Any = dtypes.int32, name: str | None = None
+) -> Tensor:
+    """Height, width and channels, from the header alone: `tf.image.extract_jpeg_shape(data)`."""
+    kind = dtypes.as_dtype(output_type)
+
+    def shape(file: bytes) -> tuple[int, int, int]:
+        from PIL import JpegImagePlugin
+
+        try:
+            header = JpegImagePlugin.JpegImageFile(io.BytesIO(file))
+        except (SyntaxError, OSError) as error:
+            raise ValueError(f"Invalid JPEG data: {error}") from None
+        return header.height, header.width, len(header.getbands())
+
+    def kernel(column: np.ndarray) -> np.ndarray:
+        return np.array([shape(file) for file in column], kind.numpy)
+
+    return apply("ExtractJpegShape", kernel, [typed(contents, dtypes.string)], kind, (3,), name)
+
+
+def decode_and_crop_jpeg(contents: Any, crop_window: Any, *args: Any, **options: Any) -> Tensor:
+    """`decode_jpeg` of `[top, left, height, width]` alone: `decode_and_crop_jpeg(data, window)`."""
+    window = unstack(integers(crop_window), 4)
+    return crop_to_bounding_box(decode_jpeg(contents, *args, **options), *window)

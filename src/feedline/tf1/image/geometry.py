@@ -1,4 +1,4 @@
-"""Cropping, padding and flipping, of one image or of a batch."""
+"""Cropping, padding, flipping and turning, of one image or of a batch."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,15 +8,10 @@ import numpy as np
 from feedline.images.layout import Style
 from feedline.images.pixels import paint
 from feedline.tf1.graph import shapes
+from feedline.tf1.graph.conversion import convert_to_tensor, integers
 from feedline.tf1.graph.evaluate import Call
-from feedline.tf1.graph.nodes import (
-    Tensor,
-    Trait,
-    apply,
-    convert_to_tensor,
-    integers,
-    static_value,
-)
+from feedline.tf1.graph.folding import static_value
+from feedline.tf1.graph.nodes import Tensor, Trait, apply
 from feedline.tf1.ops import arrays
 from feedline.tf1.ops.painting import per_image, sizes_of, windows
 from feedline.tf1.ops.random import Seed
@@ -105,20 +100,24 @@ def pad_to_bounding_box(
     )
 
 
-def central_crop(image: Any, central_fraction: float) -> Tensor:
+def central_crop(image: Any, central_fraction: Any) -> Tensor:
     """The middle part of each side: `tf.image.central_crop(image, 0.875)`."""
-    if not 0 < central_fraction <= 1:
-        raise ValueError("central_fraction must be within (0, 1]")
     x = image_tensor(image)
 
-    def margin(size: int) -> int:
-        return int((size - size * central_fraction) / 2)
+    def margin(size: int, fraction: float) -> int:
+        if not 0 < fraction <= 1:
+            raise ValueError("central_fraction must be within (0, 1]")
+        return int((size - size * fraction) / 2)
 
-    def kernel(column: np.ndarray) -> np.ndarray:
-        rows, columns = (slice(margin(n), n - margin(n)) for n in column.shape[-3:-1])
+    def kernel(column: np.ndarray, share: float = central_fraction) -> np.ndarray:
+        rows, columns = (slice(margin(n, share), n - margin(n, share)) for n in column.shape[-3:-1])
         return column[..., rows, columns, :]
 
-    sizes = (size and size - 2 * margin(size) for size in (x.dims or ())[-3:-1])
+    if isinstance(central_fraction, Tensor):
+        dims = resized(x, None, None)
+        return apply("CentralCrop", kernel, [x], x.dtype, dims, None, [central_fraction])
+    margin(1, central_fraction)
+    sizes = (n and n - 2 * margin(n, central_fraction) for n in (x.dims or ())[-3:-1])
     return apply("CentralCrop", kernel, [x], x.dtype, resized(x, *sizes))
 
 
@@ -132,6 +131,24 @@ def flip_up_down(image: Any) -> Tensor:
     return arrays.reverse(image_tensor(image), [-3])
 
 
+def transpose_image(image: Any, name: str | None = None) -> Tensor:
+    """Exchanges height and width: `tf.image.transpose_image(image)`."""
+    x = image_tensor(image)
+    return arrays.transpose(x, [1, 0, 2] if len(x.shape) == 3 else [0, 2, 1, 3], name)
+
+
+def rot90(image: Any, k: Any = 1, name: str | None = None) -> Tensor:
+    """`k` quarter turns anticlockwise: `tf.image.rot90(image, k=turns)`."""
+    x, turns = image_tensor(image), integers(k)
+    if turns.dims:
+        raise ValueError(f"k must be a scalar, but has shape {turns.shape}.")
+    sizes, known = x.shape.as_list()[-3:-1], static_value(turns)
+    if known is None and sizes[0] != sizes[1]:
+        sizes = [None, None]
+    dims = resized(x, *sizes[:: -1 if (known or 0) % 2 else 1])
+    return apply("Rot90", lambda c, k: np.rot90(c, k, (-3, -2)), [x], x.dtype, dims, name, [turns])
+
+
 def _random_flip(image: Any, axis: int, seed: int | None) -> Tensor:
     x, state = image_tensor(image), Seed(seed)
 
@@ -140,7 +157,7 @@ def _random_flip(image: Any, axis: int, seed: int | None) -> Tensor:
         result[chosen] = np.flip(column[chosen], axis)
         return result
 
-    return apply("RandomFlip", kernel, [x], x.dtype, x.dims, traits=Trait.STATEFUL)
+    return state.used_by(apply("RandomFlip", kernel, [x], x.dtype, x.dims, traits=Trait.STATEFUL))
 
 
 def random_flip_left_right(image: Any, seed: int | None = None) -> Tensor:

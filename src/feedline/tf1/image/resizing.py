@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from feedline._native import tf1 as native
 from feedline.tf1.graph import dtypes, shapes
-from feedline.tf1.graph.nodes import Tensor, Trait, apply, convert_to_tensor, integers, static_value
-from feedline.tf1.image.geometry import image_tensor, resized
-from feedline.tf1.ops import arrays, indexing, maths
+from feedline.tf1.graph.conversion import convert_to_tensor, integers
+from feedline.tf1.graph.folding import static_value
+from feedline.tf1.graph.nodes import Tensor, Trait, apply
+from feedline.tf1.image import sampling
+from feedline.tf1.image.geometry import image_tensor, pad_to_bounding_box, resized
+from feedline.tf1.image.sampling import Grid
+from feedline.tf1.ops import arrays, indexing, maths, reductions
 from feedline.tf1.ops.painting import per_image
 
 
@@ -19,52 +20,17 @@ class ResizeMethod:
     BILINEAR, NEAREST_NEIGHBOR, BICUBIC, AREA = range(4)
 
 
-def _positions(source: int, target: int, align: bool) -> tuple[np.ndarray, np.float32]:
-    """Where each output samples the input, with no half-pixel offset, and the step between them."""
-    less = bool(align and target > 1)
-    scale = np.float32(source - less) / np.float32(target - less)
-    return np.arange(target, dtype=np.float32) * scale, scale
+_SAMPLERS = (sampling.bilinear, sampling.nearest, sampling.bicubic, sampling.area)
 
 
-def _nearest(source: int, target: int, align: bool) -> np.ndarray:
-    at = _positions(source, target, align)[0].astype(np.float64)
-    return np.minimum((at + 0.5 * bool(align)).astype(int), source - 1)
+def _method(method: Any) -> int:
+    names = [sampler.__name__ for sampler in _SAMPLERS]
+    if (method := names.index(method) if method in names else method) not in range(len(names)):
+        raise ValueError(f"Resize method is not implemented: {method!r}")
+    return method
 
 
-def _bicubic(at: np.ndarray, scale: np.float32) -> tuple[np.ndarray, np.ndarray]:
-    taps, a = np.arange(-1, 3), -0.75
-    x = np.abs(np.rint(at % 1 * 1024)[:, None] / 1024 - taps)
-    weights = np.where(x <= 1, ((a + 2) * x - (a + 3)) * x * x + 1, a * (((x - 5) * x + 8) * x - 4))
-    return at.astype(int)[:, None] + taps, weights
-
-
-def _area(at: np.ndarray, scale: np.float32) -> tuple[np.ndarray, np.ndarray]:
-    scale = scale or np.float32(1)  # It is 0 where a single pixel's corners are aligned.
-    taps, end = at.astype(int)[:, None] + np.arange(int(scale) + 2), at + scale
-    return taps, (np.minimum(taps + 1, end[:, None]) - np.maximum(taps, at[:, None])).clip(
-        0
-    ) / scale
-
-
-def _resample(image: np.ndarray, out: np.ndarray, method: int, align: bool) -> None:
-    if method == ResizeMethod.BILINEAR:
-        source = np.require(image, np.uint8 if image.dtype == np.uint8 else np.float32, ["C", "A"])
-        native.resize_bilinear(source, out, bool(align))
-        return
-    for axis in (0, 1):
-        before, after = image.shape[axis], out.shape[axis]
-        if method == ResizeMethod.NEAREST_NEIGHBOR:
-            image = image.take(_nearest(before, after, align), axis)
-            continue
-        taps, weights = (_area if method == ResizeMethod.AREA else _bicubic)(
-            *_positions(before, after, align)
-        )
-        weights = weights.astype(np.float32).reshape(after, -1, *[1] * (2 - axis))
-        image = (image.take(taps, axis, mode="clip") * weights).sum(axis + 1)
-    out[...] = image
-
-
-def _resize(x: Tensor, size: Any, method: int, align: bool, name: str | None) -> Tensor:
+def _resize(x: Tensor, size: Any, method: int, grid: Grid, name: str | None) -> Tensor:
     size = integers(size)
     if not shapes.compatible(size.dims, (2,)):
         raise ValueError("'size' must be a 1-D Tensor of 2 elements: new_height, new_width")
@@ -74,11 +40,13 @@ def _resize(x: Tensor, size: Any, method: int, align: bool, name: str | None) ->
         for image, target in zip(images, out, strict=True):
             if not image.size:
                 raise ValueError("input image must be of non-zero size")
-            _resample(image, target, method, align)
+            _SAMPLERS[method](image, target, grid)
 
     def kernel(column: Any, sizes: list[int]) -> Any:
         if min(sizes) <= 0:
             raise ValueError(f"output dimensions must be positive, but they are {sizes}")
+        if all(grid):
+            raise ValueError("If half_pixel_centers is True, align_corners must be False.")
         return per_image(column, tuple(sizes), dtype.numpy, write)
 
     dims = resized(x, *(static_value(size) or [None, None]))
@@ -110,24 +78,47 @@ def _resize_images(
 ) -> Tensor:
     if x.dims is None:
         raise ValueError("'images' contains no shape. Call `set_shape([None, None, 3])` first.")
-    names = ["bilinear", "nearest", "bicubic", "area"]
-    if (method := names.index(method) if method in names else method) not in range(4):
-        raise ValueError(f"Resize method is not implemented: {method!r}")
+    method = _method(method)
     own = list((image_tensor(x).dims or ())[-3:-1])
     if preserve_aspect_ratio:
         current = maths.to_float(indexing.getitem(arrays.shape(x), slice(-3, -1)))
-        scale = maths.reduce_min(maths.divide(maths.to_float(size), current))
+        scale = reductions.reduce_min(maths.divide(maths.to_float(size), current))
         size = maths.to_int32(maths.round(maths.multiply(current, scale)))
     if None not in own and own == static_value(size):
         return x
-    return _resize(x, size, method, align_corners, name)
+    return _resize(x, size, method, Grid(bool(align_corners)), name)
+
+
+def resize_image_with_pad(
+    image: Any,
+    target_height: Any,
+    target_width: Any,
+    method: Any = ResizeMethod.BILINEAR,
+    align_corners: bool = False,
+) -> Tensor:
+    """Fits the image into a size, centred among zeros: `resize_image_with_pad(x, 224, 224)`."""
+    x, target = image_tensor(image), maths.to_float([target_height, target_width])
+    own = maths.to_float(indexing.getitem(arrays.shape(x), slice(-3, -1)))
+    fitted = maths.divide(own, reductions.reduce_max(maths.divide(own, target)))
+    margins = maths.maximum(maths.to_int32(maths.floordiv(maths.subtract(target, fitted), 2.0)), 0)
+    smaller = _resize(x, maths.to_int32(fitted), _method(method), Grid(bool(align_corners)), None)
+    top, left = arrays.unstack(margins)
+    return pad_to_bounding_box(smaller, top, left, target_height, target_width)
 
 
 def _resizer(method: int, title: str) -> Callable[..., Tensor]:
-    def op(images: Any, size: Any, align_corners: bool = False, name: str | None = None) -> Tensor:
+    def op(
+        images: Any,
+        size: Any,
+        align_corners: bool = False,
+        name: str | None = None,
+        half_pixel_centers: bool = False,
+    ) -> Tensor:
+        if half_pixel_centers and method == ResizeMethod.AREA:
+            raise TypeError("resize_area does not take half_pixel_centers: it always uses them.")
         x = convert_to_tensor(images)
         x.set_shape([None] * 4)
-        return _resize(x, size, method, align_corners, name)
+        return _resize(x, size, method, Grid(bool(align_corners), bool(half_pixel_centers)), name)
 
     op.__doc__ = f"Resizes a batch by one method: `tf.image.resize_{title}(images, [32, 32])`."
     return op

@@ -1,4 +1,4 @@
-"""Ops that make, reshape, join and split tensors. In a kernel, axis 0 counts the runs."""
+"""Ops that reshape, join and split tensors. In a kernel, axis 0 counts the runs."""
 
 import math
 from typing import Any
@@ -6,20 +6,12 @@ from typing import Any
 import numpy as np
 
 from feedline.tf1.graph import dtypes, shapes
-from feedline.tf1.graph.evaluate import row_of
-from feedline.tf1.graph.nodes import (
-    Operation,
-    Tensor,
-    Trait,
-    alike,
-    apply,
-    constant,
-    convert_to_tensor,
-    integers,
-    static_dims,
-    static_value,
-)
+from feedline.tf1.graph.columns import row_of
+from feedline.tf1.graph.conversion import alike, convert_to_tensor, integers
+from feedline.tf1.graph.folding import static_dims, static_value
+from feedline.tf1.graph.nodes import Operation, Tensor, Trait, apply
 from feedline.tf1.ops.painting import interleaved
+from feedline.tf1.ops.sparse import SparseTensor
 
 
 def axis_of(column: np.ndarray, axis: int) -> int:
@@ -43,7 +35,11 @@ def identity(input: Any, name: str | None = None) -> Tensor:
 
 def shape(input: Any, name: str | None = None, out_type: Any = dtypes.int32) -> Tensor:
     """The shape as a run finds it: `height = tf.shape(image)[0]`."""
-    x, dtype = convert_to_tensor(input), dtypes.as_dtype(out_type)
+    dtype = dtypes.as_dtype(out_type or dtypes.int32)
+    if isinstance(input, SparseTensor):
+        sizes = input.dense_shape
+        return apply("Cast", lambda c: c.astype(dtype.numpy), [sizes], dtype, sizes.dims, name)
+    x = convert_to_tensor(input)
 
     def kernel(column: Any) -> np.ndarray:
         if isinstance(column, list):
@@ -58,6 +54,21 @@ def size(input: Any, name: str | None = None, out_type: Any = dtypes.int32) -> T
     """The number of elements: `tf.size(labels)`."""
     sizes = shape(input, out_type=out_type)
     return apply("Size", lambda x: x.prod(1, x.dtype), [sizes], sizes.dtype, (), name)
+
+
+def rank(input: Any, name: str | None = None) -> Tensor:
+    """The number of axes, as a run finds it: `tf.rank(image)`."""
+    if isinstance(input, SparseTensor):
+        return size(input.dense_shape, name)
+
+    def kernel(column: Any) -> np.ndarray:
+        if isinstance(column, list):
+            return np.array([row.ndim for row in column], np.int32)
+        return np.full(len(column), row_of(column, 0).ndim, np.int32)
+
+    return apply(
+        "Rank", kernel, [convert_to_tensor(input)], dtypes.int32, (), name, (), Trait.RAGGED
+    )
 
 
 def reshape(tensor: Any, shape: Any, name: str | None = None) -> Tensor:
@@ -115,7 +126,7 @@ def squeeze(
     )
 
 
-def transpose(a: Any, perm: Any = None, name: str | None = None) -> Tensor:
+def transpose(a: Any, perm: Any = None, name: str | None = None, conjugate: bool = False) -> Tensor:
     """Reorders the axes, by default backwards: `tf.transpose(planes, [1, 2, 0])`."""
     x = convert_to_tensor(a)
     if perm is None:
@@ -194,11 +205,13 @@ def split(
     if isinstance(value, int | np.integer):
         value, axis = axis, value
     x, at = convert_to_tensor(value), known(axis if split_dim is None else split_dim, "axis")
-    parts = known(num_or_size_splits if num_split is None else num_split, "num_or_size_splits")
+    given = integers(num_or_size_splits if num_split is None else num_split)
+    if (planned := static_value(given)) is None and (num is None or given.dims == ()):
+        raise ValueError(f"The number of parts must be known, but got {given!r}. Pass `num`.")
 
-    def lengths(total: int | None) -> list:
+    def lengths(total: int | None, parts: Any) -> list:
         wanted = parts if isinstance(parts, list) else [-1] * parts
-        if total is None:
+        if total is None or None in wanted:
             return [None if size == -1 else size for size in wanted]
         share = (total - sum(size for size in wanted if size != -1)) // max(wanted.count(-1), 1)
         sizes = [share if size == -1 else size for size in wanted]
@@ -206,18 +219,19 @@ def split(
             raise ValueError(f"Cannot split a size of {total} evenly into {parts}")
         return sizes
 
-    def kernel(column: np.ndarray) -> tuple:
+    def kernel(column: np.ndarray, parts: Any) -> tuple:
         along = axis_of(column, at)
-        return tuple(np.split(column, np.cumsum(lengths(column.shape[along]))[:-1], along))
+        return tuple(np.split(column, np.cumsum(lengths(column.shape[along], parts))[:-1], along))
 
     total = None if x.dims is None else x.dims[shapes.position(at, len(x.dims))]
-    outputs = [(x.dtype, shapes.splice(x.dims, at, 1, size)) for size in lengths(total)]
-    return list(Operation("Split", kernel, [x], outputs, name=name).outputs)
+    sizes = lengths(total, [None] * (num or 0) if planned is None else planned)
+    outputs = [(x.dtype, shapes.splice(x.dims, at, 1, size)) for size in sizes]
+    return list(Operation("Split", kernel, [x], outputs, [given], name=name).outputs)
 
 
-def reverse(tensor: Any, axis: Any, name: str | None = None) -> Tensor:
+def reverse(tensor: Any, axis: Any = None, name: str | None = None, dims: Any = None) -> Tensor:
     """Reverses the listed axes: `tf.reverse(image, [1])`. Before 1.0 `axis` was a bool per axis."""
-    x, axis = convert_to_tensor(tensor), convert_to_tensor(axis)
+    x, axis = convert_to_tensor(tensor), convert_to_tensor(dims if axis is None else axis)
 
     def kernel(column: np.ndarray, axes: list) -> np.ndarray:
         axes = np.flatnonzero(axes).tolist() if axis.dtype.is_bool else axes
@@ -263,75 +277,12 @@ def pad(
     return apply("Pad", kernel, [x], x.dtype, dims, name, [paddings, convert_to_tensor(value)])
 
 
-def fill(dims: Any, value: Any, name: str | None = None) -> Tensor:
-    """A tensor with one value throughout: `tf.fill([2, 3], 9)`."""
-    x, sizes = convert_to_tensor(value), integers(dims)
+def broadcast_to(input: Any, shape: Any, name: str | None = None) -> Tensor:
+    """Repeats along new axes and those of size 1: `tf.broadcast_to(mean, tf.shape(image))`."""
+    x, sizes = convert_to_tensor(input), integers(shape)
 
-    def kernel(column: np.ndarray, sizes: Any) -> np.ndarray:
-        sizes = np.ravel(sizes).astype(int)
-        return np.repeat(column, sizes.prod()).reshape(len(column), *sizes)
+    def kernel(column: np.ndarray, sizes: list[int]) -> np.ndarray:
+        padded = column[:, *[None] * (len(sizes) + 1 - column.ndim)]
+        return np.broadcast_to(padded, (len(column), *sizes))
 
-    return apply("Fill", kernel, [x], x.dtype, static_dims(sizes), name, [sizes])
-
-
-def zeros(shape: Any, dtype: Any = dtypes.float32, name: str | None = None) -> Tensor:
-    """A tensor of zeros: `tf.zeros([28, 28])`."""
-    dtype = dtypes.as_dtype(dtype)
-    return fill(shape, constant(b"" if dtype is dtypes.string else False, dtype), name)
-
-
-def ones(shape: Any, dtype: Any = dtypes.float32, name: str | None = None) -> Tensor:
-    """A tensor of ones: `tf.ones([28, 28])`."""
-    return fill(shape, constant(True, dtype), name)
-
-
-def zeros_like(tensor: Any, dtype: Any = None, name: str | None = None) -> Tensor:
-    """Zeros in the shape of a tensor: `tf.zeros_like(mask)`."""
-    x = convert_to_tensor(tensor)
-    return zeros(shape(x), dtype or x.dtype, name)
-
-
-def ones_like(tensor: Any, dtype: Any = None, name: str | None = None) -> Tensor:
-    """Ones in the shape of a tensor: `tf.ones_like(mask)`."""
-    x = convert_to_tensor(tensor)
-    return ones(shape(x), dtype or x.dtype, name)
-
-
-def range(
-    start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None, name: str | None = None
-) -> Tensor:
-    """Evenly spaced numbers, as Python's `range`: `tf.range(10)`."""
-    bounds = [
-        convert_to_tensor(x)
-        for x in ((0, start, delta) if limit is None else (start, limit, delta))
-    ]
-    widest = max((x.dtype for x in bounds), key=lambda kind: (kind.is_floating, kind.size))
-    kind, values = dtypes.as_dtype(dtype or widest), [static_value(x) for x in bounds]
-    dims = (None if None in values else max(0, math.ceil((values[1] - values[0]) / values[2])),)
-    return apply(
-        "Range", lambda *b: np.arange(*b).astype(kind.numpy)[None], [], kind, dims, name, bounds
-    )
-
-
-def one_hot(
-    indices: Any,
-    depth: Any,
-    on_value: Any = None,
-    off_value: Any = None,
-    axis: int | None = None,
-    dtype: Any = None,
-    name: str | None = None,
-) -> Tensor:
-    """A row for each index, all zeros if it is out of range: `tf.one_hot(label, 10)`."""
-    indices, depth, at = integers(indices), integers(depth), -1 if axis is None else axis
-    given = [convert_to_tensor(x).dtype for x in (on_value, off_value) if x is not None]
-    kind = dtypes.as_dtype(dtype or (given[0] if given else dtypes.float32))
-    pairs = ((on_value, True), (off_value, False))
-    values = [convert_to_tensor(default if x is None else x, kind) for x, default in pairs]
-
-    def kernel(column: np.ndarray, count: int, on: Any, off: Any) -> np.ndarray:
-        hot = np.moveaxis(column[..., None] == np.arange(count), -1, at + (at >= 0))
-        return np.where(hot, np.array(on, kind.numpy), np.array(off, kind.numpy))
-
-    dims = shapes.splice(indices.dims, at, 0, static_value(depth))
-    return apply("OneHot", kernel, [indices], kind, dims, name, [depth, *values])
+    return apply("BroadcastTo", kernel, [x], x.dtype, static_dims(sizes), name, [sizes])

@@ -2,12 +2,15 @@
 
 import builtins
 import operator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from feedline.tf1.graph import dtypes, shapes
-from feedline.tf1.graph.nodes import Tensor, apply, convert_to_tensor, integers, static_value, typed
+from feedline.tf1.graph.columns import as_column
+from feedline.tf1.graph.conversion import convert_to_tensor, integers, typed
+from feedline.tf1.graph.folding import static_value
+from feedline.tf1.graph.nodes import Operation, Tensor, Trait, apply
 from feedline.tf1.ops.arrays import axis_of, known, unstack
 
 
@@ -46,6 +49,8 @@ def _indexed(dims: shapes.Dims, key: tuple) -> shapes.Dims:
 
 def getitem(tensor: Tensor, key: Any, name: str | None = None) -> Tensor:
     """`tensor[key]`, with numbers, scalar tensors, slices of them, `None` and `...`."""
+    if isinstance(key, Tensor | np.ndarray) and key.dtype == np.dtype(bool):
+        return boolean_mask(tensor, key)
     params: list[Tensor] = []
 
     def collect(part: Any) -> Any:
@@ -63,7 +68,7 @@ def getitem(tensor: Tensor, key: Any, name: str | None = None) -> Tensor:
 
     key = _replaced(tuple(key) if isinstance(key, tuple | list) else (key,), collect)
     dims = _indexed(tensor.dims, filled(map(static_value, params)))
-    return apply("StridedSlice", kernel, [tensor], tensor.dtype, dims, name, params)
+    return apply("StridedSlice", kernel, [tensor.current()], tensor.dtype, dims, name, params)
 
 
 def strided_slice(
@@ -76,6 +81,7 @@ def strided_slice(
     ellipsis_mask: int = 0,
     new_axis_mask: int = 0,
     shrink_axis_mask: int = 0,
+    var: Any = None,
     name: str | None = None,
 ) -> Tensor:
     """`x[begin:end:stride]` on each axis: `tf.strided_slice(record, [1], [3073])`."""
@@ -120,30 +126,80 @@ def slice(input_: Any, begin: Any, size: Any, name: str | None = None) -> Tensor
 
 
 def gather(
-    params: Any, indices: Any, validate_indices: Any = None, name: str | None = None, axis: int = 0
+    params: Any,
+    indices: Any,
+    validate_indices: Any = None,
+    name: str | None = None,
+    axis: Any = None,
+    batch_dims: int = 0,
 ) -> Tensor:
     """The slices at `indices`: `tf.gather(class_names, label)`."""
     x, indices = convert_to_tensor(params), integers(indices)
+    axis = batch_dims if axis is None else known(axis, "axis") if isinstance(axis, Tensor) else axis
+    shared = 1 + batch_dims  # The axis of runs is one more batch axis.
 
     def kernel(column: np.ndarray, rows: np.ndarray) -> np.ndarray:
         at = axis_of(column, axis)
         if (bad := rows[(rows < 0) | (rows >= column.shape[at])]).size:
             raise ValueError(f"indices = {bad[0]} is not in [0, {column.shape[at]})")
-        runs = np.arange(len(rows)).reshape(-1, *[1] * (rows.ndim - 1))
-        taken = np.moveaxis(column, at, 1)[runs, rows]
-        return np.moveaxis(taken, range(1, rows.ndim), range(at, at + rows.ndim - 1))
+        batch = np.indices(rows.shape[:shared] + (1,) * (rows.ndim - shared), sparse=True)
+        taken = np.moveaxis(column, at, shared)[*batch[:shared], rows]
+        return np.moveaxis(taken, range(shared, rows.ndim), range(at, at + rows.ndim - shared))
 
-    dims = None if indices.dims is None else shapes.splice(x.dims, axis, 1, *indices.dims)
+    own = indices.dims and indices.dims[batch_dims:]
+    dims = None if own is None else shapes.splice(x.dims, axis, 1, *own)
     return apply("GatherV2", kernel, [x, indices], x.dtype, dims, name)
 
 
-def boolean_mask(tensor: Any, mask: Any, name: str | None = None) -> Tensor:
+def gather_nd(params: Any, indices: Any, name: str | None = None) -> Tensor:
+    """The slices at the coordinates in the last axis: `tf.gather_nd(boxes, tf.where(keep))`."""
+    x, indices = convert_to_tensor(params), integers(indices)
+
+    def kernel(column: np.ndarray, places: np.ndarray) -> np.ndarray:
+        if (places < 0).any():
+            raise ValueError(f"index {places.min()} does not index into shape {column.shape[1:]}")
+        runs = np.arange(len(places)).reshape(-1, *[1] * (places.ndim - 2))
+        return column[runs, *np.moveaxis(places, -1, 0)]
+
+    dims = None
+    if x.dims is not None and indices.dims and indices.dims[-1] is not None:
+        dims = (*indices.dims[:-1], *x.dims[indices.dims[-1] :])
+    return apply("GatherNd", kernel, [x, indices], x.dtype, dims, name)
+
+
+def boolean_mask(tensor: Any, mask: Any, name: str | None = None, axis: Any = None) -> Tensor:
     """The rows where `mask` is true: `tf.boolean_mask(boxes, areas > 0)`."""
-    x, mask = convert_to_tensor(tensor), typed(mask, dtypes.bool)
-    dims = None if x.dims is None or mask.dims is None else (None, *x.dims[len(mask.dims) :])
-    return apply(
-        "BooleanMask", lambda c, keep: c[:, np.array(keep, bool)], [x], x.dtype, dims, name, [mask]
-    )
+    x, mask, at = convert_to_tensor(tensor), typed(mask, dtypes.bool), axis or 0
+
+    def kernel(column: np.ndarray, keep: np.ndarray) -> Any:
+        before = [builtins.slice(None)] * at
+        return as_column([row[*before, chosen] for row, chosen in zip(column, keep, strict=True)])
+
+    dims = None
+    if x.dims is not None and mask.dims is not None:
+        shapes.merge(x.dims[at : at + len(mask.dims)], mask.dims)
+        dims = (*x.dims[:at], None, *x.dims[at + len(mask.dims) :])
+    return apply("BooleanMask", kernel, [x, mask], x.dtype, dims, name)
+
+
+class _Unique(NamedTuple):
+    y: Tensor
+    idx: Tensor
+
+
+def unique(x: Any, out_idx: Any = dtypes.int32, name: str | None = None) -> _Unique:
+    """A vector's values by first appearance, and each one's place there: `tf.unique(labels)`."""
+    x, kind = convert_to_tensor(x), dtypes.as_dtype(out_idx)
+
+    def kernel(column: np.ndarray) -> tuple:
+        if column.ndim != 2:
+            raise ValueError("unique expects a 1D vector.")
+        values, first, places = np.unique(column[0], return_index=True, return_inverse=True)
+        order = first.argsort()
+        return values[order][None], order.argsort()[places].astype(kind.numpy)[None]
+
+    outputs = [(x.dtype, (None,)), (kind, x.dims)]
+    return _Unique(*Operation("Unique", kernel, [x], outputs, (), Trait.SINGLE, name).outputs)
 
 
 def _iterate(tensor: Tensor) -> Any:

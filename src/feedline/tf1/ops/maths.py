@@ -1,4 +1,4 @@
-"""`tf.math`: casts, arithmetic, comparisons and reductions, with TensorFlow's dtypes."""
+"""Casts, arithmetic and comparisons, with TensorFlow's dtypes."""
 
 import functools
 import math
@@ -9,36 +9,45 @@ import numpy as np
 
 from feedline.data import buffers
 from feedline.tf1.graph import dtypes, shapes
+from feedline.tf1.graph.columns import as_column
+from feedline.tf1.graph.conversion import alike, convert_to_tensor, typed
 from feedline.tf1.graph.dtypes import DType
-from feedline.tf1.graph.nodes import (
-    Operation,
-    Tensor,
-    Trait,
-    alike,
-    apply,
-    convert_to_tensor,
-    typed,
-)
+from feedline.tf1.graph.nodes import Operation, Tensor, Trait, apply
 from feedline.tf1.ops import strings
-from feedline.tf1.ops.arrays import axis_of, identity, known
+from feedline.tf1.ops.arrays import identity
 from feedline.tf1.ops.painting import rescaled
+from feedline.tf1.ops.sparse import SparseTensor
 
 
-def cast(x: Any, dtype: Any, name: str | None = None) -> Tensor:
+def cast(x: Any, dtype: Any, name: str | None = None) -> Any:
     """Converts, truncating and wrapping as C does: `tf.cast(image, tf.float32)`."""
+    if isinstance(x, SparseTensor):
+        return x.with_values(cast(x.values, dtype, name))
     tensor, kind = convert_to_tensor(x), dtypes.as_dtype(dtype)
     if tensor.dtype is kind:
         return tensor if name is None else identity(tensor, name)
     if tensor.dtype is dtypes.string:
         return strings.string_to_number(tensor, kind, name)
     if kind is dtypes.string:
-        return strings.as_string(tensor, name)
+        return strings.as_string(tensor, name=name)
 
     def kernel(column: np.ndarray) -> np.ndarray:
         np.copyto(out := buffers.empty(column.shape, kind.numpy), column, "unsafe")
         return out
 
     return apply("Cast", kernel, [tensor], kind, tensor.dims, name)
+
+
+def saturate_cast(value: Any, dtype: Any, name: str | None = None) -> Tensor:
+    """Converts after clipping to the dtype's range: `tf.saturate_cast(image, tf.uint8)`."""
+    x, kind = convert_to_tensor(value), dtypes.as_dtype(dtype)
+    low, high = (
+        x.dtype.numpy.type(f(float(a), float(b)) if x.dtype.is_floating else f(a, b))
+        for f, a, b in ((max, x.dtype.min, kind.min), (min, x.dtype.max, kind.max))
+    )
+    if float(high) > kind.max:  # The nearest float lies outside the range.
+        high = np.nextafter(high, low)
+    return cast(clip_by_value(x, low, high), kind, name)
 
 
 def _caster(dtype: DType) -> Callable[..., Tensor]:
@@ -94,10 +103,12 @@ def _checked(type: str, tensor: Tensor, kinds: str) -> Tensor:
     return tensor
 
 
-def _unary(type: str, function: Callable, kinds: str = "iuf") -> Callable[..., Tensor]:
+def _unary(
+    type: str, function: Callable, kinds: str = "iuf", result: DType | None = None
+) -> Callable[..., Tensor]:
     def op(x: Any, name: str | None = None) -> Tensor:
         tensor = _checked(type, convert_to_tensor(x), kinds)
-        return apply(type, function, [tensor], tensor.dtype, tensor.dims, name)
+        return apply(type, function, [tensor], result or tensor.dtype, tensor.dims, name)
 
     op.__doc__ = f"Element by element: `tf.{type}(x)`."
     return op
@@ -135,6 +146,10 @@ maximum = _binary("maximum", np.maximum)
 minimum = _binary("minimum", np.minimum)
 logical_and = _binary("logical_and", np.logical_and, "b")
 logical_or = _binary("logical_or", np.logical_or, "b")
+logical_xor = _binary("logical_xor", np.logical_xor, "b")
+realdiv = _binary("realdiv", np.divide, "f")
+atan2 = _binary("atan2", np.arctan2, "f")
+squared_difference = _binary("squared_difference", lambda x, y, out: np.square(x - y, out=out))
 equal = _binary("equal", np.equal, result=dtypes.bool)
 not_equal = _binary("not_equal", np.not_equal, result=dtypes.bool)
 less = _binary("less", np.less, result=dtypes.bool)
@@ -150,6 +165,20 @@ ceil = _unary("ceil", np.ceil, "f")
 sqrt = _unary("sqrt", np.sqrt, "f")
 exp = _unary("exp", np.exp, "f")
 log = _unary("log", np.log, "f")
+log1p = _unary("log1p", np.log1p, "f")
+rint = _unary("rint", np.rint, "f")
+sign = _unary("sign", np.sign)
+sin = _unary("sin", np.sin, "f")
+cos = _unary("cos", np.cos, "f")
+tan = _unary("tan", np.tan, "f")
+atan = _unary("atan", np.arctan, "f")
+tanh = _unary("tanh", np.tanh, "f")
+sigmoid = _unary("sigmoid", lambda x: 1 / (1 + np.exp(-x)), "f")
+reciprocal = _unary("reciprocal", np.reciprocal, "f")
+rsqrt = _unary("rsqrt", lambda x: 1 / np.sqrt(x), "f")
+is_nan = _unary("is_nan", np.isnan, "f", dtypes.bool)
+is_inf = _unary("is_inf", np.isinf, "f", dtypes.bool)
+is_finite = _unary("is_finite", np.isfinite, "f", dtypes.bool)
 logical_not = _unary("logical_not", np.logical_not, "b")
 
 
@@ -168,6 +197,23 @@ def div(x: Any, y: Any, name: str | None = None) -> Tensor:
     return (floordiv if x.dtype.is_integer else divide)(x, y, name)
 
 
+truediv, floor_div, floormod = divide, floordiv, mod
+
+
+def scalar_mul(scalar: Any, x: Any, name: str | None = None) -> Tensor:
+    """A tensor times one number: `tf.scalar_mul(2.0, image)`."""
+    if (factor := convert_to_tensor(scalar, convert_to_tensor(x).dtype)).dims != ():
+        raise ValueError(f"scalar_mul takes a scalar first, but got shape {factor.shape}.")
+    return multiply(x, factor, name)
+
+
+def add_n(inputs: Any, name: str | None = None) -> Tensor:
+    """The sum of tensors of one shape: `tf.add_n([red, green, blue])`."""
+    tensors = alike(inputs)
+    shapes.merge(*(tensor.dims for tensor in tensors))
+    return identity(functools.reduce(add, tensors), name)
+
+
 def clip_by_value(
     t: Any, clip_value_min: Any, clip_value_max: Any, name: str | None = None
 ) -> Tensor:
@@ -175,8 +221,19 @@ def clip_by_value(
     return maximum(minimum(t, clip_value_max), clip_value_min, name)
 
 
-def where(condition: Any, x: Any, y: Any, name: str | None = None) -> Tensor:
-    """`x` where true and `y` elsewhere; a vector picks rows: `tf.where(mask > 20, zeros, mask)`."""
+def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Tensor:
+    """`x` where true and `y` elsewhere; a vector picks rows: `tf.where(mask > 20, zeros, mask)`.
+
+    Without `x` and `y`, a row with the coordinates of each true element.
+    """
+    if (x is None) != (y is None):
+        raise ValueError("x and y must both be non-None or both be None.")
+    if x is None:
+        truth = convert_to_tensor(condition)
+        dims = (None, None if truth.dims is None else len(truth.dims))
+        return apply(
+            "Where", lambda c: as_column([*map(np.argwhere, c)]), [truth], dtypes.int64, dims, name
+        )
     x, y = alike([x, y])
 
     def kernel(mask: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -186,66 +243,9 @@ def where(condition: Any, x: Any, y: Any, name: str | None = None) -> Tensor:
     return apply("Select", kernel, inputs, x.dtype, shapes.merge(x.dims, y.dims), name)
 
 
-def _reduction(type: str, function: Callable) -> Callable[..., Tensor]:
-    def op(
-        input_tensor: Any,
-        axis: Any = None,
-        keepdims: bool = False,
-        name: str | None = None,
-        reduction_indices: Any = None,
-        keep_dims: bool = False,
-    ) -> Tensor:
-        x, keep = convert_to_tensor(input_tensor), bool(keepdims or keep_dims)
-        axis = reduction_indices if axis is None else axis
-        axes = None if axis is None else np.ravel(known(axis, "axis")).tolist()
-
-        def chosen(rank: int) -> list[int]:
-            return [shapes.position(at, rank) for at in (range(rank) if axes is None else axes)]
-
-        def kernel(column: np.ndarray) -> np.ndarray:
-            along = tuple(at + 1 for at in chosen(column.ndim - 1))
-            return function(column, along, keepdims=keep).astype(column.dtype)
-
-        dims: shapes.Dims = () if axes is None and not keep else None
-        if x.dims is not None:
-            gone = chosen(len(x.dims))
-            dims = tuple(
-                1 if i in gone else n for i, n in enumerate(x.dims) if keep or i not in gone
-            )
-        return apply(type, kernel, [x], x.dtype, dims, name)
-
-    op.__doc__ = f"Over the given axes, or over all: `tf.{type}(image, axis=[0, 1])`."
-    return op
-
-
-reduce_sum = _reduction("reduce_sum", np.sum)
-reduce_mean = _reduction("reduce_mean", functools.partial(np.mean, dtype=np.float64))
-reduce_prod = _reduction("reduce_prod", np.prod)
-reduce_max = _reduction("reduce_max", np.max)
-reduce_min = _reduction("reduce_min", np.min)
-reduce_all = _reduction("reduce_all", np.all)
-reduce_any = _reduction("reduce_any", np.any)
-
-
-def argmax(
-    input: Any,
-    axis: Any = None,
-    name: str | None = None,
-    dimension: Any = 0,
-    output_type: Any = dtypes.int64,
-) -> Tensor:
-    """The index of the largest along an axis: `tf.argmax(one_hot_labels, 1)`."""
-    x, kind = convert_to_tensor(input), dtypes.as_dtype(output_type)
-    at = known(dimension if axis is None else axis, "axis")
-    dims = shapes.splice(x.dims, at, 1)
-    return apply(
-        "ArgMax", lambda c: c.argmax(axis_of(c, at)).astype(kind.numpy), [x], kind, dims, name
-    )
-
-
 def _attach_operators() -> None:
     pairs = {"add": add, "sub": subtract, "mul": multiply, "truediv": divide, "floordiv": floordiv}
-    pairs |= {"mod": mod, "pow": pow, "and": logical_and, "or": logical_or}
+    pairs |= {"mod": mod, "pow": pow, "and": logical_and, "or": logical_or, "xor": logical_xor}
     for name, op in pairs.items():
         setattr(Tensor, f"__{name}__", op)
         setattr(Tensor, f"__r{name}__", lambda y, x, op=op: op(x, y))

@@ -8,7 +8,7 @@ import numpy as np
 
 from feedline.data import buffers
 from feedline.images import layout, pixels
-from feedline.tf1.graph.evaluate import LARGE
+from feedline.tf1.graph.columns import LARGE
 
 
 def per_image(

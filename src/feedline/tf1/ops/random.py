@@ -1,22 +1,17 @@
 """`tf.random`. A seed repeats the draws in a new session; they are not TensorFlow's numbers."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from feedline.tf1.graph import dtypes, shapes
-from feedline.tf1.graph.evaluate import Call, as_column, row_of
-from feedline.tf1.graph.nodes import (
-    Tensor,
-    Trait,
-    apply,
-    convert_to_tensor,
-    get_default_graph,
-    integers,
-    static_dims,
-    typed,
-)
+from feedline.tf1.graph.columns import as_column, row_of
+from feedline.tf1.graph.conversion import convert_to_tensor, integers, typed
+from feedline.tf1.graph.evaluate import Call
+from feedline.tf1.graph.folding import static_dims, static_value
+from feedline.tf1.graph.nodes import Tensor, Trait, apply, get_default_graph
 
 
 class Seed:
@@ -26,13 +21,21 @@ class Seed:
         graph = get_default_graph()
         own = len(graph._operations) if seed is None else seed
         unseeded = seed is None and graph.seed is None
-        self._entropy = None if unseeded else [int(graph.seed or 0) % 2**64, int(own) % 2**64]
+        self.entropy = None if unseeded else (int(graph.seed or 0) % 2**64, int(own) % 2**64)
 
-    def generator(self) -> np.random.Generator:
-        return np.random.default_rng(self._entropy)
+    def generator(self, lane: int = 0) -> np.random.Generator:
+        """Lane 0 is the only one, unless runs on several threads must keep seeds in step."""
+        key = (lane,) if lane else ()
+        return np.random.default_rng(np.random.SeedSequence(self.entropy, spawn_key=key))
 
     def of(self, call: Call) -> np.random.Generator:
-        return call.run.resources.state(self, self.generator)
+        lane = call.run.lane or 0
+        return call.run.resources.state((self, lane), lambda: self.generator(lane))
+
+    def used_by(self, result: Tensor) -> Tensor:
+        """Tells the planner that the kernel behind `result` draws from this seed."""
+        result.op.seeds = (self,)
+        return result
 
 
 def set_random_seed(seed: int | None) -> None:
@@ -52,7 +55,8 @@ def _drawn(
         return draw(state.of(call), (call.rows, *sizes), a, b).astype(dtype.numpy)
 
     inputs = [typed(value, dtype) for value in values]
-    return apply(type, kernel, inputs, dtype, static_dims(shape), name, [shape], Trait.STATEFUL)
+    dims = static_dims(shape)
+    return state.used_by(apply(type, kernel, inputs, dtype, dims, name, [shape], Trait.STATEFUL))
 
 
 def random_uniform(
@@ -101,6 +105,53 @@ def random_normal(
     return _drawn("random_normal", draw, shape, [mean, stddev], dtype, seed, name)
 
 
+def truncated_normal(
+    shape: Any,
+    mean: Any = 0.0,
+    stddev: Any = 1.0,
+    dtype: Any = dtypes.float32,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Normal numbers within two deviations of the mean: `tf.truncated_normal([], 1.0, 0.1)`."""
+
+    def draw(
+        rng: np.random.Generator, size: tuple, centre: np.ndarray, spread: np.ndarray
+    ) -> np.ndarray:
+        # Only as many as are still missing, so that the numbers do not depend on the chunks.
+        numbers = np.empty(0)
+        while missing := math.prod(size) - len(numbers):
+            more = rng.standard_normal(missing)
+            numbers = np.append(numbers, more[abs(more) < 2])
+        return numbers.reshape(size) * spread + centre
+
+    return _drawn("truncated_normal", draw, shape, [mean, stddev], dtype, seed, name)
+
+
+def multinomial(
+    logits: Any,
+    num_samples: Any,
+    seed: int | None = None,
+    name: str | None = None,
+    output_dtype: Any = None,
+) -> Tensor:
+    """Class numbers drawn for each row of log-odds: `tf.multinomial(tf.log([[1.0, 3.0]]), 5)`."""
+    x, count, state = convert_to_tensor(logits), integers(num_samples), Seed(seed)
+    kind = dtypes.as_dtype(output_dtype or dtypes.int64)
+
+    def kernel(call: Call, column: np.ndarray, count: int) -> np.ndarray:
+        totals = np.exp(column - column.max(-1, keepdims=True), dtype=np.float64).cumsum(-1)
+        draws = state.of(call).random((*column.shape[:2], count)) * totals[..., -1:]
+        rows = zip(totals.reshape(-1, totals.shape[-1]), draws.reshape(-1, count), strict=True)
+        found = [row.searchsorted(drawn, "right") for row, drawn in rows]
+        return np.array(found, kind.numpy).reshape(draws.shape)
+
+    dims = shapes.splice(shapes.merge(x.dims, (None, None)), 1, 1, static_value(count))
+    return state.used_by(
+        apply("Multinomial", kernel, [x], kind, dims, name, [count], Trait.STATEFUL)
+    )
+
+
 def random_shuffle(value: Any, seed: int | None = None, name: str | None = None) -> Tensor:
     """The rows in a new order each run: `tf.random_shuffle(tf.range(10))`."""
     value, state = convert_to_tensor(value), Seed(seed)
@@ -108,8 +159,8 @@ def random_shuffle(value: Any, seed: int | None = None, name: str | None = None)
     def kernel(call: Call, column: np.ndarray) -> Any:
         return as_column([rows[state.of(call).permutation(len(rows))] for rows in column])
 
-    return apply(
-        "RandomShuffle", kernel, [value], value.dtype, value.dims, name, (), Trait.STATEFUL
+    return state.used_by(
+        apply("RandomShuffle", kernel, [value], value.dtype, value.dims, name, (), Trait.STATEFUL)
     )
 
 
@@ -130,7 +181,9 @@ def random_crop(value: Any, size: Any, seed: int | None = None, name: str | None
         return as_column([array[*map(slice, start, end)] for array, start, end in windows])
 
     traits = Trait.STATEFUL | Trait.RAGGED
-    return apply("random_crop", kernel, [value], value.dtype, dims, name, [size], traits)
+    return state.used_by(
+        apply("random_crop", kernel, [value], value.dtype, dims, name, [size], traits)
+    )
 
 
 uniform, normal, shuffle = random_uniform, random_normal, random_shuffle

@@ -5,16 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from feedline.tf1.graph import dtypes, shapes
-from feedline.tf1.graph.evaluate import as_column, row_of
-from feedline.tf1.graph.nodes import (
-    Operation,
-    Tensor,
-    Trait,
-    apply,
-    convert_to_tensor,
-    integers,
-    static_dims,
-)
+from feedline.tf1.graph.columns import as_column, row_of
+from feedline.tf1.graph.conversion import convert_to_tensor, integers
+from feedline.tf1.graph.folding import static_dims
+from feedline.tf1.graph.nodes import Operation, Tensor, Trait, apply
 
 
 class SparseTensorValue(NamedTuple):
@@ -34,6 +28,15 @@ class SparseTensor:
         self.dense_shape = convert_to_tensor(dense_shape, dtypes.int64)
         self.dtype = self.values.dtype
         self.parts = [self.indices, self.values, self.dense_shape]
+        self.op, self.graph = self.values.op, self.values.graph
+
+    @classmethod
+    def from_value(cls, sparse_tensor_value: Any) -> "SparseTensor":
+        value = sparse_tensor_value
+        return cls(value.indices, value.values, value.dense_shape)
+
+    def with_values(self, new_values: Any) -> "SparseTensor":
+        return SparseTensor(self.indices, new_values, self.dense_shape)
 
     def get_shape(self) -> shapes.TensorShape:
         return shapes.TensorShape(static_dims(self.dense_shape))
@@ -84,7 +87,12 @@ def sparse_tensor_to_dense(
 
 
 def sparse_to_dense(
-    sparse_indices: Any, output_shape: Any, sparse_values: Any, default_value: Any = 0
+    sparse_indices: Any,
+    output_shape: Any,
+    sparse_values: Any,
+    default_value: Any = 0,
+    validate_indices: bool = True,
+    name: str | None = None,
 ) -> Tensor:
     """Values at places, an old way to one-hot: `tf.sparse_to_dense(label, [10], 1.0, 0.0)`."""
     values, shape = convert_to_tensor(sparse_values), integers(output_shape)
@@ -101,7 +109,24 @@ def sparse_to_dense(
         values,
         convert_to_tensor(default_value, values.dtype),
     ]
-    return apply("SparseToDense", kernel, [], values.dtype, static_dims(shape), params=params)
+    return apply("SparseToDense", kernel, [], values.dtype, static_dims(shape), name, params)
+
+
+def sparse_to_indicator(sp_input: SparseTensor, vocab_size: int, name: Any = None) -> Tensor:
+    """True at each id, in place of the last axis: `tf.sparse_to_indicator(labels, 100)`."""
+
+    def kernel(indices: np.ndarray, ids: np.ndarray, shape: list) -> np.ndarray:
+        if (ids < 0).any():
+            raise ValueError(f"id {ids.min()} is not in [0, {vocab_size})")
+        dense = np.zeros((len(ids), *shape[:-1], vocab_size), bool)
+        dense[np.arange(len(ids))[:, None], *np.moveaxis(indices, 2, 0)[:-1], ids] = True
+        return dense
+
+    inputs = [sp_input.indices, integers(sp_input.values)]
+    dims = shapes.splice(static_dims(sp_input.dense_shape), -1, 1, vocab_size)
+    return apply(
+        "SparseToIndicator", kernel, inputs, dtypes.bool, dims, name, [sp_input.dense_shape]
+    )
 
 
 def box(tensor: SparseTensor, many: bool) -> Tensor:
@@ -138,4 +163,4 @@ def unbox(boxes: Tensor, like: SparseTensor, many: bool) -> SparseTensor:
     )
 
 
-to_dense = sparse_tensor_to_dense
+to_dense, to_indicator = sparse_tensor_to_dense, sparse_to_indicator

@@ -1,21 +1,14 @@
 """`tf.strings`: ops on byte strings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from feedline.tf1.graph import dtypes, shapes
+from feedline.tf1.graph.conversion import convert_to_tensor, integers, typed
 from feedline.tf1.graph.dtypes import DType
-from feedline.tf1.graph.nodes import (
-    Operation,
-    Tensor,
-    Trait,
-    apply,
-    convert_to_tensor,
-    integers,
-    typed,
-)
+from feedline.tf1.graph.nodes import Operation, Tensor, Trait, apply
 from feedline.tf1.ops import sparse
 
 
@@ -41,10 +34,16 @@ def to_numbers(texts: Sequence[bytes], dtype: DType) -> np.ndarray:
 
 
 def string_to_number(
-    string_tensor: Any, out_type: Any = dtypes.float32, name: str | None = None
+    string_tensor: Any = None,
+    out_type: Any = dtypes.float32,
+    name: str | None = None,
+    input: Any = None,
 ) -> Tensor:
     """Parses each string: `tf.string_to_number(label, tf.int32)`."""
-    x, dtype = typed(string_tensor, dtypes.string), dtypes.as_dtype(out_type)
+    x, dtype = (
+        typed(string_tensor if input is None else input, dtypes.string),
+        dtypes.as_dtype(out_type),
+    )
 
     def kernel(column: np.ndarray) -> np.ndarray:
         try:
@@ -55,16 +54,34 @@ def string_to_number(
     return apply("StringToNumber", kernel, [x], dtype, x.dims, name)
 
 
-def as_string(input: Any, name: str | None = None) -> Tensor:
-    """Each number as text, floats with six decimals: `tf.as_string(index) + ".jpg"`."""
+def as_string(
+    input: Any,
+    precision: int = -1,
+    scientific: bool = False,
+    shortest: bool = False,
+    width: int = -1,
+    fill: str = "",
+    name: str | None = None,
+) -> Tensor:
+    """Each number as `printf` gives it: `tf.as_string(index, width=6, fill="0") + ".jpg"`."""
     x = convert_to_tensor(input)
-
-    def text(value: Any) -> bytes:
-        return b"%f" % value if x.dtype.is_floating else str(value).lower().encode()
-
     if x.dtype is dtypes.string:
         return x
-    return apply("AsString", lambda c: dtypes.each(text, c), [x], dtypes.string, x.dims, name)
+    letter = "d" if x.dtype.is_integer else "g" if shortest else "e" if scientific else "f"
+    digits = f".{precision}" * (precision >= 0)
+    form = f"%{fill}{width if width > 0 else ''}{digits}{letter}".encode()
+
+    def text(value: Any) -> bytes:
+        return str(value).lower().encode() if x.dtype.is_bool else form % value
+
+    def kernel(column: np.ndarray) -> np.ndarray:
+        if fill not in ("", " ", "+", "-", "0", "#") or (scientific and shortest):
+            raise ValueError(f"fill={fill!r} is not supported, or both notations were chosen")
+        if (scientific or shortest or digits) and not x.dtype.is_floating:
+            raise ValueError(f"precision and notation are not supported for {x.dtype.name}")
+        return dtypes.each(text, column)
+
+    return apply("AsString", kernel, [x], dtypes.string, x.dims, name)
 
 
 def substr(input: Any, pos: Any, len: Any, name: str | None = None, unit: str = "BYTE") -> Tensor:
@@ -102,12 +119,12 @@ def string_join(inputs: Any, separator: str = "", name: str | None = None) -> Te
 
 def string_split(
     source: Any,
-    delimiter: Any = " ",
-    skip_empty: bool = True,
     sep: Any = None,
+    skip_empty: bool = True,
+    delimiter: Any = " ",
     name: str | None = None,
 ) -> sparse.SparseTensor:
-    """Splits a vector of strings at any byte of `delimiter`: `tf.string_split([line]).values`."""
+    """Splits a vector of strings at any byte of `sep`: `tf.string_split([line]).values`."""
 
     def kernel(column: np.ndarray, marks: bytes) -> tuple:
         if column.ndim != 2:
@@ -130,4 +147,19 @@ def string_split(
     return sparse.SparseTensor(*op.outputs)
 
 
-to_number, join = string_to_number, string_join
+def _each(type: str, function: Callable, dtype: DType, input: Any, name: str | None) -> Tensor:
+    x = typed(input, dtypes.string)
+    return apply(type, lambda c: dtypes.each(function, c, dtype.numpy), [x], dtype, x.dims, name)
+
+
+def string_strip(input: Any, name: str | None = None) -> Tensor:
+    """Without white space at either end: `tf.string_strip(line)`."""
+    return _each("StringStrip", bytes.strip, dtypes.string, input, name)
+
+
+def length(input: Any, name: str | None = None) -> Tensor:
+    """The number of bytes in each string: `tf.strings.length(line)`."""
+    return _each("StringLength", len, dtypes.int32, input, name)
+
+
+to_number, join, strip = string_to_number, string_join, string_strip

@@ -9,9 +9,11 @@ import numpy as np
 from feedline.tf1 import errors, gfile
 from feedline.tf1.graph import dtypes
 from feedline.tf1.graph import shapes as static
+from feedline.tf1.graph.conversion import convert_to_tensor, typed
 from feedline.tf1.graph.evaluate import Call
-from feedline.tf1.graph.nodes import Tensor, Trait, apply, convert_to_tensor, name_scope, typed
-from feedline.tf1.ops import arrays, indexing, sparse
+from feedline.tf1.graph.nodes import Tensor, Trait, apply
+from feedline.tf1.graph.scopes import name_scope
+from feedline.tf1.ops import arrays, indexing, making, sparse
 from feedline.tf1.ops.random import random_shuffle
 from feedline.tf1.queues.queues import FIFOQueue, PaddingFIFOQueue, RandomShuffleQueue
 from feedline.tf1.queues.runners import QueueRunner, add_queue_runner
@@ -24,7 +26,7 @@ def match_filenames_once(pattern: Any, name: str | None = None) -> Tensor:
 
     def kernel(call: Call, patterns: np.ndarray) -> np.ndarray:
         def match() -> np.ndarray:
-            if not (paths := gfile.Glob(patterns.ravel().tolist())):
+            if not (paths := sorted(gfile.Glob(patterns.ravel().tolist()))):
                 raise errors.NotFoundError(f"No file matches {patterns[0]!r}.")
             return dtypes.to_strings([paths])
 
@@ -111,7 +113,7 @@ def range_input_producer(
     name: str | None = None,
 ) -> FIFOQueue:
     """A queue of the numbers below `limit`: `tf.train.range_input_producer(10).dequeue()`."""
-    numbers = arrays.range(limit)
+    numbers = making.range(limit)
     return input_producer(numbers, [], num_epochs, shuffle, seed, capacity, shared_name, name=name)
 
 

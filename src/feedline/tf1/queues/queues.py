@@ -1,5 +1,6 @@
-"""Queues as the graph sees them. Their contents belong to a session, in `store.py`."""
+"""Queues as the graph sees them. Their contents belong to a session, in `runtime/store.py`."""
 
+import functools
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -10,16 +11,11 @@ from feedline.data import buffers
 from feedline.tf1.errors import InvalidArgumentError
 from feedline.tf1.graph import dtypes as types
 from feedline.tf1.graph import shapes as static
-from feedline.tf1.graph.evaluate import LARGE, Call, Resources, as_array, as_column, row_of
-from feedline.tf1.graph.nodes import (
-    Operation,
-    Tensor,
-    Trait,
-    convert_to_tensor,
-    get_default_graph,
-    integers,
-    static_value,
-)
+from feedline.tf1.graph.columns import LARGE, as_array, as_column, row_of
+from feedline.tf1.graph.conversion import convert_to_tensor, integers
+from feedline.tf1.graph.evaluate import Call, Resources
+from feedline.tf1.graph.folding import static_value
+from feedline.tf1.graph.nodes import Operation, Tensor, Trait, get_default_graph
 from feedline.tf1.ops.random import Seed
 from feedline.tf1.runtime.store import Chunk, Fifo, Shuffled
 
@@ -85,15 +81,28 @@ class FIFOQueue:
             )
         return contents
 
+    def chosen(self, call: Call) -> "FIFOQueue":
+        """The queue that this one stands for in a run: itself, unless it is `from_list`."""
+        return self
+
+    @staticmethod
+    def from_list(index: Any, queues: Sequence["FIFOQueue"]) -> "FIFOQueue":
+        """Stands for the queue that `index` picks in each run, as to switch to validation data."""
+        return _Choice(integers(index), list(queues))
+
     def take(self, call: Call, least: int, most: int, partial: bool = False) -> tuple:
         """From `least` to `most` elements, as a list of columns for each component."""
-        contents = self.contents(call.run.resources)
-        chunks = contents.take(least, most, call.run.deadline, self.has_runner, partial)
+        contents, has_runner = self._contents(call), self.chosen(call).has_runner
+        chunks = contents.take(least, most, call.run.deadline, has_runner, partial)
         return tuple(zip(*chunks, strict=True))
 
-    def _op(
+    def _contents(self, call: Call) -> Fifo:
+        return self.chosen(call).contents(call.run.resources)
+
+    def operation(
         self, type: str, kernel: Any, name: str | None, traits: Trait, **parts: Any
     ) -> Operation:
+        """An operation whose kernel uses this queue."""
         return Operation(type, kernel, traits=traits, name=name, graph=self.graph, **parts)
 
     def _components(self, vals: Any, leading: tuple) -> list[Tensor]:
@@ -126,12 +135,14 @@ class FIFOQueue:
         if len({len(column) for column in chunk}) > 1:
             raise ValueError(f"The components differ in length: {[len(c) for c in chunk]}")
         call.run.enqueued += len(chunk[0])
-        self.contents(call.run.resources).put(chunk, call.run.deadline)
+        self._contents(call).put(chunk, call.run.deadline)
 
     def enqueue(self, vals: Any, name: str | None = None) -> Operation:
         """Adds one element, waiting for room."""
         traits = Trait.STATEFUL | Trait.RAGGED
-        return self._op("QueueEnqueue", self._put, name, traits, inputs=self._components(vals, ()))
+        return self.operation(
+            "QueueEnqueue", self._put, name, traits, inputs=self._components(vals, ())
+        )
 
     def enqueue_many(self, vals: Any, name: str | None = None) -> Operation:
         """Adds an element for each row of the components."""
@@ -142,7 +153,7 @@ class FIFOQueue:
             self._put(call, *(c.reshape(len(c) * c.shape[1], *c.shape[2:]) for c in columns))
 
         inputs = self._components(vals, (None,))
-        return self._op("QueueEnqueueMany", kernel, name, Trait.STATEFUL, inputs=inputs)
+        return self.operation("QueueEnqueueMany", kernel, name, Trait.STATEFUL, inputs=inputs)
 
     def _dequeued(self, op: Operation) -> Any:
         if self.names:
@@ -157,7 +168,7 @@ class FIFOQueue:
 
         outputs = list(zip(self.dtypes, self._dims, strict=True))
         traits = Trait.STATEFUL | Trait.SOURCE
-        return self._dequeued(self._op("QueueDequeue", kernel, name, traits, outputs=outputs))
+        return self._dequeued(self.operation("QueueDequeue", kernel, name, traits, outputs=outputs))
 
     def dequeue_many(self, n: Any, name: str | None = None) -> Any:
         """Removes `n` elements as a batch. Fewer than `n` at the end are left."""
@@ -181,24 +192,62 @@ class FIFOQueue:
             (t, static.join((size,), d)) for t, d in zip(self.dtypes, self._dims, strict=True)
         ]
         return self._dequeued(
-            self._op("QueueDequeueMany", kernel, name, _ALONE, outputs=outputs, params=[n])
+            self.operation("QueueDequeueMany", kernel, name, _ALONE, outputs=outputs, params=[n])
         )
 
     def close(self, cancel_pending_enqueues: bool = False, name: str | None = None) -> Operation:
         """Ends the input. What is queued can still be taken."""
 
         def kernel(call: Call) -> None:
-            self.contents(call.run.resources).close(cancel_pending_enqueues)
+            self._contents(call).close(cancel_pending_enqueues)
 
-        return self._op("QueueClose", kernel, name, _ALONE)
+        return self.operation("QueueClose", kernel, name, _ALONE)
 
     def size(self, name: str | None = None) -> Tensor:
         """The number of queued elements."""
 
         def kernel(call: Call) -> np.ndarray:
-            return np.array([min(self.contents(call.run.resources).size, self._capacity)], np.int32)
+            return np.array([min(self._contents(call).size, self.chosen(call)._capacity)], np.int32)
 
-        return self._op("QueueSize", kernel, name, _ALONE, outputs=[(types.int32, ())]).outputs[0]
+        return self.operation(
+            "QueueSize", kernel, name, _ALONE, outputs=[(types.int32, ())]
+        ).outputs[0]
+
+    def is_closed(self, name: str | None = None) -> Tensor:
+        """Whether the input has been ended."""
+
+        def kernel(call: Call) -> np.ndarray:
+            return np.array([self._contents(call).closed])
+
+        return self.operation(
+            "QueueIsClosed", kernel, name, _ALONE, outputs=[(types.bool, ())]
+        ).outputs[0]
+
+
+class _Choice(FIFOQueue):
+    def __init__(self, index: Tensor, queues: list[FIFOQueue]) -> None:
+        if not queues or any(
+            (q.dtypes, q.names) != (queues[0].dtypes, queues[0].names) for q in queues
+        ):
+            raise TypeError(
+                "from_list takes queues whose components have the same dtypes and names."
+            )
+        super().__init__(-1, queues[0].dtypes, names=queues[0].names)
+        columns = zip(*(queue._dims for queue in queues), strict=True)
+        self._dims = [functools.reduce(static.common, column) for column in columns]
+        self.shapes = [static.TensorShape(dims) for dims in self._dims]
+        self._index, self._queues = index, queues
+
+    def chosen(self, call: Call) -> FIFOQueue:
+        if not 0 <= (index := int(call.run.values[self._index][0])) < len(self._queues):
+            raise ValueError(f"index {index} is not in [0, {len(self._queues)})")
+        return self._queues[index].chosen(call)
+
+    def operation(
+        self, type: str, kernel: Any, name: str | None, traits: Trait, **parts: Any
+    ) -> Operation:
+        controls = [self._index.op]
+        return super().operation(type, kernel, name, traits | _ALONE, controls=controls, **parts)
 
 
 def _rows(parts: Chunk) -> list[np.ndarray]:

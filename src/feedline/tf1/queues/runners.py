@@ -9,12 +9,13 @@ from typing import Any
 
 from feedline.data import buffers
 from feedline.tf1 import errors
-from feedline.tf1.graph.evaluate import Plan, Run
+from feedline.tf1.graph.evaluate import Run
 from feedline.tf1.graph.nodes import GraphKeys, default_session
+from feedline.tf1.graph.plan import Plan
+from feedline.tf1.graph.waiting import wait
 from feedline.tf1.queues.queues import FIFOQueue
 from feedline.tf1.runtime.session import Session
 from feedline.tf1.runtime.store import Fifo
-from feedline.tf1.runtime.waiting import wait
 
 _CHUNK_SECONDS = 0.008  # Long enough to hide Python's share, short enough to stop promptly.
 _MOST_ROWS = 1024
@@ -107,8 +108,14 @@ class QueueRunner:
     """
 
     def __init__(
-        self, queue: FIFOQueue, enqueue_ops: Iterable[Any], queue_closed_exception_types: Any = None
+        self,
+        queue: FIFOQueue,
+        enqueue_ops: Iterable[Any],
+        close_op: Any = None,
+        cancel_op: Any = None,
+        queue_closed_exception_types: Any = None,
     ) -> None:
+        self.close_op, self.cancel_op = close_op, cancel_op
         self.queue = queue
         self.name = queue.name
         self.enqueue_ops = list(enqueue_ops)
@@ -135,7 +142,7 @@ class QueueRunner:
             (self._run, (sess, coord, contents, running, plan)) for plan in running
         ]
         if coord:
-            jobs.append((_close_on_stop, (coord, contents)))
+            jobs.append((self._close_on_stop, (sess, coord, contents)))
         name = f"QueueRunnerThread-{self.name}"
         threads = [threading.Thread(None, job, name, args, daemon=daemon) for job, args in jobs]
         contents.feeders += threads[: len(running)]
@@ -172,6 +179,19 @@ class QueueRunner:
             running.remove(plan)
             if not running:
                 contents.close(error=coord._error if coord and coord.should_stop() else None)
+                _run_if_open(sess, self.close_op)
+
+    def _close_on_stop(self, sess: Session, coord: Coordinator, contents: Fifo) -> None:
+        with suppress(errors.CancelledError), coord._changed:
+            wait(coord._changed, lambda: coord.should_stop() or contents.closed, "a stop")
+        contents.close(cancel=True, error=coord._error)
+        _run_if_open(sess, self.cancel_op if coord.should_stop() else None)
+
+
+def _run_if_open(sess: Session, op: Any) -> None:
+    if op is not None and not sess._resources.closed:
+        with suppress(errors.CancelledError):
+            sess.run(op)
 
 
 def _fail(sess: Session, coord: Coordinator | None, contents: Fifo, error: Exception) -> None:
@@ -189,12 +209,6 @@ def _fail(sess: Session, coord: Coordinator | None, contents: Fifo, error: Excep
             size = contents.size
             coord.wait_for_stop(_IDLE_SECONDS)
         coord.request_stop()
-
-
-def _close_on_stop(coord: Coordinator, contents: Fifo) -> None:
-    with suppress(errors.CancelledError), coord._changed:
-        wait(coord._changed, lambda: coord.should_stop() or contents.closed, "a stop")
-    contents.close(cancel=True, error=coord._error)
 
 
 def add_queue_runner(qr: QueueRunner, collection: str = GraphKeys.QUEUE_RUNNERS) -> None:

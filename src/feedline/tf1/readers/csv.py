@@ -10,9 +10,10 @@ import numpy as np
 from feedline._native import tf1 as native
 from feedline.data.columns import Blobs
 from feedline.tf1.graph import dtypes, shapes
+from feedline.tf1.graph.columns import as_array, as_blobs
+from feedline.tf1.graph.conversion import convert_to_tensor, typed
 from feedline.tf1.graph.dtypes import DType
-from feedline.tf1.graph.evaluate import as_array, as_blobs
-from feedline.tf1.graph.nodes import Operation, Tensor, Trait, convert_to_tensor, typed
+from feedline.tf1.graph.nodes import Operation, Tensor, Trait
 from feedline.tf1.ops.strings import to_numbers
 
 _LETTERS = {

@@ -1,9 +1,10 @@
-"""`read_file`, and the readers that turn a queue of file names into records."""
+"""`read_file`, `write_file`, and the readers that turn a queue of file names into records."""
 
 import os
 import threading
 from collections import deque
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,12 +14,15 @@ from feedline.io import compression, storage
 from feedline.tf1 import python_io
 from feedline.tf1.errors import DataLossError, FailedPreconditionError, OpError, translate
 from feedline.tf1.graph import dtypes
-from feedline.tf1.graph.evaluate import Call, Vector, as_array
-from feedline.tf1.graph.nodes import Operation, Tensor, Trait, apply, integers, typed
+from feedline.tf1.graph.columns import Vector, as_array
+from feedline.tf1.graph.conversion import integers, typed
+from feedline.tf1.graph.evaluate import Call
+from feedline.tf1.graph.nodes import Operation, Tensor, Trait, apply
 from feedline.tf1.python_io import Block
 from feedline.tf1.queues.queues import FIFOQueue
 
 _BLOCK = 1 << 20
+_ALONE = Trait.STATEFUL | Trait.SINGLE
 _EMPTY_PASSES = 1000  # After so many passes over files without a record, none will ever come.
 
 
@@ -39,6 +43,20 @@ def read_file(filename: Any, name: str | None = None) -> Tensor:
     return result
 
 
+def write_file(filename: Any, contents: Any, name: str | None = None) -> Operation:
+    """Writes a file, making its folder: `tf.write_file("out/a.png", tf.image.encode_png(x))`."""
+
+    def kernel(call: Call, paths: np.ndarray, column: np.ndarray) -> None:
+        path = Path(os.fsdecode(paths[0]))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(column[0])
+
+    inputs = [typed(filename, dtypes.string), typed(contents, dtypes.string)]
+    op = Operation("WriteFile", kernel, inputs, traits=_ALONE, name=name)
+    op.origin = inputs[0]
+    return op
+
+
 class _Place:
     """How far one reader has come in one session."""
 
@@ -50,6 +68,8 @@ class _Place:
         self.block: Block = (Blobs.of([]), np.empty(0, np.int64))
         self.row = 0
         self.fault: OpError | None = None
+        self.open = False
+        self.records = self.files = 0
 
 
 class ReaderBase:
@@ -78,6 +98,28 @@ class ReaderBase:
 
         return self._op(kernel, queue, (None,), [integers(num_records)], Trait.SOURCE, name)
 
+    def num_records_produced(self, name: str | None = None) -> Tensor:
+        """How many records have been read so far."""
+        return self._counter("records", name)
+
+    def num_work_units_completed(self, name: str | None = None) -> Tensor:
+        """How many files have been finished."""
+        return self._counter("files", name)
+
+    def reset(self, name: str | None = None) -> Operation:
+        """Leaves the current file, and counts from 0 again."""
+
+        def kernel(call: Call) -> None:
+            call.run.resources.states.pop(self, None)
+
+        return Operation("ReaderReset", kernel, traits=_ALONE, name=name)
+
+    def _counter(self, field: str, name: str | None) -> Tensor:
+        def kernel(call: Call) -> np.ndarray:
+            return np.array([getattr(call.run.resources.state(self, _Place), field)], np.int64)
+
+        return apply("ReaderCount", kernel, [], dtypes.int64, (), name, (), _ALONE)
+
     def _op(
         self,
         kernel: Any,
@@ -93,7 +135,7 @@ class ReaderBase:
                 "Make one with `tf.train.string_input_producer`."
             )
         outputs, traits = [(dtypes.string, dims)] * 2, Trait.STATEFUL | trait
-        op = Operation("ReaderRead", kernel, [], outputs, params, traits, name, queue.graph)
+        op = queue.operation("ReaderRead", kernel, name, traits, outputs=outputs, params=params)
         op.origin = op.outputs[0]
         return _Read(*op.outputs)
 
@@ -129,7 +171,7 @@ class ReaderBase:
             if empty[place.path] > _EMPTY_PASSES:
                 raise FailedPreconditionError(f"{place.path} holds no record, nor do the others.")
             place.path = os.fsdecode(_names(call, queue, 1)[0])
-            place.blocks = self._blocks(place.path)
+            place.blocks, place.open = self._blocks(place.path), True
 
 
 class _Read(NamedTuple):
@@ -148,6 +190,7 @@ def _has_record(place: _Place) -> bool:
         try:
             place.block, place.row = next(place.blocks), 0
         except StopIteration:
+            place.files, place.open = place.files + place.open, False
             return False
         except Exception as error:
             place.fault = translate(error, place.path)
@@ -158,6 +201,7 @@ def _has_record(place: _Place) -> bool:
 def _advance(place: _Place, count: int) -> tuple[Keys, Any]:
     values, numbers = (part[place.row : place.row + count] for part in place.block)
     place.row += len(numbers)
+    place.records += len(numbers)
     return Keys([f"{place.path}:"], np.zeros(len(numbers), np.int64), numbers), values
 
 
@@ -174,6 +218,8 @@ class WholeFileReader(ReaderBase):
         place.names.extendleft(reversed(names[good:]))
         if not good:
             raise translate(errors[0], os.fsdecode(names[0]))
+        with place.lock:
+            place.files = place.records = place.records + good
         return np.array(names[:good], object), contents[:good]
 
     def _vectors(self, call: Call, queue: FIFOQueue, count: int) -> tuple:

@@ -4,8 +4,8 @@ import atexit
 import threading
 import time
 import weakref
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
 from types import SimpleNamespace
 from typing import Any, Self
 
@@ -14,19 +14,18 @@ import numpy as np
 from feedline.data import buffers
 from feedline.tf1 import errors
 from feedline.tf1.graph import dtypes, shapes
-from feedline.tf1.graph.evaluate import Call, Plan, Resources, Run, row_of
+from feedline.tf1.graph.columns import owned, row_of
+from feedline.tf1.graph.evaluate import DEAD, Resources, Run
+from feedline.tf1.graph.nests import map_nested
 from feedline.tf1.graph.nodes import (
     Graph,
     Operation,
     Tensor,
-    Trait,
-    apply,
-    convert_to_tensor,
     defaults,
     get_default_graph,
     pushed,
-    typed,
 )
+from feedline.tf1.graph.plan import Plan
 from feedline.tf1.ops.sparse import SparseTensor, SparseTensorValue
 from feedline.tf1.runtime.store import Fifo
 
@@ -38,7 +37,9 @@ class ConfigProto(SimpleNamespace):
     """Session options. Only one has an effect: `tf.ConfigProto(operation_timeout_in_ms=500)`."""
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(**{"gpu_options": SimpleNamespace(), **options})
+        graph = SimpleNamespace(optimizer_options=SimpleNamespace())
+        groups = {"gpu_options": SimpleNamespace(), "graph_options": graph, "device_count": {}}
+        super().__init__(**groups | options)
 
 
 class RunOptions(SimpleNamespace):
@@ -49,19 +50,9 @@ def disable_v2_behavior() -> None:
     """Does nothing, since graphs are all there is: `tf.disable_v2_behavior()`."""
 
 
-def device(device_name: Any) -> AbstractContextManager[None]:
-    """Does nothing, since all runs on the CPU: `with tf.device("/cpu:0"): ...`."""
-    return nullcontext()
-
-
-def map_nested(function: Callable[[Any], Any], value: Any) -> Any:
-    """Applies `function` to the leaves of lists, tuples and dicts."""
-    if isinstance(value, Mapping):
-        kind: Any = dict if hasattr(value, "default_factory") else type(value)
-        return kind((key, map_nested(function, item)) for key, item in value.items())
-    if isinstance(value, list | tuple):
-        return getattr(value, "_make", type(value))([map_nested(function, item) for item in value])
-    return function(value)
+def executing_eagerly() -> bool:
+    """Never, since graphs are all there is: `tf.executing_eagerly()`."""
+    return False
 
 
 class Session:
@@ -105,6 +96,9 @@ class Session:
         finally:
             buffers.use(pool)
         return map_nested(lambda fetch: self._result(run, fetch), fetches)
+
+    def make_callable(self, fetches: Any, feed_list: Any = None) -> Callable[..., Any]:
+        return lambda *values: self.run(fetches, dict(zip(feed_list or (), values, strict=True)))
 
     def close(self) -> None:
         """Closes every queue, which ends the runners' threads."""
@@ -183,12 +177,13 @@ class Session:
         if isinstance(fetch, SparseTensor):
             return SparseTensorValue(*(self._result(run, part) for part in fetch.parts))
         (found,) = self._parts(fetch)
-        return None if isinstance(found, Operation) else _owned(row_of(run.values[found], 0))
-
-
-def _owned(array: np.ndarray) -> Any:
-    """A value as the user's code gets it: a scalar, or an ordinary array that it may change."""
-    return np.require(array, requirements=["C", "W", "A"]) if array.ndim else array[()]
+        if isinstance(found, Operation):
+            return None
+        if (column := run.values[found]) is DEAD:
+            raise errors.InvalidArgumentError(
+                f"{found.name} does not have a value: this run took the other side of a `switch`."
+            )
+        return owned(row_of(column, 0))
 
 
 class InteractiveSession(Session):
@@ -218,94 +213,3 @@ def _close_all() -> None:
 def get_default_session() -> Session | None:
     """The session whose `with` block this is, if any: `tf.get_default_session().run(x)`."""
     return defaults.sessions[-1] if defaults.sessions else None
-
-
-def placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> Tensor:
-    """A value that each run is fed: `x = tf.placeholder(tf.int32); sess.run(x * 2, {x: 3})`."""
-
-    def kernel(call: Call) -> None:
-        raise errors.InvalidArgumentError(
-            f"You must feed a value for placeholder tensor '{result.op.name}' "
-            f"with dtype {result.dtype.name} and shape {result.shape}"
-        )
-
-    dtype, dims = dtypes.as_dtype(dtype), shapes.to_dims(shape)
-    result = apply("Placeholder", kernel, [], dtype, dims, name, traits=Trait.STATEFUL)
-    return result
-
-
-def placeholder_with_default(input: Any, shape: Any, name: str | None = None) -> Tensor:
-    """A placeholder that need not be fed: `tf.placeholder_with_default(32, [])`."""
-    input = convert_to_tensor(input)
-    dims, traits = shapes.to_dims(shape), Trait.STATEFUL | Trait.RAGGED
-    return apply(
-        "PlaceholderWithDefault", lambda _, x: x, [input], input.dtype, dims, name, traits=traits
-    )
-
-
-def group(*inputs: Any, name: str | None = None) -> Operation:
-    """One operation that runs all of `inputs`: `tf.group(enqueue_images, enqueue_labels)`."""
-    leaves: list[Any] = []
-    map_nested(leaves.append, inputs)
-    targets = [getattr(leaf, "op", leaf) for leaf in leaves]
-
-    def kernel(call: Call) -> None:
-        call.run.execute(Plan(targets, call.run.fed))
-
-    graph = targets[0].graph if targets else None
-    return Operation("NoOp", kernel, traits=Trait.STATEFUL | Trait.SINGLE, name=name, graph=graph)
-
-
-def no_op(name: str | None = None) -> Operation:
-    """An operation that does nothing, as each initializer does here: `sess.run(tf.no_op())`."""
-    return group(name=name)
-
-
-def cond(pred: Any, true_fn: Any, false_fn: Any, name: str | None = None) -> Any:
-    """Runs one of two branches: `tf.cond(training, lambda: flipped, lambda: image)`."""
-    branches: list[list[Tensor]] = [[], []]
-    for branch, function in zip(branches, (false_fn, true_fn), strict=True):
-        structure = function()
-        map_nested(lambda leaf, found=branch: found.append(convert_to_tensor(leaf)), structure)  # type: ignore[misc]
-    outputs = []
-    for a, b in zip(*branches, strict=True):
-        outputs.append((typed(a, b.dtype).dtype, shapes.common(a.dims, b.dims)))
-
-    def kernel(call: Call, chosen: bool) -> tuple:
-        run = call.run
-        run.execute(Plan([t.op for t in branches[chosen] if t not in run.fed], run.fed))
-        return tuple(run.values[tensor] for tensor in branches[chosen])
-
-    traits = Trait.STATEFUL | Trait.SINGLE
-    op = Operation("cond", kernel, [], outputs, [typed(pred, dtypes.bool)], traits, name)
-    results = iter(op.outputs)
-    return op.outputs[0] if len(outputs) == 1 else map_nested(lambda _: next(results), structure)
-
-
-def py_func(func: Any, inp: Any, Tout: Any, stateful: bool = True, name: str | None = None) -> Any:
-    """Calls Python on NumPy values in each run: `tf.py_func(np.load, [path], tf.float32)`."""
-    several = isinstance(Tout, list | tuple)
-    kinds = [dtypes.as_dtype(kind) for kind in (Tout if several else [Tout])]
-
-    def kernel(call: Call, *columns: np.ndarray) -> tuple:
-        try:
-            # Copies, because other operations of the run may read the same values.
-            results = func(*(_owned(column.copy()[0, ...]) for column in columns))
-        except StopIteration as error:
-            raise errors.OutOfRangeError(f"{op.name}: StopIteration") from error
-        if not isinstance(results, list | tuple):
-            results = [] if results is None else [results]
-        elif not several and len(results) != 1:
-            results = [results]
-        arrays = [dtypes.to_array(np.asarray(r) if _is_number(r) else r) for r in results]
-        if (found := [dtypes.as_dtype(array.dtype) for array in arrays]) != kinds:
-            raise ValueError(f"the function of py_func returned {found}, but Tout is {kinds}")
-        return tuple(array[None] for array in arrays)
-
-    inputs, outputs = [convert_to_tensor(value) for value in inp], [(kind, None) for kind in kinds]
-    op = Operation("PyFunc", kernel, inputs, outputs, (), Trait.STATEFUL | Trait.SINGLE, name)
-    return (list(op.outputs) or op) if several else op.outputs[0]
-
-
-def _is_number(value: Any) -> bool:
-    return np.asarray(value).dtype.kind in "biuf"

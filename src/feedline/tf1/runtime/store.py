@@ -8,7 +8,7 @@ import numpy as np
 
 from feedline.data import buffers
 from feedline.tf1.errors import CancelledError, OutOfRangeError
-from feedline.tf1.runtime.waiting import wait
+from feedline.tf1.graph.waiting import wait
 
 Chunk = Sequence[np.ndarray | list[np.ndarray]]
 """A column for each component of the elements."""

@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from feedline.tf1.errors import CancelledError, DeadlineExceededError, FailedPreconditionError
 
@@ -51,3 +52,23 @@ def wait(
                 raise kind(f"Waiting for {what} would never end: {reason}.")
     finally:
         _blocked.pop(thread, None)
+
+
+class Turns:
+    """A lock whose waiters keep their deadlines, and count as waiting."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._taken = False
+
+    @contextmanager
+    def take(self, deadline: float | None) -> Iterator[None]:
+        with self._changed:
+            wait(self._changed, lambda: not self._taken, "another thread's read", deadline)
+            self._taken = True
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._taken = False
+                self._changed.notify_all()

@@ -1,0 +1,1 @@
+"""Ops that steer a run: order, branches, loops, checks, feeds and variables."""
