@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from feedline import __version__
-from feedline.cli import bench, check, console, demo, inspect, pack, preview, unpack
+from feedline.cli import bench, check, console, demo, inspect, pack, preview, run, unpack
 from feedline.errors import FeedlineError
 
 FAILED = 2
@@ -47,6 +47,7 @@ app.command()(check.check)
 app.command()(bench.bench)
 app.command()(pack.pack)
 app.command()(unpack.unpack)
+app.command(context_settings=run.SETTINGS)(run.run)
 
 
 def _show_warning(message: Warning | str, *_: Any) -> None:
