@@ -1,6 +1,6 @@
 """Evaluates the expressions in cases/ under TensorFlow or under `feedline.tf1`.
 
-`python tests/tf1/behaviour.py record` writes TensorFlow's answers to recorded.json. The
+`python tests/tf1/behaviour.py record` writes TensorFlow's answers to recorded*.json. The
 cases run in a scratch folder that holds the files of `samples.py`.
 """
 
@@ -22,7 +22,7 @@ HERE = Path(__file__).resolve().parent
 if __name__ == "__main__":
     sys.path[0] = str(HERE.parent)
 
-from tf1 import programs, samples  # noqa: E402
+from tf1 import programs, samples, scripted  # noqa: E402
 
 
 def cases():
@@ -215,12 +215,19 @@ def _tensorflow():
     return tf
 
 
+def _store(name, answers):
+    lines = [f"{json.dumps(key)}: {json.dumps(answer)}" for key, answer in answers.items()]
+    (HERE / name).write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
 def record():
     tf = _tensorflow()
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         samples.write_all()
-        lines = [f"{json.dumps(case)}: {json.dumps(outcome(tf, case))}" for case in cases()]
-    (HERE / "recorded.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+        answers = {case: outcome(tf, case) for case in cases()}
+        scripts = {command: scripted.under_tensorflow(tf, command) for command in scripted.COMMANDS}
+    _store("recorded.json", answers)
+    _store("recorded_scripts.json", plain(scripts))
 
 
 def answer(job):
@@ -230,6 +237,7 @@ def answer(job):
     for program in programs.ALL:
         with tf.Graph().as_default():
             answers[program.__name__] = program(tf)
+    answers |= {command: scripted.under_tensorflow(tf, command) for command in scripted.COMMANDS}
     Path(job).write_bytes(pickle.dumps(answers))
 
 

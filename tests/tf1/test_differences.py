@@ -1,6 +1,7 @@
 """Where `feedline.tf1` differs from TensorFlow on purpose, and what no single run can show."""
 
 import importlib
+import io
 import signal
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from tf1 import programs, samples
 
+from feedline.errors import FeedlineWarning
 from feedline.tf1.graph import waiting
 
 
@@ -286,6 +288,7 @@ def test_spellings_from_before_1_0(tf):
         (tf.concat(concat_dim=1, values=[x, x]), tf.concat([x, x], 1)),
         (tf.unpack(tf.sub(tf.neg(x), 1)), tf.unstack(-x - 1)),
         (tf.reverse(x, [False, True, False]), x[:, ::-1]),
+        (tf.image.random_crop(x, [1, 2], seed=1), tf.random_crop(x, [1, 2, 4], seed=1)),
         (tf.image.resize_images(x, 5, 2, 1), tf.image.resize_images(x, [5, 2], method=1)),
         (tf.image.resize_images(x, new_height=5, new_width=2), tf.image.resize(x, size=[5, 2])),
     ]
@@ -348,3 +351,39 @@ tf.app.run()
     command = [sys.executable, script, "--size=8", "--shuffle=false", "rest"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert done.stderr == "8 'data' False ['rest']\n"
+
+
+def test_summaries_from_before_1_0_are_empty_and_the_writer_says_so(tf, tmp_path):
+    number = tf.train.range_input_producer(9, shuffle=False).dequeue()
+    tf.merge_summary([tf.image_summary("a", samples.TINY[None], max_images=1)])
+    tf.histogram_summary("b", tf.select(True, number, 0))
+    with tf.Session() as sess, pytest.warns(FeedlineWarning, match="nothing is written"):
+        tf.train.start_queue_runners()
+        with tf.train.SummaryWriter(tmp_path, sess.graph) as writer:
+            writer.add_summary(summary := sess.run(tf.merge_all_summaries()), 0)
+        assert (summary, sess.run(number), list(tmp_path.iterdir())) == (b"", 1, [])
+
+
+def test_failed_assertion_names_the_file_and_shows_its_data(tf):
+    image = tf.image.decode_jpeg(tf.read_file(names(tf, "420.jpg", "grey.jpg").dequeue()))
+    with tf.control_dependencies([tf.Assert(tf.shape(image)[2] > 1, ["shape", tf.shape(image)])]):
+        size = tf.size(image)
+    batches, error = drain(tf, tf.train.batch([size], 1))
+    assert (len(batches), error.message) == (1, "grey.jpg: assertion failed: [shape] [37 45 1]")
+
+
+def test_variable_keeps_a_copy_of_what_it_was_fed(tf):
+    rows, feed = np.arange(3), tf.placeholder(tf.int64, [3])
+    variable = tf.Variable(feed)
+    with tf.Session() as sess:
+        sess.run(variable.initializer, {feed: rows})
+        rows[0] = sess.run(variable)[1] = 9
+        assert variable.eval().tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA"])
+def test_pillow_reads_an_encoded_png(tf, mode):
+    pixels = samples.noise(5, 7, len(mode))
+    with Image.open(io.BytesIO(tf.Session().run(tf.image.encode_png(pixels)))) as image:
+        assert image.mode == mode
+        np.testing.assert_array_equal(np.atleast_3d(image), pixels)

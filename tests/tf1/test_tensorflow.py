@@ -1,4 +1,4 @@
-"""The cases, real images and the five programs against TensorFlow itself.
+"""The cases, real images, the programs and the scripts against TensorFlow itself.
 
 It starts once, in a process of its own, because `disable_v2_behavior` cannot be undone.
 """
@@ -10,7 +10,7 @@ import sys
 
 import numpy as np
 import pytest
-from tf1 import behaviour, programs
+from tf1 import behaviour, programs, scripted
 
 pytestmark = pytest.mark.large
 
@@ -67,3 +67,8 @@ def test_program_gives_tensorflows_examples(tf, tensorflow, program, old):
             np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-5, strict=True)
         else:
             np.testing.assert_array_equal(ours, theirs, strict=True)
+
+
+@pytest.mark.parametrize("command", scripted.COMMANDS)
+def test_script_prints_what_it_does_under_tensorflow(tf, tensorflow, command):
+    assert behaviour.close(scripted.under_feedline(command), tensorflow[command], 1e-5)

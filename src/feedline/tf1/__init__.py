@@ -302,7 +302,7 @@ __version__ = VERSION = "1.15.5"
 newaxis, GPUOptions, QueueBase = None, ConfigProto, FIFOQueue
 disable_eager_execution = disable_resource_variables = disable_v2_behavior
 reverse_v2, lin_space, arg_max, arg_min = reverse, linspace, argmax, argmin
-stop_gradient = identity
+stop_gradient, tables_initializer = identity, no_op
 
 # The spellings before TensorFlow 1.0.
 mul, sub, neg, pack, unpack, select = multiply, subtract, negative, stack, unstack, where

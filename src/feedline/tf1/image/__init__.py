@@ -34,6 +34,7 @@ from feedline.tf1.image.geometry import (
     flip_left_right,
     flip_up_down,
     pad_to_bounding_box,
+    random_crop,
     random_flip_left_right,
     random_flip_up_down,
     resize_image_with_crop_or_pad,
@@ -50,7 +51,6 @@ from feedline.tf1.image.resizing import (
     resize_nearest_neighbor,
 )
 from feedline.tf1.modules.scope import missing
-from feedline.tf1.ops.random import random_crop
 
 resize, resize_with_crop_or_pad = resize_images, resize_image_with_crop_or_pad
 per_image_whitening, transpose = per_image_standardization, transpose_image

@@ -12,7 +12,7 @@ from feedline.tf1.graph.conversion import convert_to_tensor, integers
 from feedline.tf1.graph.evaluate import Call
 from feedline.tf1.graph.folding import static_value
 from feedline.tf1.graph.nodes import Tensor, Trait, apply
-from feedline.tf1.ops import arrays
+from feedline.tf1.ops import arrays, indexing, random
 from feedline.tf1.ops.painting import per_image, sizes_of, windows
 from feedline.tf1.ops.random import Seed
 
@@ -147,6 +147,14 @@ def rot90(image: Any, k: Any = 1, name: str | None = None) -> Tensor:
         sizes = [None, None]
     dims = resized(x, *sizes[:: -1 if (known or 0) % 2 else 1])
     return apply("Rot90", lambda c, k: np.rot90(c, k, (-3, -2)), [x], x.dtype, dims, name, [turns])
+
+
+def random_crop(value: Any, size: Any, seed: int | None = None, name: str | None = None) -> Tensor:
+    """`tf.random_crop`. As before 1.0, `size` may also leave out an image's channels."""
+    x = convert_to_tensor(value)
+    if isinstance(size, list | tuple) and len(size) == 2 and len(x.dims or ()) == 3:
+        size = [*size, indexing.getitem(arrays.shape(x), 2)]
+    return random.random_crop(x, size, seed, name)
 
 
 def _random_flip(image: Any, axis: int, seed: int | None) -> Tensor:

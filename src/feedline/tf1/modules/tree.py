@@ -17,7 +17,7 @@ _SOURCES: dict[str, tuple[str, ...]] = {
     "sparse": ("ops.sparse",),
     "strings": ("ops.strings",),
     "train.queue_runner": ("queues.runners",),
-    "contrib.framework": ("",),
+    "contrib.framework": ("", "train"),
     "contrib.image": (),
     "contrib.layers": (),
     "contrib.slim.nets": (),
@@ -49,10 +49,6 @@ _SOURCES: dict[str, tuple[str, ...]] = {
             *("math", "parsing", "random", "script", "sparse", "state", "string"),
         )
     },
-    "python.platform.app": ("app",),
-    "python.platform.flags": ("flags",),
-    "python.platform.gfile": ("gfile",),
-    "python.platform.tf_logging": ("logging",),
     "python.summary.summary": ("summary",),
     "python.training.coordinator": ("train",),
     "python.training.input": ("train",),
@@ -64,7 +60,15 @@ _OWN = (
     *("app", "compat", "errors", "flags", "gfile", "image", "io", "logging", "nn", "python_io"),
     *("summary", "train"),
 )
-_ALIASES = {"app.flags": "flags", "io.gfile": "gfile", "compat.v1": ""}
+_ALIASES = {
+    "app.flags": "flags",
+    "compat.v1": "",
+    "io.gfile": "gfile",
+    "python.platform.app": "app",
+    "python.platform.flags": "flags",
+    "python.platform.gfile": "gfile",
+    "python.platform.tf_logging": "logging",
+}
 
 
 class _View(ModuleType):
