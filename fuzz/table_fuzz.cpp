@@ -48,7 +48,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (size < 2) return 0;
   const std::string_view text(reinterpret_cast<const char*>(data) + 2, size - 2);
   const bool table = data[0] & 4;
-  check_rows(text, data[1], {data[0] & 3, table ? ',' : kNoDelimiter, table && (data[0] & 8)});
+  const bool quoting = table && (data[0] & 8), strict = data[0] & 16;
+  check_rows(text, data[1], {data[0] & 3, table ? ',' : kNoDelimiter, quoting, strict});
   check_numbers(text);
   return 0;
 }

@@ -16,12 +16,12 @@ using feedline::bindings::Unlocked;
 using feedline::bindings::Vector;
 
 nb::tuple scan_lines(nb::bytes text, bool last, int64_t line, int64_t skip, int delimiter,
-                     bool quoting) {
+                     bool quoting, bool strict) {
   io::Scan scan;
   const std::string_view view(text.c_str(), text.size());
   {
     const Unlocked unlocked;
-    scan = io::scan_lines(view, last, line, {skip, delimiter, quoting});
+    scan = io::scan_lines(view, last, line, {skip, delimiter, quoting, strict});
   }
   const nb::bytes rows(scan.rows.data(), scan.rows.size() * sizeof(io::Row));
   return nb::make_tuple(rows, scan.used, scan.line, scan.stray_quote);

@@ -62,18 +62,20 @@ class Scanner {
 
   bool is_delimiter(char c) const { return static_cast<unsigned char>(c) == dialect_.delimiter; }
 
+  bool is_padding(char c) const { return (c == ' ' || c == '\t') && !is_delimiter(c); }
+
   bool is_blank(std::string_view row) const {
-    return dialect_.delimiter != kNoDelimiter && std::ranges::all_of(row, [&](char c) {
-             return is_delimiter(c) || c == ' ' || c == '\t';
-           });
+    const auto blank = [&](char c) { return is_delimiter(c) || is_padding(c); };
+    return dialect_.delimiter != kNoDelimiter && std::ranges::all_of(row, blank);
   }
 
   // Moves past the last quote of the row that begins at `start`. False if a cell is left open.
   bool pass_quoted_cells(size_t start) {
     while (quote_.from(position_) < line_end()) {
-      const size_t quote = quote_.from(position_);
-      position_ = quote + 1;
-      if ((quote == start || is_delimiter(text_[quote - 1])) && !pass_closing_quote()) return false;
+      size_t cell = quote_.from(position_);
+      position_ = cell + 1;
+      while (cell > start && is_padding(text_[cell - 1])) --cell;
+      if ((cell == start || is_delimiter(text_[cell - 1])) && !pass_closing_quote()) return false;
     }
     return true;
   }
@@ -88,7 +90,9 @@ class Scanner {
     }
     // A quote in the middle of a later line was not meant to close this cell, and taking it so
     // would swallow the rows between. `line_end()` is at most the size, which bounds the index.
-    return lines_ == lines_before || position_ == line_end() || is_delimiter(text_[position_]);
+    while (position_ < line_end() && is_padding(text_[position_])) ++position_;
+    if (position_ == line_end() || is_delimiter(text_[position_])) return true;
+    return lines_ == lines_before && !dialect_.strict;
   }
 
   std::string_view text_;

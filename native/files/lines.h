@@ -10,11 +10,13 @@ namespace feedline::files {
 constexpr int kNoDelimiter = -1;
 
 // A line ends at LF, CRLF or CR. With a delimiter, rows of nothing but delimiters, spaces and tabs
-// are left out. With quoting, a cell that begins with a quote may hold line ends.
+// are left out. With quoting, a cell that begins with a quote, after any spaces, may hold line
+// ends.
 struct Dialect {
   int64_t skip = 0;  // Lines up to this number are left out, whatever they hold.
   int delimiter = kNoDelimiter;
   bool quoting = false;
+  bool strict = false;  // Whether a quoted cell on one line must also end at its closing quote.
 };
 
 struct Row {

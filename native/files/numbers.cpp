@@ -12,7 +12,7 @@ namespace {
 
 const char* read(const char* at, const char* end, int64_t& value) {
   const auto result = std::from_chars(at, end, value);
-  return result.ec == std::errc() ? result.ptr : nullptr;
+  return result.ec == std::errc() && (*at != '0' || result.ptr == at + 1) ? result.ptr : nullptr;
 }
 
 const char* append_digits(const char* at, const char* end, uint64_t& digits) {
@@ -74,7 +74,7 @@ bool read_numbers(std::string_view text, char delimiter, std::span<const Target>
     }
     if (at == nullptr) return false;
   }
-  return at == end;
+  return std::all_of(at, end, [&](char c) { return c == delimiter; });
 }
 
 }  // namespace feedline::files

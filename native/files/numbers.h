@@ -1,5 +1,5 @@
 // Reads table rows whose wanted cells are plain numbers. Narrow on purpose: whatever else a row
-// holds (quotes, spaces, missing cells, faults) is left to pyarrow, which gives the same numbers.
+// holds (quotes, spaces, missing cells, `007`) is left to pyarrow, which gives the same numbers.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,7 @@ struct Target {
   size_t stride = 0;
 };
 
-// Reads row number `row`, which has a cell for each target. False if it declines the row.
+// Reads row number `row`, which has a cell for each target, then only delimiters. False if not.
 bool read_numbers(std::string_view text, char delimiter, std::span<const Target> targets,
                   size_t row);
 

@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from itertools import islice
 
 from feedline.names import name_of, printable, without_secrets
 
@@ -70,6 +71,25 @@ class NotIndexedError(UsageError, TypeError):
 
 class DataError(FeedlineError, ValueError):
     """A file's content is not what it should be."""
+
+
+class LabelError(DataError):
+    """Labels that could mean two things, with the facts apart, for a report."""
+
+    kind: str
+    counts: dict[str, int]
+    """How many samples each of the labels, or files, at fault stands for."""
+    fix: str
+
+    @classmethod
+    def of(
+        cls, kind: str, where: str, problem: str, counts: dict[str, int], fix: str
+    ) -> "LabelError":
+        shown = [f"{name!r:.200} ({count:,})" for name, count in islice(counts.items(), 6)]
+        more = f" and {len(counts) - 6:,} more" if len(counts) > 6 else ""
+        error = cls(f"{where}: {problem}: {', '.join(shown)}{more}. {fix}")
+        error.kind, error.counts, error.fix = kind, counts, fix
+        return error
 
 
 class MissingError(FeedlineError, FileNotFoundError):

@@ -1,20 +1,21 @@
 import numpy as np
 import pytest
 
+import feedline as fl
+from feedline.sources import api
 from feedline.sources.files import Files
 from feedline.sources.image_folder import scan
-from feedline.sources.image_list import read_list
-from feedline.tables.lists import open_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*seem to be missing")
 
 
 @pytest.fixture
-def listed(tmp_path):
+def listed(tmp_path, monkeypatch):
+    monkeypatch.setattr(api, "Dataset", lambda source: source)
+
     def listed(text, root=None):
         (path := tmp_path / "list.txt").write_text(text)
-        with open_rows(str(path), "", "utf-8", None, 0, 1000) as rows:
-            return read_list(str(path), rows, root, None, None, None, None)
+        return fl.image_list(path, root)
 
     return listed
 

@@ -1,4 +1,5 @@
 import csv
+import gzip
 import os
 
 import fsspec
@@ -14,30 +15,6 @@ from feedline.errors import DataError, MissingError, UsageError
 pytestmark = pytest.mark.filterwarnings("ignore:.*seem to be missing")
 
 CLEAN = [("a/1.jpg", 3), ("a/my cat.jpg", 0), ("b/2.PNG", 3)]
-
-
-@pytest.fixture
-def load(tmp_path):
-    def load(content, **arguments):
-        (tmp_path / "list.txt").write_bytes(content.encode() if type(content) is str else content)
-        return fl.image_list(tmp_path / "list.txt", **arguments)
-
-    return load
-
-
-@pytest.fixture
-def rows(load, tmp_path):
-    def rows(content, **arguments):
-        return [
-            tuple(
-                s[f].removeprefix(f"{tmp_path}/") if isinstance(s[f], str) else s[f]
-                for f in ("image", "mask", "label")
-                if f in s
-            )
-            for s in load(content, **arguments)
-        ]
-
-    return rows
 
 
 SPELLINGS = {
@@ -63,6 +40,17 @@ SPELLINGS = {
     "pandas": ",path,kind\n0,a/1.jpg,3\n1,a/my cat.jpg,0\n2,b/2.PNG,3\n",
     "spreadsheet": "文件;类别;;\r\na/1.jpg;3;;\r\n;;;\r\na/my cat.jpg;0;;\r\nb/2.PNG;3;;\r\n",
     "tsv": "file\tnote\tlabel\na/1.jpg\t\t3\na/my cat.jpg\tx, y\t0\nb/2.PNG\tz\t3\n",
+    "title": "My photos\n\nfile,label\na/1.jpg,3\na/my cat.jpg,0\nb/2.PNG,3\n",
+    "spaced title": "My photos\n\nfile label\na/1.jpg 3\na/my cat.jpg 0\nb/2.PNG 3\n",
+    "sep line": "sep=;\nfile;label\na/1.jpg;3\na/my cat.jpg;0\nb/2.PNG;3\n",
+    "two headers": "file,label\na/1.jpg,3\n\ufefffile,label\r\na/my cat.jpg,0\nb/2.PNG,3\n",
+    "tight comments": "#name kind\na/1.jpg 3\n#a/old.jpg 1\na/my cat.jpg 0\n#end\nb/2.PNG 3\n",
+    "counted": "#,file,label\n1,a/1.jpg,3\n2,a/my cat.jpg,0\n3,b/2.PNG,3\n",
+    "ending in commas": "file,label\na/1.jpg,3,\na/my cat.jpg,0,\nb/2.PNG,3,\n",
+    "aligned": "a/1.jpg       3\na/my cat.jpg  0\nb/2.PNG       3\n",
+    "decimal commas": "a/1.jpg;3,0\na/my cat.jpg;0,0\nb/2.PNG;3,0\n",
+    "padded quotes": 'a/1.jpg, "3"\n "a/my cat.jpg " , "0"\n"",""\nb/2.PNG, "3"\n',
+    "compressed": gzip.compress(b"a/1.jpg 3\na/my cat.jpg 0\nb/2.PNG 3\n"),
     "quoted newline": 'file,note,label\na/1.jpg,"x\ny",3\na/my cat.jpg,,0\nb/2.PNG,,3\n',
 }
 
@@ -103,12 +91,6 @@ def test_text_labels_are_sorted_and_may_hold_spaces(load, rows):
     assert rows("1.jpg pug\n", classes=load(text).classes) == [("1.jpg", 1)]
     with pytest.raises(DataError, match=r"list\.txt:2: the class 'golden retriever'"):
         load(text, classes=["pug"])
-
-
-@pytest.mark.parametrize("other", ["Café", "café.", "cafe\u0301"])
-def test_labels_that_look_alike_get_a_warning(load, other):
-    with pytest.warns(UserWarning, match=r"list\.txt:2: .* look alike"):
-        assert len(load(f"1.jpg café\n2.jpg {other}\n").classes) == 2
 
 
 def test_numbers_are_kept_unless_they_are_the_given_names(load, rows):
@@ -200,10 +182,10 @@ def test_columns_by_name_or_number(rows):
     assert rows(text, columns={"image": 0, "label": -1}) == [("1.jpg", 0), ("2.jpg", 1)]
     assert rows(text, columns={"image": 0}) == [("1.jpg",), ("2.jpg",)]
     assert rows("a b.jpg 5 6\nc.jpg 7 8\n", columns={"image": 0, "label": 2})[0] == ("a b.jpg", 6)
-    with pytest.raises(UsageError, match=r"'Age', but the columns are 'file'"):
+    with pytest.raises(DataError, match=r"no column 'Age' among 'file'"):
         rows(text, columns={"image": "file", "label": "Age"})
-    with pytest.raises(UsageError, match="csv"):
-        rows(text, columns={"image": "file", "age": "age"})
+    with pytest.raises(UsageError, match='maps "image"'):
+        rows(text, columns={"label": "age"})
 
 
 def test_the_boxes_of_an_image_are_gathered(load):
@@ -222,7 +204,7 @@ def test_other_encodings_need_the_argument(rows, encoding):
     name = "小狗.jpg"
     content = f"{name} 1\n".encode(encoding)
     assert rows(content, encoding=encoding) == [(name, 1)]
-    with pytest.raises(DataError, match=r"list\.txt: .*encoding="):
+    with pytest.raises(DataError, match=r"list\.txt(:1)?: .*encoding="):
         rows(content)
 
 
@@ -231,17 +213,15 @@ def test_other_encodings_need_the_argument(rows, encoding):
     [
         ("", "empty"),
         ("file,label\n", "no image is listed"),
-        ("1.jpg 0\n2.jpg\n3.jpg 1\n", r":2: '2.jpg' has no label"),
+        ("1.jpg 0\n2.jpg\n3.jpg 1\n", r":2: 1 of 3 rows have no label.*2.jpg"),
         ("1.jpg 0\nmy cat.jpg\n3.jpg 1\n", r":2: .*'my"),
-        ("1.jpg,0\n2.jpg,\n3.jpg,1\n", r":2: .* has no label"),
-        ("1.jpg,a\n2.jpg,b,c\n3.jpg,a\n", r":2: .* more cells"),
-        ("1.jpg,0\n2.jpg,NA\n3.jpg,1\n", r":2: the label 'NA' .*classes="),
-        ("1.jpg;0,5\n2.jpg;1,5\n", r":1: the label '0,5'"),
+        ("1.jpg,0\n2.jpg,\n3.jpg,1\n", r":2: 1 of 3 rows have no label"),
+        ("1.jpg,a\n2.jpg,b,c\n3.jpg,a\n", r":2: .* has 3 cell"),
+        ("1.jpg,0\n2.jpg,NA\n3.jpg,1\n", r":2: most labels are numbers.*'NA'.*classes="),
         ("1.jpg 0\n2.jpg 1 1\n3.jpg 1\n", r":2: "),
         ("1.jpg " + "9" * 30, r":1: .*64 bits"),
         ("1.jpg,a\n2.jpg,b\nTotal,2\n", r":3: 'Total' .* footer"),
-        ("file,kind\n1.jpg,a\nfile,kind\n2.jpg,b\n", r":3: .*second header"),
-        ("My photos\n\nfile,label\n1.jpg,a\n", r":1: 'My photos' .*skip=2"),
+        ("My photos\n1.jpg,a\n2.jpg,b\n", r":1: .*'My photos'.*skip=1"),
         ("first 3\n1.jpg 0\n", r":1: .*skip=1"),
         ("1.jpg 0 1\n2.jpg 1 1\n", "columns="),
         ("1 a.jpg\n2 b.jpg\n3 c.jpg\n4 d.jpg\n", "columns="),
@@ -262,7 +242,7 @@ def test_arguments_settle_the_layout(rows):
 
 
 def test_a_line_past_the_limit_is_refused(load):
-    with pytest.raises(DataError, match=r"list\.txt:2: .*max_line_bytes=1,048,576"):
+    with pytest.raises(DataError, match=r"list\.txt:2: .*1,048,576 bytes.*max_line_bytes"):
         load("1.jpg 0\n" + "x" * 5_000_000)
 
 

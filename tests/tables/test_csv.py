@@ -10,24 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import feedline as fl
-from feedline.data.chunk import Chunk
 from feedline.data.columns import Blobs
 from feedline.io import compression
 from feedline.io.lines import Dialect
-from feedline.tables.cells import Cells
+from feedline.tables.layout import Layout
 from feedline.tables.schema import Field, Schema
 
 CLEAN = "name,count,weight\nant,1,0.5\nbee,20,1.25\ncat,300,-4\n"
 RESULT = {"name": ["ant", "bee", "cat"], "count": [1, 20, 300], "weight": [0.5, 1.25, -4]}
-
-
-@pytest.fixture
-def table(tmp_path):
-    def table(text, *arguments, pack=bytes, **options):
-        (tmp_path / "t.csv").write_bytes(pack(text if isinstance(text, bytes) else text.encode()))
-        return fl.csv(tmp_path / "t.csv", *arguments, **options)
-
-    return table
 
 
 def whole(dataset):
@@ -81,7 +71,7 @@ def test_defaults_fill_missing_cells(table):
     assert np.isnan(values(table(text, defaults=math.nan))["i"]).tolist() == [False, True, False]
 
 
-CELL = st.text('ab ,;"\n\r猫\ufeff', max_size=6)
+CELL = st.text('ab ,;"\n\r猫\ufeff', max_size=6).map(lambda text: text.lstrip("\ufeff"))
 
 
 @given(
@@ -98,7 +88,8 @@ def test_what_pythons_csv_writes_comes_back(table, monkeypatch, rows, quoting, d
     for row in rows:
         expected.append((len(text.getvalue().encode().splitlines()) + 1, *row))
         writer.writerow(row)
-    dataset = table(text.getvalue()[:-2], delimiter=delimiter, pack=pack).shuffle(window=4)
+    options = {"quoting": True, "verbatim": quoting == csv.QUOTE_MINIMAL}
+    dataset = table(text.getvalue()[:-2], list("anb"), pack=pack, **options).shuffle(window=4)
     found = [(int(s["key"].rpartition(":")[2]), s["a"], s["n"], s["b"]) for s in dataset]
     assert sorted(found) == expected
 
@@ -127,11 +118,7 @@ def test_a_file_as_people_save_it_equals_the_clean_one(table, text, pack):
 @pytest.mark.parametrize(
     ("text", "message", "fix"),
     [
-        (CLEAN.replace(",", ";"), "delimiter=';'", {"delimiter": ";"}),
-        (CLEAN.replace(",", "\t"), r"delimiter='\\t'", {"delimiter": "\t"}),
-        ("My animals\n\n" + CLEAN, "skip=", {"skip": 1}),
         ('"Report, 2024\n' + CLEAN, "quote", {"skip": 1}),
-        ("My animals,,\n" + CLEAN, "`skip`", {"skip": 1}),
         (CLEAN.partition("\n")[2], "header=False", {"header": False, "columns": list(RESULT)}),
         (CLEAN.encode("utf-16"), "encoding=", {"encoding": "utf-16"}),
         (CLEAN.replace("0.5", '"0,5"').replace("1.25", '"1,25"'), 'decimal=","', {"decimal": ","}),
@@ -146,15 +133,6 @@ def test_an_ambiguous_file_names_the_argument_that_reads_it(table, text, message
     with pytest.raises(fl.FeedlineError, match=rf"t\.csv.*{message}"):
         list(table(text).loader(on_error="skip"))
     assert values(table(text, **fix)) == RESULT
-
-
-def test_semicolons_with_decimal_commas(table):
-    text = CLEAN.replace(",", ";").replace(".", ",")
-    with pytest.raises(fl.FeedlineError, match="delimiter=';'"):
-        table(text)
-    with pytest.raises(fl.FeedlineError, match='decimal=","'):
-        list(table(text, delimiter=";"))
-    assert values(table(text, delimiter=";", decimal=",")) == RESULT
 
 
 @pytest.mark.parametrize(
@@ -189,8 +167,8 @@ def test_what_the_native_parser_takes_equals_pyarrow():
         dtype = np.dtype(random.choice(["float32", "float64", "int64"]))
         schema = plain_schema(2, Field("x", random.choice([(0,), (1,), (1, 0)]), True, dtype, None))
         if ours := schema.read_plain(rows := Blobs.of([f"{row}\r\n".encode()])):
-            theirs = Cells(schema).parse(Chunk({"key": ["row"], "data": rows}))
-            assert ours["x"].tobytes() == theirs.columns["x"].tobytes(), row
+            theirs, faults = schema.read(rows)
+            assert (ours["x"].tobytes(), {}) == (theirs["x"].tobytes(), faults), row
             taken += 1
     assert taken > 100
 
@@ -203,12 +181,12 @@ def test_the_native_parser_rounds_as_pyarrow_does(dtype):
     schema = plain_schema(1, Field("x", (0,), False, np.dtype(dtype), None))
     if (ours := schema.read_plain(rows)) is None:
         pytest.skip("this C++ library cannot read long numbers, so pyarrow reads them")
-    theirs = Cells(schema).parse(Chunk({"key": [""] * len(rows), "data": rows}))
-    assert ours["x"].tobytes() == theirs.columns["x"].tobytes()
+    assert ours["x"].tobytes() == schema.read(rows)[0]["x"].tobytes()
 
 
 def plain_schema(width, field):
-    return Schema(Dialect("utf-8", 0, 1000, ",", True), ".", "ab"[:width], [field])
+    top, dialect = {1: ",".join("ab"[:width])}, Dialect("utf-8", 0, 1000, ",", True)
+    return Schema(Layout("t.csv", top, dialect, True, ".", None), [field])
 
 
 def test_a_stray_quote_never_swallows_rows(table):
@@ -273,14 +251,14 @@ def test_files_need_the_same_header(tmp_path):
         (tmp_path / name).write_text(text)
     assert values(fl.csv(tmp_path)) == {"a": [1, 3], "b": [2, 4.5]}
     (tmp_path / "4").write_text("b,a\n5,6\n")
-    with pytest.raises(fl.FeedlineError, match=r"4:1: the header is \['b', 'a'\]"):
+    with pytest.raises(fl.FeedlineError, match=r"4: the header is \['b', 'a'\]"):
         len(fl.csv(tmp_path))
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"columns": ["size"]}, r"no column 'size' among \['name', 'count', 'weight'\]"),
+        ({"columns": ["size"]}, r"no column 'size' among 'name' \(such as 'ant'\), 'count'"),
         ({"columns": {"x": 3}}, "no column 3"),
         ({"columns": {"x": []}}, "at least one column"),
         ({"columns": {"x": ["name", "count"]}}, 'column "name" holds'),
@@ -288,7 +266,7 @@ def test_files_need_the_same_header(tmp_path):
         ({"defaults": {"size": 0}}, "names 'size'"),
         ({"defaults": {"count": 0.5}, "dtypes": {"count": int}}, "does not fit"),
         ({"dtypes": {"count": "complex64"}}, "number type"),
-        ({"delimiter": ", "}, "one ASCII character"),
+        ({"delimiter": ", "}, "one character"),
         ({"header": 0}, "True or False"),
         ({"encoding": "klingon"}, "not a text encoding"),
         ({"max_line_bytes": 10}, "max_line_bytes"),

@@ -5,7 +5,7 @@ import numpy as np
 NO_DELIMITER: int
 
 def scan_lines(
-    text: bytes, last: bool, line: int, skip: int, delimiter: int, quoting: bool
+    text: bytes, last: bool, line: int, skip: int, delimiter: int, quoting: bool, strict: bool
 ) -> tuple[bytes, int, int, bool]: ...
 def read_numbers(
     data: np.ndarray,

@@ -15,10 +15,10 @@ import feedline as fl
 from feedline.cli import console, pictures
 from feedline.errors import DataError, UsageError
 from feedline.io import paths, storage
+from feedline.io.paths import is_image
 from feedline.names import name_of
 from feedline.records import shards
 from feedline.sources.image_folder import prefix
-from feedline.tables.lists import is_image
 
 Source = Annotated[
     str,

@@ -1,11 +1,10 @@
 """Text files as rows: lines, or the rows of a table, whose quoted cells may span lines."""
 
 import codecs
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +12,7 @@ import numpy as np
 from feedline._native import tables as native
 from feedline.data.columns import Blobs
 from feedline.errors import DataError, UsageError
-
-MOST_COLUMNS = 1 << 18
+from feedline.io import sniff
 
 
 class Block(NamedTuple):
@@ -36,12 +34,12 @@ class Dialect:
     skip: int
     max_line_bytes: int
     delimiter: str | None = None
-    quoting: bool = False
+    quoting: bool | None = False
+    """With None, quotes count, and text after a closing one is refused."""
 
     def __post_init__(self) -> None:
         try:
             "".encode(self.encoding)
-            codecs.lookup(self.encoding)
         except (LookupError, TypeError) as error:
             raise UsageError(f"encoding={self.encoding!r} is not a text encoding.") from error
 
@@ -61,6 +59,7 @@ class Dialect:
     def split(self, path: str, pieces: Iterable[bytes]) -> Iterator[Block]:
         """The rows of a file's content. Memory is bounded by a piece and the longest row."""
         delimiter = ord(self.delimiter) if self.delimiter else native.NO_DELIMITER
+        strict = self.quoting is None and self.delimiter != " "
         held: list[bytes] = []
         offset, line, unfinished, fresh = 0, 1, 0, 0
         for piece in chain(pieces if self.seekable else self._as_utf8(path, pieces), [None]):
@@ -76,7 +75,7 @@ class Dialect:
                 offset = len(codecs.BOM_UTF8) if text.startswith(codecs.BOM_UTF8) else 0
                 text = text[offset:]
             table, used, line, stray_quote = native.scan_lines(
-                text, piece is None, line, self.skip, delimiter, self.quoting
+                text, piece is None, line, self.skip, delimiter, self.quoting is not False, strict
             )
             starts, sizes, lines = np.frombuffer(table, np.int64).reshape(-1, 3).T.copy()
             if len(sizes):
@@ -85,37 +84,24 @@ class Dialect:
                 yield Block(Blobs(np.frombuffer(text, np.uint8), starts, sizes), lines, offset)
             if stray_quote:
                 raise DataError(
-                    f"{path}:{line}: a cell opens with a quote that is never closed. Is the file "
-                    "cut short? If its quotes are ordinary characters, pass quoting=False."
+                    f"{path}:{line}: a cell opens with a quote, but does not end with one. If "
+                    "quotes are ordinary characters here, pass quoting=False. With quoting=True, "
+                    "text may follow a closing quote. Or is the file cut short?"
                 )
             held, offset, unfinished, fresh = [text[used:]], offset + used, len(text) - used, 0
             if unfinished > self.max_line_bytes:
                 raise self._too_long(path, line)
 
-    def cells(self, row: str) -> list[str]:
-        """The cells of one row, for headers and messages: at most one more than `MOST_COLUMNS`."""
-        row = row.rstrip("\r\n")
-        if not self.quoting or '"' not in row:
-            return row.split(self.delimiter, MOST_COLUMNS)
-        delimiter = re.escape(str(self.delimiter))
-        # Python's `csv` would do, but for its limit on a cell's size, which is global.
-        cell = f'(?:"((?:[^"]|"")*+)")?([^{delimiter}]*){delimiter}'
-        parts = islice(re.finditer(cell, f"{row}{self.delimiter}"), MOST_COLUMNS + 1)
-        return [(part[1] or "").replace('""', '"') + part[2] for part in parts]
-
-    def undecodable(self, error: UnicodeError) -> str:
+    def undecodable(self, error: UnicodeError | str) -> str:
         return (
             f"this is not {self.encoding} text ({getattr(error, 'reason', error)}). Pass the "
             'file\'s encoding, such as encoding="cp1252", "gbk" or "utf-16".'
         )
 
     def _check_start(self, path: str, text: bytes) -> None:
+        sniff.refuse_other_format(path, text, sniff.TEXT)
         if b"\0" in text[:16]:
-            raise DataError(
-                f"{path}: this is not {self.encoding} text: it begins with {text[:16]!r}. Unpack "
-                "an archive, save a workbook as CSV, or pass the file's encoding, such as "
-                'encoding="utf-16".'
-            )
+            raise DataError(f"{path}: {self.undecodable(f'it begins with {text[:16]!r}')}")
 
     def _as_utf8(self, path: str, pieces: Iterable[bytes]) -> Iterator[bytes]:
         try:
@@ -126,7 +112,7 @@ class Dialect:
     def _too_long(self, path: str, line: int) -> DataError:
         return DataError(
             f"{path}:{line}: this line is longer than the limit of {self.max_line_bytes:,} bytes. "
-            + ("Is a quote left open? " if self.quoting else "")
+            + ("Is a quote left open? " if self.quoting is not False else "")
             + "Raise `max_line_bytes` if it really is that long."
         )
 

@@ -56,6 +56,10 @@ class WorkingFolder:
         return list(map(self.address, paths))
 
 
+def is_image(name: str) -> bool:
+    return name.lower().endswith(IMAGE_EXTENSIONS)
+
+
 def expand(paths: Paths) -> list[str]:
     """The files that a path, a folder, a glob, a URL or a list of these stands for.
 

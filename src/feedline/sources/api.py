@@ -1,18 +1,27 @@
 """Sources of image files, and of any other whole files."""
 
-import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+from typing import Any
 
 from feedline.arguments import whole
 from feedline.dataset import Dataset
-from feedline.errors import UsageError
-from feedline.io.paths import PathLike, Paths, expand, normalize
+from feedline.errors import DataError, MissingError, UsageError
+from feedline.io.compression import pieces
+from feedline.io.lines import Dialect
+from feedline.io.paths import PathLike, Paths, expand, normalize, whence
 from feedline.sources.files import Files
 from feedline.sources.image_folder import LabelRule, scan
 from feedline.sources.image_list import read_list
 from feedline.sources.labels import given_classes
-from feedline.sources.list_layout import Columns
-from feedline.tables.lists import open_rows
+from feedline.sources.list_labels import ListLabels
+from feedline.sources.list_layout import Disk, ListLayout
+from feedline.tables.fields import Fields
+from feedline.tables.layout import Columns, top_rows
+from feedline.tables.rows import data_rows
+
+_LIST_LIMIT = 1 << 34  # Of a compressed list, which is held in memory.
+_TOP_ROWS = 2000  # Enough to reach the later classes of a sorted list, which may have more words.
 
 
 def image_folder(
@@ -45,9 +54,14 @@ def image_list(
     classes: Iterable[str] | None = None,
     columns: Columns | None = None,
     *,
+    label_separator: str | None = None,
+    defaults: Mapping[str, Any] | None = None,
+    dtypes: Mapping[str, Any] | None = None,
     extension: str | None = None,
     header: bool | None = None,
     delimiter: str | None = None,
+    decimal: str | None = None,
+    quoting: bool | None = None,
     skip: int = 0,
     encoding: str = "utf-8-sig",
     max_line_bytes: int = 1 << 20,
@@ -63,12 +77,17 @@ def image_list(
         root: The folder that the paths start from; by default, the list's own. If it is given,
             paths that start with `/` lie under it too, unless they already point inside it.
         classes: The class names in label order.
-        columns: Maps `image`, `label` and `mask` to column names, or numbers from 0. Mapping
-            `boxes` to four columns (x0, y0, x1, y1) gathers the rows of each image into one sample,
-            with a `label` for each box.
-        extension: Added to image names that have none. By default it is that of the first image.
+        columns: Maps `image`, `label`, `mask` and any other field to column names, or numbers from
+            0. A list of label columns gives a multi-hot `label`. Mapping `boxes` to four columns
+            (x0, y0, x1, y1) gathers the rows of each image into one sample, with a `label` a box.
+        label_separator: What stands between several labels in a cell. `label` is then multi-hot.
+        defaults: What a missing cell stands for, by field.
+        dtypes: NumPy types or `str` for the other fields, in place of the inferred ones.
+        extension: Added to image names that have none. By default each file's is looked up.
         header: Whether the first row names the columns. By default that is worked out.
         delimiter: The character between cells; `" "` is any white space. By default, worked out.
+        decimal: The decimal mark. By default, worked out. With it, `01` and `1` are one label.
+        quoting: Whether a cell may be in double quotes. By default a stray one is an error.
         skip: How many lines to ignore at the top.
         encoding: The list's text encoding.
         max_line_bytes: A list with a longer line is refused.
@@ -78,18 +97,26 @@ def image_list(
         >>> fl.image_list("labels.csv", columns={"image": "file", "label": "breed"})
     """
     path, root = normalize(path), None if root is None else normalize(root)
-    skip, max_line_bytes = whole("skip", skip, 0), whole("max_line_bytes", max_line_bytes)
-    for name, text in {
-        "extension": extension,
-        "delimiter": delimiter,
-        "encoding": encoding,
-    }.items():
+    for name, text in {"extension": extension, "label_separator": label_separator}.items():
         if not isinstance(text, str | None):
             raise UsageError(f"{name} must be a str, but is {text!r}.")
-    folder = os.path.dirname(path) if root is None else root
-    with open_rows(path, folder, encoding, delimiter, skip, max_line_bytes) as rows:
-        source = read_list(path, rows, root, given_classes(classes), columns, header, extension)
-    return Dataset(source)
+    longest = whole("max_line_bytes", max_line_bytes)
+    dialect = Dialect(encoding, whole("skip", skip, 0), longest, delimiter, quoting)
+    try:
+        top = top_rows(path, pieces(path, _LIST_LIMIT), dialect, _TOP_ROWS)
+    except FileNotFoundError:
+        raise MissingError(f"{path}: no such file{whence(path)}.") from None
+    except IsADirectoryError:
+        raise UsageError(f"{path} is a folder, not a list. image_folder() reads one.") from None
+    if not top:
+        raise DataError(f"{path}: this list is empty.")
+    disk, several = Disk(path, root, extension), label_separator is not None
+    options = {"dialect": dialect, "header": header, "decimal": decimal, "columns": columns}
+    layout = ListLayout(path, top, disk, several, **options)
+    fields = Fields(layout, layout.fields, defaults, {**(dtypes or {}), **layout.dtypes})
+    labels = ListLabels(given_classes(classes), label_separator, decimal is not None)
+    with closing(pieces(path, _LIST_LIMIT)) as content:
+        return Dataset(read_list(layout, fields, data_rows(layout, path, content), labels))
 
 
 def files(paths: Paths) -> Dataset:

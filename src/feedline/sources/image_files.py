@@ -26,7 +26,7 @@ class ImageFiles(Indexed):
     paths: dict[str, PathTable]
     """`image`, and perhaps `mask`."""
     values: dict[str, np.ndarray]
-    """Perhaps `label` and `boxes`, with a row for each row of `paths`."""
+    """Perhaps `label`, `boxes` and others, with a row for each row of `paths`. Text is `object`."""
     classes: Sequence[str] | None = None
     lines: np.ndarray | None = None
     """Each row's line in the list."""
@@ -65,7 +65,8 @@ class ImageFiles(Indexed):
                 order, starts = self.groups
                 columns[name] = [values[order[starts[i] : starts[i + 1]]] for i in indices]
             else:
-                columns[name] = values[indices]
+                picked = values[indices]
+                columns[name] = picked.tolist() if values.dtype == object else picked
         return Chunk(columns)
 
     def _first_rows(self, indices: np.ndarray) -> np.ndarray:
@@ -74,4 +75,5 @@ class ImageFiles(Indexed):
     @cached_property
     def _fingerprint(self) -> str:
         parts = {name: table.fingerprint() for name, table in self.paths.items()} | self.values
+        parts |= {name: ascii(x.tolist()) for name, x in self.values.items() if x.dtype == object}
         return digest("images", *(x for name in sorted(parts) for x in (name, parts[name])))

@@ -99,7 +99,7 @@ def _class_folders(root: str, names: list[str], everything: list[str]) -> list[s
     """An empty folder is a class, so that splits agree. One with only other files is not."""
     with_files = {name.partition("/")[0] for name in everything}
     empty = set(paths.subfolders(root)) - with_files
-    return sort_classes(empty | {name.partition("/")[0] for name in names})
+    return sort_classes(empty | {name.partition("/")[0] for name in names}, root)
 
 
 def _labels(root: str, names: list[str], rule: LabelRule, classes: list[str] | None) -> Labels:

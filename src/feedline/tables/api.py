@@ -1,18 +1,19 @@
 """Sources for fixed-length records, lines of text and CSV."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
 
-from feedline.arguments import choice, whole
+from feedline.arguments import whole
 from feedline.dataset import Dataset
-from feedline.errors import UsageError
+from feedline.errors import DataError
 from feedline.io import compression
 from feedline.io.lines import Dialect
 from feedline.io.paths import Paths, expand
 from feedline.io.record_files import open_records
-from feedline.tables.csv import Columns, CsvFormat
+from feedline.tables.fields import Fields
 from feedline.tables.fixed import FixedFormat
-from feedline.tables.text import TextFormat
+from feedline.tables.layout import ColumnId, Columns, Layout, is_several, top_rows
+from feedline.tables.text import CsvFormat, TextFormat
 
 _LINE_LIMIT = 1 << 25
 
@@ -72,14 +73,15 @@ def text_lines(
 
 def csv(
     paths: Paths,
-    columns: Columns | None = None,
+    columns: Columns | Sequence[ColumnId] | None = None,
     defaults: Any = None,
-    header: bool = True,
-    delimiter: str = ",",
+    header: bool | None = None,
+    delimiter: str | None = None,
     *,
     dtypes: Any = None,
-    decimal: str = ".",
-    quoting: bool = True,
+    decimal: str | None = None,
+    quoting: bool | None = None,
+    verbatim: bool = False,
     skip: int = 0,
     encoding: str = "utf-8-sig",
     max_line_bytes: int = _LINE_LIMIT,
@@ -87,8 +89,8 @@ def csv(
 ) -> Dataset:
     """The rows of a table, with a field for each column. Compressed files are a stream.
 
-    Each field's type is inferred once, from up to 10,000 rows: int64, float32, bool or text. A row
-    that does not fit the types is a bad sample. Blank rows are left out.
+    The layout is worked out from the first rows, and each field's type from up to 10,000. A row
+    that does not fit is a bad sample. Titles, comments and blank rows are left out.
 
     Args:
         paths: A path, a folder, a glob or a URL, or a list of these.
@@ -97,12 +99,14 @@ def csv(
             names gives every column its name.
         defaults: What a missing cell stands for: a dict by field, a list with an entry for each
             field, or one value for all. A missing number without a default is an error.
-        header: Whether the first row of each file names the columns.
-        delimiter: The character between cells.
+        header: Whether each file has one. By default it must, and one that looks like data fails.
+        delimiter: The character between cells; `" "` is any white space. By default, worked out.
         dtypes: NumPy types or `str` in place of the inferred ones, given like `defaults`.
-        decimal: The decimal mark, `"."` or `","`.
-        quoting: Whether a cell in double quotes may hold delimiters and line ends.
-        skip: Lines to pass over at the top of each file, such as a title.
+        decimal: The decimal mark, `"."` or `","`. By default, worked out.
+        quoting: Whether a cell in double quotes may hold delimiters and line ends. By default it
+            may, and a quote that looks stray is an error.
+        verbatim: Keeps the spaces around text, and comments and headers among the rows.
+        skip: Lines to pass over at the top of each file.
         encoding: The files' encoding.
         max_line_bytes: A file with a longer row is refused.
         max_decompressed_bytes: A compressed file that grows past this is refused.
@@ -111,25 +115,14 @@ def csv(
         >>> fields = {"x": ["length", "width"], "label": "species"}
         >>> table = fl.csv("iris.csv", fields, defaults={"x": 0.0}).shuffle().batch(32)
     """
-    signs = {chr(code) for code in range(1, 128)} - set('"\r\n')
-    if not isinstance(delimiter, str) or delimiter not in signs:
-        raise UsageError(
-            f'delimiter must be one ASCII character, such as ";" or "\\t", not {delimiter!r}.'
-        )
-    if not isinstance(header, bool):  # In pandas, header=0 means that there is one.
-        raise UsageError(f"header must be True or False, not {header!r}. See also `skip`.")
     longest = whole("max_line_bytes", max_line_bytes)
-    dialect = Dialect(encoding, whole("skip", skip, 0), longest, delimiter, bool(quoting))
-    limit = whole("max_decompressed_bytes", max_decompressed_bytes)
-    files = expand(paths)
-    format = CsvFormat(
-        files,
-        dialect,
-        limit,
-        header=header,
-        columns=columns,
-        defaults=defaults,
-        dtypes=dtypes,
-        decimal=choice("decimal", decimal, (".", ",")),
-    )
-    return Dataset(open_records(files, format, limit))
+    dialect = Dialect(encoding, whole("skip", skip, 0), longest, delimiter, quoting)
+    files, limit = expand(paths), whole("max_decompressed_bytes", max_decompressed_bytes)
+    if columns is not None and not isinstance(columns, Mapping):
+        columns = list(columns) if is_several(columns) else cast(Any, [columns])
+    for path in files:
+        if top := top_rows(path, compression.pieces(path, limit), dialect):
+            layout = Layout(path, top, dialect, header, decimal, columns, verbatim)
+            format = CsvFormat(layout, Fields(layout, columns, defaults, dtypes))
+            return Dataset(open_records(files, format, limit))
+    raise DataError(f"{files[0]}: this file has no rows{f' after line {skip}' if skip else ''}.")

@@ -1,4 +1,4 @@
-"""Lines of text."""
+"""Files of text as samples: lines, or the rows of a table."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -13,6 +13,9 @@ from feedline.io.lines import Block, Dialect, RowIndex, index_rows
 from feedline.io.offsets import cached_index
 from feedline.io.pinned import File, Files
 from feedline.io.record_files import ContentFormat, Index, Parser, Pieces
+from feedline.tables.fields import Fields
+from feedline.tables.layout import Layout
+from feedline.tables.rows import data_rows
 
 _INDEX_VERSION = 1
 
@@ -23,6 +26,7 @@ class TextFormat(ContentFormat):
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
         self.identity = (dialect.skip,)
+        self._row_rules: tuple = (dialect,)  # All else that the index depends on.
         if not dialect.seekable:
             self.unseekable = f"is {dialect.encoding} text"
 
@@ -37,7 +41,7 @@ class TextFormat(ContentFormat):
         def part(file: File) -> np.ndarray:
             return cached_index(file, kind, lambda: build(file))
 
-        kind = ascii((self.name, _INDEX_VERSION, self.dialect, self.identity))
+        kind = ascii((self.name, _INDEX_VERSION, self._row_rules, self.identity))
         return RowIndex(storage.for_each(part, files))
 
     def parser(self, sample: Callable[[], Chunk]) -> Parser:
@@ -56,3 +60,19 @@ class TextFormat(ContentFormat):
                 errors[len(lines)] = DataError(self.dialect.undecodable(error))
                 lines.append("")
         return Chunk({"key": chunk.columns["key"], "text": lines}, chunk.failures).fail(errors)
+
+
+class CsvFormat(TextFormat):
+    name = "csv"
+
+    def __init__(self, layout: Layout, fields: Fields) -> None:
+        super().__init__(layout.dialect)
+        self._layout, self._fields = layout, fields
+        self.identity = (layout.dialect.skip, layout.names if layout.header else None)
+        self._row_rules += (layout.padding, layout.line, layout.width, layout.doubts_quotes)
+
+    def blocks(self, path: str, pieces: Iterable[bytes]) -> Iterator[Block]:
+        return data_rows(self._layout, path, pieces)
+
+    def parser(self, sample: Callable[[], Chunk]) -> Parser:
+        return self._fields.schema(sample().columns.get("data", [])).parse
