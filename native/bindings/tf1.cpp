@@ -26,6 +26,9 @@ void resize_bilinear(Pixels<const T> source, Pixels<float> target, bool align_co
   if (source.size() == 0 || target.size() == 0 || source.shape(2) != target.shape(2)) {
     throw std::invalid_argument("the images are empty, or differ in their channels");
   }
+  if (std::max(source.shape(1), target.shape(1)) * source.shape(2) > feedline::tf1::kLongestRow) {
+    throw std::invalid_argument("an image is too wide to resize");
+  }
   const auto alignment = half_pixel_centers ? Alignment::kCentres
                          : align_corners    ? Alignment::kCorners
                                             : Alignment::kTopLeft;

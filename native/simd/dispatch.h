@@ -7,6 +7,7 @@
 
 #include "codecs/jpeg/kernels.h"
 #include "pixels/kernels.h"
+#include "tf1/kernels.h"
 
 namespace feedline::simd {
 
@@ -14,6 +15,7 @@ struct Kernels {
   const char* name;
   pixels::Kernels pixels;
   jpeg::Kernels jpeg;
+  tf1::Kernels tf1;
 };
 
 // The sets that this processor can run, fastest first.

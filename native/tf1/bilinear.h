@@ -6,7 +6,9 @@
 
 namespace feedline::tf1 {
 
-// Rows and pixels lie end to end. No size is 0.
+constexpr size_t kLongestRow = 1 << 28;  // In values, so that offsets in bytes fit 32 bits.
+
+// Rows and pixels lie end to end. No size is 0, and no row is longer than kLongestRow.
 template <typename T>
 struct Image {
   T* values;

@@ -1,0 +1,33 @@
+// See tf1/kernels.h. Each blend is `a + (b - a) * weight`, rounded three times as in TensorFlow.
+
+void tf1_to_floats(const uint8_t* __restrict in, size_t size, float* __restrict out) {
+  constexpr size_t kStep = kBytes / sizeof(float);
+  size_t i = 0;
+#pragma GCC unroll 4
+  for (; i + kStep <= size; i += kStep) {
+    store(out + i, __builtin_convertvector(widen32(in + i, uint8_t{}), F32));
+  }
+  for (; i < size; ++i) out[i] = in[i];
+}
+
+void tf1_blend_across(const float* in, tf1::Columns columns, size_t channels, float* out) {
+  static_assert(tf1::kMostLanes % kLanes == 0);
+  using Group = float __attribute__((vector_size(tf1::kGroup * sizeof(float))));
+  constexpr int kLast = tf1::kGroup * (kLanes - 1);
+  const auto* bytes = reinterpret_cast<const uint8_t*>(in);
+#pragma GCC unroll 2
+  for (size_t i = 0; i < columns.count; i += kLanes, out += kLanes * channels) {
+    const F32 left = F32(load_lanes(bytes, columns.left + i));
+    const F32 right = F32(load_lanes(bytes, columns.right + i));
+    const F32 blend = left + (right - left) * load<F32>(columns.weights + i * tf1::kGroup);
+    store<Group>(out, __builtin_shufflevector(blend, blend, 0, 1, 2, 3));
+    if (kLanes == 1) continue;
+    store<Group>(out + channels,
+                 __builtin_shufflevector(blend, blend, kLast, kLast + 1, kLast + 2, kLast + 3));
+  }
+}
+
+void tf1_blend_down(const float* top, const float* bottom, float weight, size_t size,
+                    float* __restrict out) {
+  for (size_t i = 0; i < size; ++i) out[i] = top[i] + (bottom[i] - top[i]) * weight;
+}
