@@ -91,6 +91,17 @@ class _Client:
         self._slots = asyncio.Semaphore(_IN_FLIGHT)
 
     async def call(self, url: str, operation: Operation[T], limit: float, retries: int) -> T:
+        try:
+            return await self._attempt(operation, limit)
+        except Exception as error:
+            first = [error]
+
+        # tenacity costs a good part of a small request's CPU time, so it starts after a failure.
+        async def attempt() -> T:
+            if first:
+                raise first.pop()
+            return await self._attempt(operation, limit)
+
         retrying = tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception(_may_pass),
             stop=tenacity.stop_after_attempt(retries + 1),
@@ -98,7 +109,7 @@ class _Client:
             reraise=True,
         )
         try:
-            return await retrying(self._attempt, operation, limit)
+            return await retrying(attempt)
         except FeedlineError:
             raise
         except Exception as error:
