@@ -81,7 +81,15 @@ def test_records_after_a_header_may_lie_in_another_format(tmp_path):
 
 @pytest.mark.parametrize(
     "text",
-    [b"PAR1,PAR2\n", b"PK,name\n", b"[2019] trip/a.jpg 0\n", b"{id},x\n", b"<s> a </s>", b""],
+    [
+        b"[[9:;<",
+        b"PAR1,PAR2\n",
+        b"PK,name\n",
+        b"[2019] trip/a.jpg 0\n",
+        b"{id},x\n",
+        b"<s> a </s>",
+        b"",
+    ],
 )
 def test_text_that_only_begins_alike_is_no_other_format(text):
     assert sniff.format_of(text) is None

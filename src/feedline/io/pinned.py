@@ -54,7 +54,7 @@ class File:
         return self._info
 
     def open(self) -> BinaryIO:
-        if is_remote(self.path):
+        if is_remote(self.path) and self.info.size:  # Each block is checked as it arrives.
             return storage.open_file(self.path, self.info)
         with ExitStack() as failed:
             file = failed.enter_context(storage.open_file(self.address))

@@ -20,7 +20,7 @@ _UNPACK = "Unpack it, and give its files to their source, such as `fl.image_fold
 _DECOMPRESS = "Feedline reads GZIP, BZIP2 and XZ. Decompress it first, with `{}`."
 _LOAD = "Load it with {}, and give its columns to `fl.from_arrays`."
 _IMAGE = "`fl.image_folder` reads a folder of images, and `fl.files` gives any file's bytes."
-_TEXT_START = rb"(?:\xef\xbb\xbf)?\s*"
+_TEXT_START = rb"(?=[^\x00-\x08]*\Z)(?:\xef\xbb\xbf)?\s*"
 _STRING = rb'"(?:[^"\\\n]|\\.)*"\s*'
 
 # A table or raw records may begin with anything, so a pattern takes in all that its format fixes.
@@ -48,7 +48,7 @@ _FORMATS = {
     ),
     JSON: (
         _TEXT_START
-        + rb"(?:(?:\[\s*)*\{\s*%b:|(?:\[\s*)+%b[,\]]|\[\s*\[\s*-?\d)" % ((_STRING,) * 2),
+        + rb"(?:(?:\[\s*)*\{\s*%b:|(?:\[\s*)+%b[,\]]|\[\s*\[\s*-?[\d.]+[,\]])" % ((_STRING,) * 2),
         "`fl.text_lines` reads JSON Lines, for a `map` with `json.loads`. Load other JSON "
         "yourself, and give its columns to `fl.from_arrays`.",
     ),
