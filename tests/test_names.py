@@ -4,11 +4,13 @@ import pickle
 import traceback
 import unicodedata
 
+import fsspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import feedline as fl
+import feedline.tf1 as tf
 from feedline.errors import DataError, MissingError, warn
 from feedline.names import name_of, printable
 
@@ -121,3 +123,13 @@ def test_a_state_that_release_0_1_saved_on_signed_urls_loads(tmp_path):
         loader = loader_of(pickle.loads(pickle.dumps(dataset)))
         loader.load_state_dict({"version": 1, "data": data, **rest, "epoch": 4, "step": 1})
         assert loader.state_dict()["epoch"] == 4
+
+
+@pytest.mark.parametrize(("reader", "line"), [("WholeFileReader", b""), ("TextLineReader", b":1")])
+def test_the_keys_of_tf1_hold_no_secrets(reader, line):
+    fsspec.filesystem("memory").pipe("/names/a?sig=SECRET", b"text")
+    with tf.Graph().as_default(), tf.Session() as session:
+        queue = tf.FIFOQueue(1, tf.string)
+        session.run(queue.enqueue("memory://names/a?sig=SECRET"))
+        key, value = session.run(getattr(tf, reader)().read(queue))
+    assert (key, value) == (b"memory://names/a" + line, b"text")

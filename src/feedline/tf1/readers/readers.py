@@ -11,6 +11,7 @@ import numpy as np
 
 from feedline.data.columns import Blobs, Keys
 from feedline.io import compression, storage
+from feedline.names import name_of
 from feedline.tf1 import python_io
 from feedline.tf1.errors import DataLossError, FailedPreconditionError, OpError, translate
 from feedline.tf1.graph import dtypes
@@ -202,7 +203,7 @@ def _advance(place: _Place, count: int) -> tuple[Keys, Any]:
     values, numbers = (part[place.row : place.row + count] for part in place.block)
     place.row += len(numbers)
     place.records += len(numbers)
-    return Keys([f"{place.path}:"], np.zeros(len(numbers), np.int64), numbers), values
+    return Keys([f"{name_of(place.path)}:"], np.zeros(len(numbers), np.int64), numbers), values
 
 
 class WholeFileReader(ReaderBase):
@@ -220,7 +221,8 @@ class WholeFileReader(ReaderBase):
             raise translate(errors[0], os.fsdecode(names[0]))
         with place.lock:
             place.files = place.records = place.records + good
-        return np.array(names[:good], object), contents[:good]
+        keys = [os.fsencode(name_of(os.fsdecode(n))) if b"://" in n else n for n in names[:good]]
+        return np.array(keys, object), contents[:good]
 
     def _vectors(self, call: Call, queue: FIFOQueue, count: int) -> tuple:
         names, contents = self._next(call, queue, call.rows)
