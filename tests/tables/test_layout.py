@@ -112,6 +112,15 @@ def test_verbatim_keeps_padding_and_every_row(table):
     assert values(table(text, verbatim=True)) == by_pandas(text)
 
 
+def test_a_state_that_counted_a_recurring_header_loads_only_verbatim(table, tmp_path):
+    state = table(WORDS + WORDS, verbatim=True).loader().state_dict()
+    for _ in range(2):  # The second time, the index is cached.
+        with pytest.raises(fl.FeedlineError):
+            fl.csv(tmp_path / "t.csv").loader().load_state_dict(state)
+    fl.csv(tmp_path / "t.csv", verbatim=True).loader().load_state_dict(state)
+    table(WORDS).loader().load_state_dict(table(WORDS, verbatim=True).loader().state_dict())
+
+
 def test_single_spaces_may_stand_around_an_empty_cell(table):
     text = "a b c\n1  3\n4 5 \n"
     found = values(table(text, delimiter=" ", defaults=0))

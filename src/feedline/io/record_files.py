@@ -46,6 +46,8 @@ class Format(ABC):
     """The function that makes such a source."""
     identity: tuple
     """The options that decide which records there are. It is part of stored fingerprints."""
+    findings: tuple = ()
+    """What `index` found that decides this too."""
     classes: Sequence[str] | None = None
     ragged: frozenset[str] = frozenset()
     holds_images: bool = False
@@ -138,7 +140,7 @@ class _Files(Source):
             probes, errors = self._files.read_ranges(files, offsets, lengths)
             for error in errors.values():
                 raise error
-            facts = ascii((self._format.name, self._format.identity))
+            facts = ascii((self._format.name, self._format.identity + self._format.findings))
             self._fingerprint = digest(facts, sizes, probes.data)
         return self._fingerprint
 
@@ -159,6 +161,10 @@ class _IndexedFiles(_Files, Indexed):
 
     def __len__(self) -> int:
         return len(self._locate())
+
+    def fingerprint(self) -> str:
+        self._locate()  # For the format's findings.
+        return super().fingerprint()
 
     def read(self, indices: np.ndarray) -> Chunk:
         return self._parse(self._fetch(indices))

@@ -116,7 +116,7 @@ def image_list(
     fields = Fields(layout, layout.fields, defaults, {**(dtypes or {}), **layout.dtypes})
     labels = ListLabels(given_classes(classes), label_separator, decimal is not None)
     with closing(pieces(path, _LIST_LIMIT)) as content:
-        return Dataset(read_list(layout, fields, data_rows(layout, path, content), labels))
+        return Dataset(read_list(layout, fields, data_rows(layout, path, content, set()), labels))
 
 
 def files(paths: Paths) -> Dataset:

@@ -10,8 +10,13 @@ from feedline.io.lines import Block
 from feedline.tables.layout import Layout, show
 
 
-def data_rows(layout: Layout, path: str, pieces: Iterable[bytes]) -> Iterator[Block]:
-    """Python looks only at the few rows whose first byte, size or lines give it a reason."""
+def data_rows(
+    layout: Layout, path: str, pieces: Iterable[bytes], tidied: set[str]
+) -> Iterator[Block]:
+    """Python looks only at the few rows whose first byte, size or lines give it a reason.
+
+    `tidied` gets the path if a row below the header is left out.
+    """
     header = layout.first_row.encode(layout.dialect.codec, "surrogateescape")
     # In one column, or under names that are numbers, a row like the header may well be data.
     may_recur = layout.header and layout.width > 1 and not layout.is_value(layout.names[-1])
@@ -31,6 +36,7 @@ def data_rows(layout: Layout, path: str, pieces: Iterable[bytes]) -> Iterator[Bl
         for row in np.flatnonzero(keep & odd).tolist() if layout.padding else ():
             text = layout.text(rows[row])
             keep[row] = not (layout.is_comment(text) or (may_recur and layout.is_header(text)))
+            tidied.update([] if keep[row] else [path])
         if layout.doubts_quotes and ord('"') in rows.data:
             for row in np.flatnonzero(keep & (np.diff(lines, append=0) != 1)).tolist():
                 _refuse_swallowed_rows(layout, f"{path}:{lines[row]}", layout.text(rows[row]))

@@ -17,7 +17,7 @@ from feedline.tables.fields import Fields
 from feedline.tables.layout import Layout
 from feedline.tables.rows import data_rows
 
-_INDEX_VERSION = 1
+_INDEX_VERSION = 2
 
 
 class TextFormat(ContentFormat):
@@ -27,6 +27,7 @@ class TextFormat(ContentFormat):
         self.dialect = dialect
         self.identity = (dialect.skip,)
         self._row_rules: tuple = (dialect,)  # All else that the index depends on.
+        self._tidied: set[str] = set()  # Files with comments or headers among their rows.
         if not dialect.seekable:
             self.unseekable = f"is {dialect.encoding} text"
 
@@ -36,13 +37,17 @@ class TextFormat(ContentFormat):
     def index(self, files: Files, pieces: Pieces) -> Index:
         def build(file: File) -> np.ndarray:
             with closing(pieces(file)) as content:
-                return index_rows(self.blocks(file.path, content))
+                rows = index_rows(self.blocks(file.path, content))
+            return np.append(rows, file.path in self._tidied)
 
         def part(file: File) -> np.ndarray:
             return cached_index(file, kind, lambda: build(file))
 
         kind = ascii((self.name, _INDEX_VERSION, self._row_rules, self.identity))
-        return RowIndex(storage.for_each(part, files))
+        parts = storage.for_each(part, files)
+        # Leaving rows out moves the later ones, so a state that counted them must not load.
+        self.findings = ("tidied",) if any(part[-1] for part in parts) else ()
+        return RowIndex([part[:-1] for part in parts])
 
     def parser(self, sample: Callable[[], Chunk]) -> Parser:
         return self._decode
@@ -72,7 +77,7 @@ class CsvFormat(TextFormat):
         self._row_rules += (layout.padding, layout.line, layout.width, layout.doubts_quotes)
 
     def blocks(self, path: str, pieces: Iterable[bytes]) -> Iterator[Block]:
-        return data_rows(self._layout, path, pieces)
+        return data_rows(self._layout, path, pieces, self._tidied)
 
     def parser(self, sample: Callable[[], Chunk]) -> Parser:
         return self._fields.schema(sample().columns.get("data", [])).parse
