@@ -387,3 +387,11 @@ def test_pillow_reads_an_encoded_png(tf, mode):
     with Image.open(io.BytesIO(tf.Session().run(tf.image.encode_png(pixels)))) as image:
         assert image.mode == mode
         np.testing.assert_array_equal(np.atleast_3d(image), pixels)
+
+
+def test_gfile_keeps_the_order_of_mixed_writes(tf, tmp_path):
+    with tf.gfile.GFile(tmp_path / "out", "w") as file:
+        file.writelines(["a\n"])
+        file.write(b"b\n")
+        assert file.size() == 4
+    assert (tmp_path / "out").read_text() == "a\nb\n"

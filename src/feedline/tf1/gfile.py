@@ -142,7 +142,11 @@ class GFile:
         with _using(name) as self.name:
             binary = mode.replace("b", "").replace("t", "") + "b"
             raw = storage.open_file(self.name) if binary == "rb" else open(self.name, binary)  # noqa: SIM115
-        self._file: Any = raw if "b" in mode else io.TextIOWrapper(raw, encoding, newline="\n")
+        self._file: Any = (
+            raw
+            if "b" in mode
+            else io.TextIOWrapper(raw, encoding, newline="\n", write_through=True)
+        )
         self._raw: Any = raw
 
     def write(self, file_content: Any) -> int:

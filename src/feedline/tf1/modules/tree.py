@@ -38,12 +38,14 @@ _SOURCES: dict[str, tuple[str, ...]] = {
     "python.ops.gen_image_ops": ("image",),
     "python.ops.gen_nn_ops": ("nn",),
     "python.ops.image_ops": ("image",),
+    "python.ops.image_ops_impl": ("image",),
     "python.ops.nn": ("nn",),
     "python.ops.nn_ops": ("nn",),
     "python.ops.variable_scope": ("",),
     "python.ops.variables": ("",),
     **{
-        f"python.ops.{kind}_ops": ("",)
+        f"python.ops.{prefix}{kind}_ops": ("",)
+        for prefix in ("", "gen_")
         for kind in (
             *("array", "check", "clip", "data_flow", "functional", "init", "io", "logging"),
             *("math", "parsing", "random", "script", "sparse", "state", "string"),

@@ -1,4 +1,4 @@
-"""`Session`, and the ops that only steer a run."""
+"""`Session` and its options."""
 
 import atexit
 import threading
