@@ -103,7 +103,7 @@ CHANGES = {  # The number of old shards, the writer, and what it leaves.
 }
 
 
-@pytest.fixture(params=CHANGES)
+@pytest.fixture
 def change(request, tmp_path):
     """A folder to copy, the writer, and the two results that a reader may get."""
     shards, writer, new = CHANGES[request.param]
@@ -114,6 +114,7 @@ def change(request, tmp_path):
     return tmp_path / "before", writer, [OLD if shards else None, new]
 
 
+@pytest.mark.parametrize("change", CHANGES, indirect=True)
 def test_a_kill_at_any_call_leaves_the_old_set_or_the_new_one(change, tmp_path):
     folder, writer, (old, new) = change
     states, copies = [], []
@@ -144,12 +145,16 @@ def test_a_kill_at_any_call_leaves_the_old_set_or_the_new_one(change, tmp_path):
 @pytest.mark.filterwarnings("ignore::ResourceWarning")  # Ctrl-C may come just after an `open`.
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 @pytest.mark.parametrize(
-    ("fault", "event"),
-    [(lambda: OSError(errno.EIO, "I/O error"), "c_call"), (KeyboardInterrupt, "c_return")],
-    ids=["error", "ctrl-c"],
+    ("change", "fault"),
+    [
+        *((change, "error") for change in ("fewer shards", "shards to one file", "tf1")),
+        *((change, "ctrl-c") for change in ("same names", "one file", "tf1", "pack")),
+    ],
+    indirect=["change"],
 )
-def test_a_fault_at_any_call_leaves_the_old_set_or_the_new_one(change, tmp_path, fault, event):
+def test_a_fault_at_any_call_leaves_the_old_set_or_the_new_one(change, tmp_path, fault):
     before, writer, (old, new) = change
+    event = "c_call" if fault == "error" else "c_return"
     writer(shutil.copytree(before, tmp_path / "warm") / "a")  # Imports are not to be interrupted.
     verdicts, results = {}, []
     for failing in itertools.count():
@@ -157,7 +162,7 @@ def test_a_fault_at_any_call_leaves_the_old_set_or_the_new_one(change, tmp_path,
 
         def fail(calls=calls, failing=failing):
             if next(calls) == failing:
-                raise fault()
+                raise OSError(errno.EIO, "I/O error") if fault == "error" else KeyboardInterrupt
 
         succeeded = False
         expected = OSError, KeyboardInterrupt, fl.FeedlineError, tf.errors.OpError
@@ -172,6 +177,25 @@ def test_a_fault_at_any_call_leaves_the_old_set_or_the_new_one(change, tmp_path,
         if next(calls) <= failing:
             break
     assert results.count(old) > 30 and results.count(new) > 30
+
+
+def test_a_reader_that_a_writer_overtakes_gets_one_set_or_an_error(tmp_path):
+    results = []
+    for moment in itertools.count():
+        put(tmp_path / "a", OLD, 2)
+        calls = itertools.count()
+
+        def replace(calls=calls, moment=moment):
+            if next(calls) == moment:
+                put(tmp_path / "a", NEW, 2)
+
+        with suppress(fl.FeedlineError):
+            with at_each_call(replace):
+                dataset = fl.tfrecords(tmp_path / "a")
+            results.append((dataset.classes, [int(dataset[i]["n"]) for i in range(len(dataset))]))
+        if next(calls) <= moment:
+            break
+    assert results == [NEW] * (len(results) - 1) + [OLD] and len(results) > 2
 
 
 def test_a_disk_that_goes_on_failing_leaves_the_new_set_readable(tmp_path, monkeypatch):

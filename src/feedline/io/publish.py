@@ -21,6 +21,7 @@ import shutil
 import stat
 import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
@@ -32,6 +33,7 @@ Steps = Mapping[str, bool]
 
 BUFFER_BYTES = 1 << 15
 
+_SYNCS_AT_ONCE = 16
 _WRITER = "[0-9a-f]{24}"  # When it began, and a random number.
 _STAGED = re.compile(rf"(?<![^/])\.[^/]+\.partial/{_WRITER}/new/(?=[^/]+$)")
 
@@ -150,15 +152,18 @@ class Publication:
 
     def _clear_leftovers(self, finish: bool) -> None:
         for folder in _writers(self._root):
-            lives = folder == self._folder or locks.is_held(os.path.join(folder, "file"))
-            if finish if _decided(folder) else not lives:
+            if _decided(folder):
+                if finish:
+                    _clear(folder)
+            elif folder != self._folder and not locks.is_held(os.path.join(folder, "file")):
                 _clear(folder)
 
     def _prepare(self, steps: Steps) -> None:
         """Does all that can be done, and fails on all that can be foreseen, before any step."""
         paths = {name: os.path.join(self.parent, name) for name in steps}
         old = {name: status for name in steps if (status := status_of(paths[name], follow=True))}
-        last = next(reversed(old.values()), None)
+        last = next(reversed(old.values()), None)  # The model for files that replace none.
+        staged = []
         for name in filter(steps.__getitem__, steps):
             target = _behind_links(paths[name])
             if os.path.isdir(target):
@@ -166,12 +171,12 @@ class Publication:
             _make_folders(os.path.dirname(paths[name]))
             if target != paths[name] and not os.access(os.path.dirname(target), os.W_OK):
                 raise StorageError(f"{paths[name]} links to {target}, which cannot be written.")
-            for folder, _, files in os.walk(self.path(name)):
-                for path in (*files, ""):
-                    sync(os.path.join(folder, path))
-            sync(self.path(name))
+            staged.append(self.path(name))
+            for folder, folders, files in os.walk(self.path(name)):
+                staged += (os.path.join(folder, entry) for entry in folders + files)
             if model := old.get(name, last):
                 _copy_access(model, self.path(name))
+        _sync_all(staged)
 
 
 def unfinished(output: str) -> dict[str, str | None]:
@@ -222,6 +227,20 @@ def sync(path: str) -> None:
             raise
     finally:
         os.close(descriptor)
+
+
+def _sync_all(paths: list[str]) -> None:
+    """Many at once, since a disk can then settle them together."""
+
+    def sync_part(part: int) -> None:
+        for path in paths[part::_SYNCS_AT_ONCE]:
+            sync(path)
+
+    if len(paths) <= _SYNCS_AT_ONCE:  # An unclosed writer gets here at exit, when no thread starts.
+        list(map(sync, paths))
+    else:
+        with ThreadPoolExecutor(_SYNCS_AT_ONCE, "feedline-sync") as pool:
+            list(pool.map(sync_part, range(_SYNCS_AT_ONCE)))
 
 
 def _root(output: str) -> str:

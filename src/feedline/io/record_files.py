@@ -100,9 +100,9 @@ class ContentFormat(Format):
             yield from ((rows, numbers, {}) for rows, numbers, _ in self.blocks(file.path, pieces))
 
 
-def open_records(paths: list[str], format: Format, limit: int) -> Indexed | Stream:
+def open_records(paths: list[str] | Files, format: Format, limit: int) -> Indexed | Stream:
     """An indexed source where the files allow one. `limit` is on each file's decompressed size."""
-    files = Files(paths)
+    files = paths if isinstance(paths, Files) else Files(paths)
     if reason := format.why_streamed(files):
         return _StreamedFiles(files, format, limit, printable(reason))
     return _IndexedFiles(files, format, limit)

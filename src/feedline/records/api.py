@@ -7,6 +7,7 @@ from feedline import arguments
 from feedline.dataset import Dataset
 from feedline.errors import UsageError
 from feedline.io.paths import Paths
+from feedline.io.pinned import Files
 from feedline.io.record_files import open_records
 from feedline.records import shards as sets
 from feedline.records.features import Feature
@@ -50,6 +51,7 @@ def tfrecords(
     if features is not None:
         features = _checked(features, parse)
     files, named = find_records(paths)
+    pinned = Files(files)  # First, or they could be replaced once their side file is read.
     stated = read_side_files(files, limits)
     if not partial and not (len(files) == 1 and named):
         # Naming files one by one is a choice, unless we wrote them and know that there are more.
@@ -57,7 +59,7 @@ def tfrecords(
     if parse and features is None:
         features = stated.features or infer_features(files, limits)
     format = TFRecordFormat(features, stated, limits)
-    return Dataset(open_records(files, format, limits.max_decompressed_bytes))
+    return Dataset(open_records(pinned, format, limits.max_decompressed_bytes))
 
 
 def _checked(features: Any, parse: bool) -> dict[str, Feature]:
