@@ -12,6 +12,8 @@ namespace {
 // Most heads fit the first. Those with a thumbnail or a colour profile mostly fit the second.
 constexpr size_t kFirstPiece = 2 << 10, kSecondPiece = 32 << 10;
 constexpr size_t kPage = 96 << 10;  // Small enough that malloc reuses it.
+// Beside reading more than this, a second visit costs nothing. It may also be no image at all.
+constexpr size_t kLargeFile = 16 << 20;
 
 }  // namespace
 
@@ -29,7 +31,8 @@ int Heads::add(const std::string& path) {
     piece_.resize(std::max(piece_.size(), piece));
     if (file.read(0, piece, {piece_.data(), piece}) != 0) break;
     const std::chrono::duration<double> waited = std::chrono::steady_clock::now() - start;
-    slow = piece == kFirstPiece && waited.count() > patience_ && held_bytes_ + size < most_ / 2;
+    slow = piece == kFirstPiece && waited.count() > patience_ && size <= kLargeFile &&
+           held_bytes_ + size < most_ / 2;
     if (!slow) length = measure_({piece_.data(), piece});
   }
   if (!length) {

@@ -15,8 +15,8 @@ class Heads {
   // The length of the head that these bytes start with, or 0 if they hold none.
   using Measure = size_t (*)(Bytes);
 
-  // A file without a head is held whole. So is one that takes over `patience` seconds to open, as
-  // a second visit might too, while under half of `most` bytes are held.
+  // A file without a head is held whole. So is a small one that takes over `patience` seconds to
+  // open, as a second visit might too, while under half of `most` bytes are held.
   Heads(Measure measure, double patience, size_t most)
       : measure_(measure), patience_(patience), most_(most) {}
   Heads(Heads&&) = default;

@@ -3,7 +3,9 @@ import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+from images.helpers import tiff
 from PIL import Image
 
 import feedline as fl
@@ -70,10 +72,53 @@ def test_the_text_names_every_file_and_the_data_is_untouched(run, dirty):
 
 def test_remarks_alone_do_not_fail(run, photo):
     photo("d/cat/png.jpg", format="PNG")
-    Path("d/cat/phone.HEIC").touch()
+    Path("d/cat/notes.PDF").touch()
     result = run("check", "d")
     assert result.status == 0
-    assert "1 .heic" in result.err
+    assert "1 .pdf" in result.err
+
+
+def test_files_that_need_an_argument_are_listed_with_it(run, photo):
+    jpeg, png = photo("d/whole.jpg").read_bytes(), photo("d/whole.png", dpi=(9, 9)).read_bytes()
+    Path("d/no_end.jpg").write_bytes(jpeg[:-2])
+    Path("d/checksum.png").write_bytes(png.replace(b"pHYs\0", b"pHYs\1"))
+    stroke = np.eye(32, dtype=np.uint8) * np.uint8(255)
+    Image.fromarray(np.dstack([0 * stroke, stroke])).save("d/ink.png")
+    Image.fromarray(stroke * np.uint16(16)).save("d/scan.png")
+    Path("d/depth.tif").write_bytes(depth := tiff(stroke / np.float32(7)))
+    Path("d/depth_cut.tif").write_bytes(depth[:-99])
+    Path("d/infrared.tif").write_bytes(tiff(np.dstack([stroke] * 4), extrasamples=[0]))
+    result = run("check", "d", "--json")
+    report = json.loads(result.out)
+    assert (report["readable"], keys(report["unreadable"])) == (8, ["d/depth_cut.tif"])
+    assert keys(report["needs_dtype"]) == ["d/depth.tif", "d/scan.png"]
+    assert keys(report["needs_channels"]) == ["d/infrared.tif"]
+    assert keys(report["needs_background"]) == ["d/ink.png"]
+    assert keys(report["flawed"]) == ["d/checksum.png", "d/no_end.jpg"]
+    out = run("check", "d").out
+    assert "(Decode needs dtype=): 2" in out and 'Decode(dtype="uint16")' in out
+    assert out.endswith("8 samples readable (4 only with an argument), 1 unreadable.\n")
+
+
+def test_masks_that_need_an_argument_are_listed_with_it(run, photo):
+    photo("a.jpg", (32, 32)), photo("colour.png", (32, 32)), photo("lossy.jpg", (32, 32), "L")
+    Image.fromarray(np.dstack([np.zeros((32, 32)), np.eye(32)]).astype(np.uint8)).save("alpha.png")
+    Path("pairs").write_text("a.jpg colour.png\na.jpg lossy.jpg\na.jpg alpha.png\n")
+    report = json.loads(run("check", "pairs", "--json").out)
+    files = [f["reason"].split(":")[0] for f in report["needs_values"] + report["needs_channel"]]
+    assert [os.path.basename(file) for file in files] == ["colour.png", "lossy.jpg", "alpha.png"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "fix"),
+    [("a.jpg,cat\nb.jpg,Cat\n", "classes="), ('a.jpg,"cat\nb.jpg,dog\nc.jpg,dog\n', "quoting=")],
+)
+def test_a_list_that_could_mean_two_things_says_what_settles_it(run, photo, rows, fix):
+    photo("a.jpg"), photo("b.jpg"), photo("c.jpg")
+    Path("list.csv").write_text("file,label\n" + rows)
+    result = run("check", "list.csv")
+    assert result.status == 2
+    assert fix in result.err and "--set" in result.err
 
 
 def test_a_list_with_missing_files_and_a_mask_of_another_size(run, photo):

@@ -1,12 +1,17 @@
 """Small images, views of them, and Pillow's answer."""
 
 import io
+import struct
+import zlib
 from collections import Counter, namedtuple
 
 import numpy as np
+import pytest
+import tifffile
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
+import feedline as fl
 from feedline.data.columns import Blobs
 from feedline.images import pixels as kernel
 from feedline.images.files import Files
@@ -34,6 +39,39 @@ def encode(image, format="JPEG", orientation=None, **options):
     file = io.BytesIO()
     image.save(file, format, **options)
     return file.getvalue()
+
+
+def chunk(kind, body=b""):
+    return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+
+
+def png(height, width, depth, colour_type, rows):
+    header = chunk(b"IHDR", struct.pack(">IIBBxxx", width, height, depth, colour_type))
+    data = chunk(b"IDAT", zlib.compress(b"".join(b"\0" + row for row in rows)))
+    return b"\x89PNG\r\n\x1a\n" + header + data + chunk(b"IEND")
+
+
+def tiff(array, **options):
+    if array.shape[2:] in ((3,), (4,)):
+        options.setdefault("photometric", "rgb")
+    tifffile.imwrite(file := io.BytesIO(), array, **options)
+    return file.getvalue()
+
+
+def upright(stored, orientation):
+    turned = stored.transpose(1, 0, 2) if orientation >= 5 else stored
+    turned = turned[:: -1 if orientation in (3, 4, 7, 8) else 1]
+    return turned[:, :: -1 if orientation in (2, 3, 6, 7) else 1]
+
+
+def decoded(image, *steps):
+    return fl.from_arrays(image=[image]).map(*steps)[0]["image"]
+
+
+def refusal(image, *steps):
+    with pytest.raises(fl.FeedlineError) as caught:
+        decoded(image, *steps)
+    return str(caught.value)
 
 
 def pillow(data, channels=3, orient=True):

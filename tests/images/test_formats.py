@@ -7,7 +7,7 @@ import zlib
 
 import numpy as np
 import pytest
-from images.helpers import cut, decode, encode, pillow, scene, view
+from images.helpers import cut, decode, encode, pillow, png, scene, upright, view
 from numpy.testing import assert_array_equal
 from PIL import Image
 
@@ -37,15 +37,6 @@ KINDS = {
     "webp": encode(ALPHA, "WEBP"),
     "tiff": encode(PHOTO, "TIFF", compression="tiff_lzw"),
 }
-
-
-def png(height, width, depth, colour_type, rows):
-    def chunk(body):
-        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
-
-    header = b"IHDR" + struct.pack(">IIBBxxx", width, height, depth, colour_type)
-    data = b"IDAT" + zlib.compress(b"".join(b"\0" + row for row in rows))
-    return b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(data) + chunk(b"IEND")
 
 
 def error_of(file, rows=None, **decoding):
@@ -92,11 +83,8 @@ def test_every_real_image_that_pillow_reads_decodes_and_the_rest_say_why(data):
 def test_photos_are_upright_before_any_crop(format, orientation):
     file = encode(PHOTO, format, orientation)
     stored = pillow(encode(PHOTO, format))
-    upright = stored.transpose(1, 0, 2) if orientation >= 5 else stored
-    upright = upright[:: -1 if orientation in (3, 4, 7, 8) else 1]
-    upright = upright[:, :: -1 if orientation in (2, 3, 6, 7) else 1]
     (got,), done = decode([file], [view((3, 5, 20, 30))])
-    assert_array_equal(got, cut(upright, (3, 5, 20, 30)))
+    assert_array_equal(got, cut(upright(stored, orientation), (3, 5, 20, 30)))
     assert done.native == (format == "JPEG")
     assert_array_equal(decode([file], orient=False)[0][0], stored)
     assert describe_image(file) == (format, "RGB", 37, 53, orientation)

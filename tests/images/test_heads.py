@@ -67,7 +67,7 @@ def test_a_file_with_another_size_or_head_is_stale(folder, content):
 def test_errors_and_hashes_are_those_of_whole_files(tmp_path):
     (tmp_path / "a.jpg").write_bytes(JPEG)
     paths = [str(tmp_path / name) for name in ("a.jpg", "missing.jpg", "", "nul\0")]
-    heads, errors, _, hashes = files.read_heads(paths)
+    heads, errors, _, hashes, _ = files.read_heads(paths)
     blobs, expected_errors, expected_hashes = storage.read_identified(paths)
     assert list(heads) == list(blobs)
     assert (repr(errors), hashes.tolist()) == (repr(expected_errors), expected_hashes.tolist())

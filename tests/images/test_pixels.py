@@ -50,6 +50,17 @@ def test_a_view_is_within_one_level_of_pillow(isa, method, shape, data):
     assert_allclose(got.astype(int), expected, rtol=0, atol=method != "nearest")
 
 
+@pytest.mark.parametrize(
+    ("shape", "size"), [((168, 18), (45, 246)), ((240, 135), (232, 188)), ((60, 90), (99, 40))]
+)
+def test_bicubic_is_two_levels_from_pillow_only_at_rare_hard_edges(isa, shape, size):
+    pixels = (noise((*shape, 3)) > 127) * np.uint8(255)
+    got = paint(pixels, view(whole(pixels), size), Style("bicubic"))
+    distance = np.abs(got.astype(int) - resized(pixels, size, "bicubic"))
+    assert distance.max() <= 2
+    assert (distance == 2).mean() < 0.001
+
+
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize(
     ("shape", "size"),

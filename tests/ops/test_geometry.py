@@ -241,7 +241,7 @@ def test_misuse_names_the_fix(image, ops, fields, message):
         lambda: fl.Resize(8, method="cubic"),
         lambda: fl.RandomScale(2, 1),
         lambda: fl.RandomFlip(2),
-        lambda: fl.Decode(channels=2),
+        lambda: fl.Decode(channels=0),
         lambda: fl.Normalize(0, 0),
         lambda: fl.Cast("pixels"),
     ],

@@ -27,6 +27,7 @@ enum Marker {
 
 constexpr int kSlots = 4;            // For tables of each kind.
 constexpr int kLongestSide = 65500;  // libjpeg's limit.
+constexpr std::string_view kExif = "Exif\0\0"sv;
 
 int big16(Bytes bytes, size_t at) { return bytes[at] << 8 | bytes[at + 1]; }
 
@@ -62,7 +63,10 @@ class Parser {
       if (body.size() < 12) return false;
       adobe_transform_ = body[11];
     }
-    if (marker == kApp1 && name.starts_with("Exif\0\0"sv) && exif_.empty()) exif_ = body.subspan(6);
+    if (marker == kApp1 && name.starts_with(kExif) && exif_.empty()) {
+      // Some writers put the name twice.
+      for (exif_ = body; text(exif_).starts_with(kExif);) exif_ = exif_.subspan(kExif.size());
+    }
     if (marker == kApp1 && name.starts_with("http://ns.adobe.com/xap/1.0/\0"sv)) xmp_ = name;
     return true;
   }

@@ -10,7 +10,15 @@ from feedline.cli import source as sources
 from feedline.cli.findings import Report, examine
 
 _FAULTS = {"unreadable": "Unreadable", "missing": "Missing"}
+_ARGUMENTS = {
+    "needs_dtype": "Values that uint8 would lose (Decode needs dtype=)",
+    "needs_channels": "Bands that are not colours (Decode needs channels=)",
+    "needs_background": "Drawn wholly in the alpha channel (Decode needs background=)",
+    "needs_values": "Masks in colour or as JPEG (DecodeMask needs values=)",
+    "needs_channel": "Masks in alpha or among bands (DecodeMask needs channel=)",
+}
 _REMARKS = {
+    "flawed": "Flawed outside the pixels (they decode here; save them again for other tools)",
     "conflicting_duplicates": "Exact duplicates under different labels",
     "duplicates": "Exact duplicates",
     "empty_classes": "Classes without a readable sample",
@@ -33,9 +41,10 @@ def check(
 ) -> None:
     """Decode everything, and report what is broken or odd.
 
-    It finds unreadable and missing files, misnamed formats, unusual modes, rotated photos, extreme
-    sizes, exact duplicates, empty classes and the class balance. The data is never changed. The
-    exit status is 1 if anything is unreadable or missing.
+    It finds unreadable and missing files, those that need an argument of Decode or DecodeMask,
+    misnamed formats, unusual modes, rotated photos, extreme sizes, exact duplicates, empty classes
+    and the class balance. The data is never changed. The exit status is 1 if anything is unreadable
+    or missing.
     """
     dataset = sources.open_source(source, labels, root, settings, field)
     with console.progress() as bar:
@@ -50,7 +59,7 @@ def check(
 
 
 def _print(report: Report, show: int) -> None:
-    for kind, title in (_FAULTS | _REMARKS).items():
+    for kind, title in (_FAULTS | _ARGUMENTS | _REMARKS).items():
         if findings := report[kind]:
             console.say(f"{title}: {len(findings):,}", "bold red" if kind in _FAULTS else "bold")
             for finding in findings[:show]:
@@ -70,9 +79,10 @@ def _print(report: Report, show: int) -> None:
         console.say("{}: {min:,} to {max:,}, median {median:,}".format(side.title(), **sizes))
     faults = [f"{len(report[kind]):,} {kind}" for kind in _FAULTS if report[kind]]
     verdict = f"{console.count(report['readable'], 'sample')} readable"
-    console.say(
-        f"{verdict}, {', '.join(faults) or 'none unreadable'}.", "red" if faults else "green"
-    )
+    if needy := {finding["key"] for kind in _ARGUMENTS for finding in report[kind]}:
+        verdict += f" ({len(needy):,} only with an argument)"
+    colour = "red" if faults else "yellow" if needy else "green"
+    console.say(f"{verdict}, {', '.join(faults) or 'none unreadable'}.", colour)
 
 
 def _describe(finding: Any) -> str:

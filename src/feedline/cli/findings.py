@@ -4,7 +4,6 @@ import hashlib
 import os
 import statistics
 import sys
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -12,11 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import feedline as fl
-from feedline.cli import recipes
+from feedline.cli import trial
 from feedline.cli.source import first_sample, has_encoded_images
-from feedline.errors import DataError
-from feedline.images.codecs import ImageInfo, describe_image
-from feedline.io import storage
+from feedline.images.codecs import ImageInfo
+from feedline.plan.annotations import other_size
 
 Report = dict[str, Any]
 
@@ -30,34 +28,35 @@ class _Facts(NamedTuple):
     key: str
     labels: tuple[Any, ...]
     digest: bytes
-    image: ImageInfo | None
+    image: ImageInfo | None = None
     """None for records without an encoded image."""
-    named: bool
+    named: bool = False
     """Whether the key is the name of the image's own file."""
+    remarks: tuple[tuple[str, str], ...] = ()
+    """Each is one of `trial.REMARKS`, and the reason."""
 
 
 def examine(dataset: fl.Dataset, advance: Callable[[], None]) -> Report:
     """The report that `--json` prints. docs/cli.md describes it."""
-    first = first_sample(dataset)
-    steps: list[Any] = [_note_record]
-    if has_encoded_images(first):
-        steps = [_note_image, *recipes.decoding(first), _drop_pixels]
+    note = _note_image if has_encoded_images(first_sample(dataset)) else _note_record
     facts: list[_Facts] = []
-    loader = dataset.map(*steps).loader(on_error="skip", max_errors=sys.maxsize)
-    with loader, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*uint16")  # The report lists deep images itself.
+    with dataset.map(note).loader(on_error="skip", max_errors=sys.maxsize) as loader:
         for sample in loader:
             facts += sample["facts"]
             advance()
 
-    failures: Report = {"unreadable": [], "missing": []}
+    found: Report = {kind: [] for kind in ("unreadable", "missing", *trial.REMARKS)}
     for error in loader.errors:
         kind = "missing" if _is_missing(error) else "unreadable"
-        failures[kind].append({"key": error.key, "reason": error.reason})
+        reason = error.reason.replace(f"{note.__name__} raised ", "", 1)
+        found[kind].append({"key": error.key, "reason": reason})
+    for fact in facts:
+        for kind, reason in fact.remarks:
+            found[kind].append({"key": fact.key, "reason": reason})
     return {
         "version": 1,
         "readable": len(facts),
-        **failures,
+        **found,
         **_about_images(facts),
         **_about_labels(facts, dataset.classes),
     }
@@ -70,24 +69,20 @@ def _note_record(sample: dict[str, Any]) -> dict[str, Any]:
         numbers = isinstance(value, np.ndarray) and value.dtype != object
         data = value.tobytes() if numbers else ascii(np.asarray(value, object).tolist()).encode()
         digest.update(len(data).to_bytes(8) + data)
-    facts = _Facts(sample["key"], _labels(sample), digest.digest(), None, named=False)
-    return {"key": sample["key"], "facts": [facts]}
+    return {"facts": [_Facts(sample["key"], _labels(sample), digest.digest())]}
 
 
 def _note_image(sample: dict[str, Any]) -> dict[str, Any]:
-    """Reads the file here, so that it is read once for the hash, the header and the pixels."""
-    named = isinstance(sample["image"], str)
-    data = storage.read_files([sample["image"]])[0][0] if named else sample["image"]
-    try:
-        image = describe_image(data)
-    except DataError:
-        return sample | {"facts": []}  # `Decode` comes next, and says why as it would in training.
-    facts = _Facts(sample["key"], _labels(sample), hashlib.sha256(data).digest(), image, named)
-    return sample | {"image": data, "facts": [facts]}
-
-
-def _drop_pixels(sample: dict[str, Any]) -> dict[str, Any]:
-    return {"key": sample["key"], "facts": sample["facts"]}
+    """Only the facts are kept, so that a thread holds one file and its pixels at a time."""
+    key, mask = sample["key"], sample.get("mask")
+    data, image, remarks = trial.decode(sample["image"], key)
+    if isinstance(mask, str | bytes):
+        _, info, about_mask = trial.decode(mask, key, mask=True)
+        remarks += about_mask
+        if (info.height, info.width) != (image.height, image.width):
+            raise other_size((image.height, image.width), (info.height, info.width))
+    named, digest = isinstance(sample["image"], str), hashlib.sha256(data).digest()
+    return {"facts": [_Facts(key, _labels(sample), digest, image, named, remarks)]}
 
 
 def _is_missing(error: BaseException | None) -> bool:
@@ -106,7 +101,7 @@ def _labels(sample: dict[str, Any]) -> tuple[Any, ...]:
 def _about_images(facts: list[_Facts]) -> Report:
     from PIL import Image
 
-    formats = Image.registered_extensions()
+    formats = Image.registered_extensions() | dict.fromkeys((".heic", ".heif", ".hif"), "HEIF")
     images = [(fact.key, fact.image) for fact in facts if fact.image]
     modes = Counter(image.mode for _, image in images)
     usual = "L" if 2 * modes["L"] > len(images) else "RGB"

@@ -1,4 +1,4 @@
-"""The codec interface, and its two implementations: the native JPEG decoder and Pillow."""
+"""The codec interface, and its two implementations: the native JPEG decoder, and libraries."""
 
 import math
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ from feedline.images.layout import Decoding, Style
 from feedline.images.pixels import WRITABLE, Arrays, cast, dtype_of, native_style, paint
 
 if TYPE_CHECKING:
-    from feedline.images.pillow import Picture
+    from feedline.images.formats.picture import Picture
 
 SeekCache = native.SeekCache
 
@@ -27,6 +27,8 @@ Statuses = dict[int, Exception | None]
 next codec takes it. `files.Changed` has it planned again, and any other error makes it bad."""
 
 _NO_IDS = np.empty(0, np.int64)
+# Smaller files are read whole, as a few old formats show what they are only further in.
+_LARGE_FILE = 16 << 20
 
 
 @dataclass(slots=True)
@@ -77,7 +79,8 @@ class JpegCodec:
         held: Any = contents.files if isinstance(contents, Heads) else contents
         if not isinstance(contents, Heads):
             held = contents.arrays if isinstance(contents, Blobs) else tuple(contents)
-        self._applies = decoding.dtype == "uint8" and not decoding.mask
+        usual = decoding.dtype == "uint8" and decoding.channels <= layout.MOST_CHANNELS
+        self._applies = usual and not decoding.mask
         options = bool(decoding.orient), bool(decoding.reduce), decoding.fast_dct
         self.jpegs = native.Jpegs(held, *options, seek, ids)
 
@@ -88,7 +91,7 @@ class JpegCodec:
         return dict.fromkeys(self.jpegs.probe(rows, limit, headers.sizes, headers.rotated))
 
     def render(self, rows: np.ndarray, views: np.ndarray, style: Style, out: Arrays) -> Statuses:
-        if not self._applies:
+        if not self._applies or out[0].shape[2] > layout.MOST_CHANNELS:
             return dict.fromkeys(range(len(rows)))
         if dtype_of(out) in WRITABLE:
             return dict.fromkeys(self.jpegs.render(rows, views, native_style(style), out))
@@ -99,7 +102,7 @@ class JpegCodec:
         return statuses
 
 
-class PillowCodec:
+class LibraryCodec:
     """Every other image. It declines nothing, and so says what is wrong with a bad file."""
 
     name = "pillow"
@@ -109,23 +112,31 @@ class PillowCodec:
         self._pictures: dict[int, Picture] = {}
 
     def probe(self, rows: np.ndarray, headers: Headers) -> Statuses:
+        from feedline.images import conversion
+
         statuses: Statuses = {}
+        decoding = self._decoding
+        usual = Form(decoding.channels, np.dtype(decoding.dtype), flat=decoding.mask)
         for place, row in enumerate(rows.tolist()):
-            buffers.charge(self._files.size(row))
             try:
-                picture = self._pictures[row] = self._open(row)
+                require_image(self._files, row, decoding.max_pixels)
+                buffers.charge(self._files.size(row))
+                picture = self._open(row)
+                form = conversion.form_of(picture, decoding)
             except DataError as error:
                 statuses[place] = _without_frames(error)
                 continue
-            size = picture.height, picture.width
-            turned = self._decoding.orient and picture.orientation >= 5
+            self._pictures[row], size = picture, (picture.height, picture.width)
+            turned = decoding.orient and picture.orientation >= 5
             headers.sizes[:, row] = size[::-1] if turned else size
             headers.rotated[row] = picture.orientation > 1
-            if self._decoding.mask and picture.mask_dtype != np.uint8:
-                headers.forms[row] = Form(1, picture.mask_dtype, flat=True)
+            if form != usual:
+                headers.forms[row] = form
         return statuses
 
     def render(self, rows: np.ndarray, views: np.ndarray, style: Style, out: Arrays) -> Statuses:
+        from feedline.images import conversion
+
         statuses: Statuses = {}
         inside = views.copy()
         inside[:, [layout.TOP, layout.LEFT]] = 0
@@ -133,7 +144,7 @@ class PillowCodec:
         for place, row in enumerate(rows.tolist()):
             try:
                 picture = self._pictures.pop(row, None) or self._open(row)
-                pixels = picture.decode(self._decoding, tuple(windows[place]))
+                pixels = conversion.decode(picture, self._decoding, tuple(windows[place]))
             except DataError as error:
                 statuses[place] = _without_frames(error)
             else:
@@ -141,7 +152,21 @@ class PillowCodec:
         return statuses
 
     def _open(self, row: int) -> "Picture":
-        return _picture(self._files.contents[row], self._decoding.max_pixels)
+        from feedline.images.formats import opening, pillow
+
+        decoding = self._decoding
+        if row in self._files.held:
+            return pillow.HeldPicture(self._files.held[row], decoding)
+        channels = None if "channels" in decoding.unstated else decoding.channels
+        return opening.open_picture(self._files.contents[row], decoding.max_pixels, channels)
+
+
+def require_image(files: Files, row: int, max_pixels: float) -> None:
+    """Refuses a large file that is no image from its first bytes, before the rest is read."""
+    if isinstance(files.contents, Heads) and files.size(row) > _LARGE_FILE:
+        from feedline.images.formats import opening
+
+        opening.require_image(files.contents.files.head(row), max_pixels)
 
 
 class ImageInfo(NamedTuple):
@@ -156,16 +181,12 @@ class ImageInfo(NamedTuple):
 
 def describe_image(data: bytes) -> ImageInfo:
     """Reads an image's header, or raises `DataError` with the reason why it cannot."""
-    picture = _picture(data, math.inf)
+    from feedline.images.formats.opening import open_picture
+
+    picture = open_picture(data, math.inf)
     return ImageInfo(
         picture.format, picture.mode, picture.height, picture.width, picture.orientation
     )
-
-
-def _picture(data: bytes, max_pixels: float) -> "Picture":
-    from feedline.images.pillow import Picture
-
-    return Picture(data, max_pixels)
 
 
 def _without_frames(error: Exception) -> Exception:

@@ -1,7 +1,8 @@
 """The encoded images of a column. Of a local file, only the header is read ahead."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from feedline.data import buffers
 from feedline.data.chunk import Errors
 from feedline.data.columns import Blobs, Paths
 from feedline.errors import DataError, UsageError
+from feedline.images.forms import is_pillow
 from feedline.io import storage
 from feedline.names import is_remote
 
@@ -45,6 +47,8 @@ class Files(NamedTuple):
     """By row, the path of the image, or else its sample's key."""
     hashes: np.ndarray | None = None
     """Of each path, where reading has made them."""
+    held: Mapping[int, Any] = MappingProxyType({})
+    """By row, the Pillow images, whose contents are empty."""
 
     def size(self, row: int) -> int:
         contents = self.contents
@@ -60,12 +64,14 @@ class Files(NamedTuple):
 
 
 def open_column(values: Any, keys: Any, field: str, folder: str) -> Files:
-    """A column of paths or encoded bytes. Relative paths start from `folder`."""
+    """A column of paths, encoded bytes or Pillow images. Relative paths start from `folder`."""
     kinds = None if isinstance(values, Blobs | Paths) else set(map(type, values))
     if isinstance(values, Blobs) or kinds == {bytes}:
         return Files(values, {}, keys)
     if isinstance(values, Paths) or kinds == {str}:
         return read_heads(values, folder)
+    if all(issubclass(kind, str | os.PathLike) for kind in kinds or ()):
+        return read_heads(list(map(os.fsdecode, values)), folder)
     return _gather(list(values), list(keys), field, folder)
 
 
@@ -101,14 +107,17 @@ def under(folder: str, paths: Sequence[str]) -> Sequence[str]:
 
 
 def _gather(values: list[Any], origins: list[str], field: str, folder: str) -> Files:
-    """Any mix of paths and bytes."""
+    """Any mix of paths, bytes and Pillow images."""
     errors: Errors = {}
+    held = {}
     rows: list[int] = []
     for row, value in enumerate(values):
         values[row] = b""
         if isinstance(value, str | os.PathLike):
             origins[row] = os.fsdecode(value)
             rows.append(row)
+        elif is_pillow(value):
+            held[row] = value
         elif isinstance(value, np.ndarray) and value.ndim > 1:
             errors[row] = UsageError(
                 f'{origins[row]}: "{field}" already holds pixels, {value.dtype} {value.shape}. '
@@ -123,4 +132,4 @@ def _gather(values: list[Any], origins: list[str], field: str, folder: str) -> F
         errors.update((rows[i], error) for i, error in failed.items())
         for row, content in zip(rows, contents, strict=True):
             values[row] = content
-    return Files(values, errors, origins)
+    return Files(values, errors, origins, held=held)

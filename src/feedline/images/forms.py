@@ -1,5 +1,6 @@
 """The forms in which a column holds images, and the kernel's view of each."""
 
+import threading
 from collections.abc import Callable, Hashable
 from typing import Any, Literal, NamedTuple
 
@@ -7,11 +8,18 @@ import numpy as np
 
 from feedline.data import buffers
 from feedline.data.columns import Column
+from feedline.errors import UsageError
 from feedline.images.layout import MOST_CHANNELS
 from feedline.images.pixels import Arrays
 
 Layout = Literal["first", "last"]
 Allocator = Callable[[tuple[int, ...], np.dtype], np.ndarray]
+
+# Pillow's modes whose stored numbers are not the colours, and the mode that has those.
+_CODED_COLOURS = {"La": "LA", "RGBa": "RGBA"} | dict.fromkeys(
+    ("P", "PA", "CMYK", "YCbCr", "HSV", "LAB", "RGBX"), "RGB"
+)
+_LOADING = tuple(threading.Lock() for _ in range(61))
 
 
 class Form(NamedTuple):
@@ -28,8 +36,7 @@ class Form(NamedTuple):
         if image.ndim not in (2, 3) or not image.size or image.dtype.kind not in "biuf":
             return None
         planar, flat = is_planar(image.shape, hint), image.ndim == 2
-        channels = 1 if flat else image.shape[0 if planar else 2]
-        return cls(channels, image.dtype, flat, planar) if channels <= MOST_CHANNELS else None
+        return cls(1 if flat else image.shape[0 if planar else 2], image.dtype, flat, planar)
 
     @property
     def pixel_bytes(self) -> int:
@@ -68,6 +75,39 @@ def is_planar(shape: tuple[int, ...], hint: Layout | None) -> bool:
 
 def is_encoded(value: Any) -> bool:
     return isinstance(value, str | bytes) or hasattr(value, "__fspath__")
+
+
+def is_pillow(value: Any) -> bool:
+    return hasattr(value, "getbands")
+
+
+def load_pillow(image: Any) -> None:
+    """Has an image from `Image.open` read its file, which two threads must not do at once."""
+    with _LOADING[id(image) % len(_LOADING)]:
+        image.load()
+
+
+def from_pillow(value: Any, field: str) -> Any:
+    """A Pillow image as an array of its colours, or in `mask` of its palette indices.
+
+    Anything else stays as it is.
+    """
+    if not is_pillow(value):
+        return value
+    load_pillow(value)
+    palette = value.mode in ("P", "PA")
+    if palette and field not in ("image", "mask"):
+        raise UsageError(
+            f'"{field}" holds a Pillow image with a palette. Put Decode(field="{field}") first for '
+            f'its colours, or DecodeMask(field="{field}") for its indices.'
+        )
+    if value.mode == "1":
+        return np.asarray(value.convert("L")) if field == "image" else np.asarray(value) != 0
+    if value.mode in _CODED_COLOURS and not (palette and field == "mask"):
+        # Pillow warns if a palette's transparency is dropped in one step.
+        value = (value.convert("RGBA") if palette else value).convert(_CODED_COLOURS[value.mode])
+    array = np.asarray(value)
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
 def kind(value: Any, hint: Layout | None) -> Hashable:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from feedline.errors import DataError
+
 # Columns of the int32 [n, VIEW_COLUMNS] table that has a row per image. In the order applied:
 # the window to cut from the upright image, which lies inside it and is not empty;
 TOP, LEFT, HEIGHT, WIDTH = 0, 1, 2, 3
@@ -18,6 +20,22 @@ VIEW_COLUMNS = 12
 MOST_CHANNELS = 4
 """Of one call of a kernel."""
 METHODS = ("nearest", "bilinear", "bicubic")
+DTYPES = ("uint8", "uint16", "int16", "int32", "uint32", "float32", "float64")
+"""That files can be decoded to."""
+CHANNEL_NAMES = ("red", "green", "blue", "alpha")
+SCAN_BITS = 14
+"""A 16-bit image that uses no more, as scans do, would be almost black in its high bytes."""
+
+ValueMap = tuple[tuple[float | tuple[int, ...], int], ...]
+"""Pairs of a mask's stored number or RGB colour, and its class."""
+
+
+class NeedsArgument(DataError):
+    """A sound file that an op can decode only once the user has stated `argument`."""
+
+    def __init__(self, message: str, argument: str = "") -> None:
+        super().__init__(message)
+        self.argument = argument
 
 
 @dataclass(frozen=True)
@@ -53,3 +71,12 @@ class Decoding:
     max_pixels: int = 1 << 28
     fast_dct: bool = False
     """TensorFlow's pixels of a JPEG rather than Pillow's."""
+    truncated: bool = False
+    """Take what there is of a file that is cut short."""
+    background: tuple[float, ...] | None = None
+    """The RGB colour, in 0..255, that transparency is blended onto."""
+    unstated: frozenset[str] = frozenset()
+    """Which of `channels`, `dtype` and `background` are only defaults, and so may lose nothing."""
+    values: ValueMap | None = None
+    channel: int | str | None = None
+    """The one that holds a mask."""

@@ -11,7 +11,7 @@ from feedline.data import buffers
 from feedline.data.chunk import Errors, blame
 from feedline.data.columns import Column
 from feedline.errors import DataError
-from feedline.images.codecs import Codec, Headers, JpegCodec, PillowCodec, SeekCache, Statuses
+from feedline.images.codecs import Codec, Headers, JpegCodec, LibraryCodec, SeekCache, Statuses
 from feedline.images.files import Changed, Files
 from feedline.images.forms import Form
 from feedline.images.layout import Decoding, Style
@@ -56,7 +56,7 @@ class Encoded(Origin):
         self._origins, self._keys = files.origins, keys
         self.codecs: Sequence[Codec] = (
             JpegCodec(files, decoding, *(seek or ())),
-            PillowCodec(files, decoding),
+            LibraryCodec(files, decoding),
         )
         self.form = Form(decoding.channels, np.dtype(decoding.dtype), flat=decoding.mask)
         self.headers = headers = Headers.blank(len(keys))

@@ -48,10 +48,9 @@ def paint(images: Arrays, views: np.ndarray, style: Style, out: Arrays) -> None:
     """Writes each image's view into `out`."""
     if not len(views):
         return
-    if (channels := images[0].shape[2]) > layout.MOST_CHANNELS:
-        for start in range(0, channels, layout.MOST_CHANNELS):
-            some = np.s_[..., start : start + layout.MOST_CHANNELS]
-            paint([image[some] for image in images], views, style, [image[some] for image in out])
+    if images[0].shape[2] > layout.MOST_CHANNELS:
+        for image, view, target in zip(images, views, out, strict=True):
+            _paint_bands(image, view, style, target)
     elif dtype_of(images) in READABLE and dtype_of(out) in WRITABLE:
         native.paint(images, views, native_style(style), out)
     else:
@@ -72,6 +71,31 @@ def cast(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
     result[values <= low] = low
     result[values >= high] = high
     return result
+
+
+def _paint_bands(image: np.ndarray, view: np.ndarray, style: Style, out: np.ndarray) -> None:
+    """An image with more channels than the kernel takes, a few at a time."""
+    if style.standardize:  # The mean and the deviation are those of all channels together.
+        moved = np.empty(out.shape, image.dtype)
+        _paint_bands(image, view, Style(style.method, style.antialias, style.fill), moved)
+        deviation = max(float(moved.std(dtype=np.float64)), moved.size**-0.5)
+        image = ((moved - moved.mean(dtype=np.float64)) / deviation).astype(np.float32)
+        view, style = _whole(image)[0], replace(style, standardize=False)
+    for start in range(0, image.shape[2], layout.MOST_CHANNELS):
+        some = slice(start, start + layout.MOST_CHANNELS)
+        fill, scale, offset = (
+            values if len(values) == 1 else values[some]
+            for values in (style.fill, style.scale, style.offset)
+        )
+        reverse = style.reverse_channels and not start
+        own = replace(style, fill=fill, scale=scale, offset=offset, reverse_channels=reverse)
+        paint([image[..., some]], view[None], own, [out[..., some]])
+
+
+def _whole(image: np.ndarray) -> np.ndarray:
+    """A table with the one view that changes nothing."""
+    height, width, _ = image.shape
+    return np.array([[0, 0, height, width, 0, height, width, 0, 0, height, width, 0]], np.int32)
 
 
 def _geometry(image: np.ndarray, view: np.ndarray, style: Style) -> np.ndarray:
@@ -105,9 +129,7 @@ def _values(image: np.ndarray, style: Style) -> np.ndarray:
         image = image[..., [2, 1, 0, 3][: image.shape[2]]]
     if not style.standardize and set(style.scale) == {1} and set(style.offset) == {0}:
         return image
-    height, width, _ = image.shape
-    whole = np.array([[0, 0, height, width, 0, height, width, 0, 0, height, width, 0]], np.int32)
     values = Style(standardize=style.standardize, scale=style.scale, offset=style.offset)
     result = np.empty(image.shape, np.float32)
-    native.paint([cast(image, result.dtype)], whole, native_style(values), [result])
+    native.paint([cast(image, result.dtype)], _whole(image), native_style(values), [result])
     return result

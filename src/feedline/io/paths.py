@@ -16,6 +16,7 @@ Paths = PathLike | Iterable[PathLike]
 IMAGE_EXTENSIONS = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".jp2", ".png", ".apng", ".gif", ".bmp"),
     *(".webp", ".avif", ".tif", ".tiff", ".tga", ".ppm", ".pgm", ".pbm", ".pnm"),
+    *(".heic", ".heif", ".hif"),
 )
 
 _WILDCARD = re.compile(r"[*?\[]")

@@ -105,7 +105,7 @@ class Resize(_Sized):
     """Resamples to `size`, or so that the shorter side is `shorter`. The dtype stays.
 
     The result is within one level of Pillow's, or with `antialias=False`, of `tf.image.resize`.
-    `method` is `"nearest"`, `"bilinear"` or `"bicubic"`.
+    `method` is `"nearest"`, `"bilinear"` or `"bicubic"`, which at a hard edge can be two off.
 
     Example:
         >>> photos.map(fl.Decode(), fl.Resize((240, 320)))

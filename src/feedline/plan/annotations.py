@@ -1,5 +1,7 @@
 """The fields that follow an image through geometry ops: its mask and its boxes."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from feedline.data.chunk import Errors
@@ -17,13 +19,15 @@ def mask_errors(masks: Column, sizes: np.ndarray) -> Errors:
         pairs = zip(map(np.shape, masks), sizes.T.tolist(), strict=True)
         own = np.array([shape[:2] if len(shape) >= 2 else size for shape, size in pairs]).T
     return {
-        row: DataError(
-            "the image is {}x{} (height x width), but its mask is {}x{}.".format(
-                *sizes[:, row], *own[:, row]
-            )
-        )
+        row: other_size(sizes[:, row], own[:, row])
         for row in np.flatnonzero((own != sizes).any(axis=0)).tolist()
     }
+
+
+def other_size(image: Iterable[int], mask: Iterable[int]) -> DataError:
+    return DataError(
+        "the image is {}x{} (height x width), but its mask is {}x{}.".format(*image, *mask)
+    )
 
 
 def rotated_errors(rotated: np.ndarray) -> Errors:

@@ -11,10 +11,12 @@ from feedline.errors import UsageError
 from feedline.images import files, forms
 from feedline.images.column import Images
 from feedline.images.forms import Form
+from feedline.images.layout import MOST_CHANNELS
 from feedline.images.origins import Decoded, Encoded
 from feedline.images.values import Values
 from feedline.images.views import Pass, Views
 from feedline.ops.base import FOLLOWERS, DecodeOp, Fusion
+from feedline.ops.decode import Decode
 from feedline.order.randomness import ChunkRandom
 from feedline.plan import annotations, stages
 from feedline.plan.context import Context
@@ -39,6 +41,10 @@ class ImageStage(stages.Stage):
         stages.column(chunk, self.field, self.fusion.ops[0])
         if self.fusion.decode:
             chunk = self._probe(self.fusion.decode, chunk, context)
+        for name in (self.field, "mask") if self._moves else (self.field,):
+            column = chunk.columns.get(name)
+            if isinstance(column, list) and any(map(forms.is_pillow, column)):
+                chunk = chunk.replacing({name: [forms.from_pillow(v, name) for v in column]})
         groups = _kinds(chunk.columns[self.field], self.fusion.layout)
         if self._moves and "mask" in chunk.columns:
             groups = groups * (chunk.rows + 1) + _kinds(chunk.columns["mask"], None)
@@ -56,9 +62,10 @@ class ImageStage(stages.Stage):
             errors |= annotations.mask_errors(columns["mask"], encoded.sizes)
         if op.field == "image" and op.doubts_rotation and FOLLOWERS & columns.keys():
             errors |= annotations.rotated_errors(encoded.headers.rotated)
-        return chunk.replacing({op.field: Images.of(self.name, encoded)}).fail(
-            errors | encoded.errors
-        )
+        changed: dict[str, Column] = {op.field: Images.of(self.name, encoded)}
+        if isinstance(op, Decode) and op.size_field:
+            changed[op.size_field] = encoded.sizes.T.astype(np.int64, order="C")
+        return chunk.replacing(changed).fail(errors | encoded.errors)
 
     def _in_groups(self, chunk: Chunk, draws: np.ndarray, context: Context, groups: Any) -> Chunk:
         """One pass takes one kind of image, so rows with different numbers go separately."""
@@ -128,18 +135,24 @@ class ImageStage(stages.Stage):
         else:
             first = np.asarray(column[0])
             form, shape = Form.of(first, fusion.layout if own else None), first.shape
+            if form and form.channels > MOST_CHANNELS and not (own and fusion.layout):
+                form = (
+                    None if 2 * shape[0] <= min(shape[1:]) else form
+                )  # Planes, by the look of it.
         if fusion.geometry:
             op = fusion.geometry[0][0]
             if not form or (form.planar and (not own or fusion.ops[0] is op)):
                 raise UsageError(
                     f"{where} has the shape {shape}, but {op} takes [height, width] or [height, "
-                    "width, 1 to 4]. If its channels come first, put ChannelsLast() before that op."
+                    "width, channels]. If its channels come first, put ChannelsLast() before it."
                 )
         if isinstance(column, Images):
             return column
         # Rows of two dimensions with values for each channel are sequences of vectors.
-        vectors = len(fusion.values.scale + fusion.values.offset) > 2 and not fusion.geometry
-        if not form or (form.flat and vectors):
+        vectors = len(fusion.values.scale + fusion.values.offset) > 2
+        if not form or (
+            not fusion.geometry and ((form.flat and vectors) or form.channels > MOST_CHANNELS)
+        ):
             return None
         return Images.of(self.name, Decoded(column, form))
 

@@ -10,6 +10,7 @@ from feedline.data.chunk import Chunk, Sample
 from feedline.data.columns import Column
 from feedline.data.ownership import owned
 from feedline.errors import DataError, UsageError
+from feedline.images.forms import from_pillow
 from feedline.plan.steps import Batch
 
 _NUMBERS = (np.ndarray, np.number, np.bool_, int, float, complex)
@@ -37,7 +38,7 @@ def _stack(name: str, column: Column, keys: Sequence[str] | Column, padding: Any
     values = list(column)
     if isinstance(values[0], str | bytes):
         return values
-    arrays = [_as_numbers(value) for value in values]
+    arrays = [_as_numbers(from_pillow(value, name)) for value in values]
     if any(array is None for array in arrays):
         return [owned(value) for value in values]
     return _stack_arrays(name, [a for a in arrays if a is not None], keys, padding)

@@ -23,7 +23,7 @@ from feedline.tf1.ops.arrays import unstack
 from feedline.tf1.ops.painting import sizes_of, windows
 
 if TYPE_CHECKING:
-    from feedline.images.pillow import Picture
+    from feedline.images.formats.picture import Picture
 
 _PNG_CHANNELS = {0: 1, 2: 3, 3: 3, 4: 2, 6: 4}  # By the header's colour type.
 _PNG_LUMA = np.array([[9797], [19234], [3737]])
@@ -47,11 +47,11 @@ def _with_channels(pixels: np.ndarray, channels: int) -> np.ndarray:
 
 
 def _through_pillow(data: bytes, channels: int, dtype: str) -> np.ndarray:
-    from feedline.images.pillow import Picture
+    from feedline.images.formats.opening import open_picture
 
     if not data:
         raise DataError("Input is empty.")
-    picture = Picture(data, Decoding.max_pixels)
+    picture = open_picture(data, Decoding.max_pixels)
     if picture.format == "PNG":
         return _png(picture, data, channels, dtype)
     if picture.format == "GIF":
@@ -61,8 +61,10 @@ def _through_pillow(data: bytes, channels: int, dtype: str) -> np.ndarray:
 
 
 def _whole(picture: "Picture", channels: int, dtype: str) -> np.ndarray:
+    from feedline.images import conversion
+
     window = (0, 0, picture.height, picture.width)
-    return picture.decode(Decoding(channels, dtype, orient=False), window)
+    return conversion.decode(picture, Decoding(channels, dtype, orient=False), window)
 
 
 def _on_black(rgba: np.ndarray) -> np.ndarray:

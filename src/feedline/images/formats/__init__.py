@@ -1,0 +1,1 @@
+"""The file formats that libraries decode: every image that the native decoder declines."""
