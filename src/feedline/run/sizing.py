@@ -26,7 +26,7 @@ class Target(NamedTuple):
     """More samples are only worth having while they stay in the processor's cache."""
 
 
-PLANNING = Target(0.03, 256, 16 << 20, 4 << 20)
+PLANNING = Target(0.03, 256, 16 << 20, 8 << 20)
 RENDERING = Target(0.06, 64, 64 << 20, 16 << 20)
 
 
