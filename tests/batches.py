@@ -56,7 +56,7 @@ def frozen(value):
 
 
 def epochs(dataset, count=1, **options):
-    with dataset.loader(**options) as loader:
+    with dataset.loader(**{"seed": 0} | options) as loader:
         return [frozen(batch) for _ in range(count) for batch in loader]
 
 

@@ -44,11 +44,21 @@ void permute(Vector<const uint64_t> keys, Vector<const int64_t> positions, uint6
   }
 }
 
+void hash_each(Vector<const uint8_t> data, Vector<const int64_t> starts,
+               Vector<const int64_t> sizes, Vector<uint64_t> out) {
+  feedline::bindings::require_inside(data.size(), starts, sizes);
+  require(starts.size() == out.size(), "starts and out differ in length");
+  for (size_t i = 0; i < out.size(); ++i) {
+    out(i) = feedline::order::hash({data.data() + starts(i), static_cast<size_t>(sizes(i))});
+  }
+}
+
 }  // namespace
 
 void feedline::bindings::order(nb::module_ m) {
   m.def("combine", &feedline::order::combine);
   m.def("combine_each", &combine_each);
   m.def("uniform", &uniform);
+  m.def("hash_each", &hash_each);
   m.def("permute", &permute);
 }

@@ -14,6 +14,18 @@ constexpr int kFewestBits = 8;
 
 // A Feistel network permutes the next power of two; walking its cycle until the value is in range
 // again permutes 0..length-1. The walk ends because it started in range.
+uint64_t hash(std::span<const uint8_t> bytes) {
+  uint64_t key = bytes.size();
+  for (size_t start = 0; start < bytes.size(); start += sizeof(key)) {
+    uint64_t word = 0;
+    for (size_t i = start; i < bytes.size() && i < start + sizeof(key); ++i) {
+      word |= uint64_t{bytes[i]} << 8 * (i - start);
+    }
+    key = combine(key, word);
+  }
+  return key;
+}
+
 uint64_t permute(uint64_t key, uint64_t position, uint64_t length) {
   const int bits = std::max(kFewestBits, static_cast<int>(std::bit_width(length - 1)));
   const int low_bits = bits / 2;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 namespace feedline::order {
 
@@ -22,6 +23,9 @@ constexpr uint64_t combine(uint64_t key, uint64_t counter) {
 
 // The top 53 bits as a number in [0, 1).
 constexpr double to_unit(uint64_t bits) { return static_cast<double>(bits >> 11) * 0x1p-53; }
+
+// Combines the length, and then each eight bytes as a little-endian number, padded with zeros.
+uint64_t hash(std::span<const uint8_t> bytes);
 
 // Where the permutation of 0..length-1 chosen by `key` sends `position`, which is below `length`.
 uint64_t permute(uint64_t key, uint64_t position, uint64_t length);

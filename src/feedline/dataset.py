@@ -2,10 +2,9 @@
 
 import contextlib
 import html
-import math
 import operator
 import os
-import warnings
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
@@ -16,24 +15,21 @@ from numpy.typing import ArrayLike
 from feedline import arguments, optional
 from feedline.data.chunk import Sample
 from feedline.data.source import Indexed, Stream
-from feedline.errors import FeedlineError, NotIndexedError, UsageError
+from feedline.errors import FeedlineError, NotIndexedError, UsageError, warn
 from feedline.loader import Loader
 from feedline.ops.base import Op
-from feedline.order.split import split
 from feedline.order.steps import Draw, Repeat, Shuffle, Take
-from feedline.plan import advice, rules, tables
+from feedline.plan import advice, choosing, fields, gather, matching, rules, tables
 from feedline.plan.plan import Plan, Recipe
 from feedline.plan.steps import Batch, CacheStream, Filter, Step
 from feedline.run.executor import run_step
 from feedline.run.job import Job
+from feedline.run.machine import refuse_data_loader
 from feedline.run.options import Options, Shard
 from feedline.run.schedule import Schedule, require_length
 
 if TYPE_CHECKING:
     from PIL.Image import Image
-
-# For looking at a dataset: never sharded, and without advice that is meant for training.
-_PLAIN = Options(0, None, 2, "raise", 0.01, (0, 1), None, "numpy", None, 0, False)
 
 
 class Dataset:
@@ -41,7 +37,7 @@ class Dataset:
 
     Sources such as `image_folder` make one, and each method returns a new one. `select`, `concat`,
     `zip`, `split` and `cache` come before `shuffle`, `shuffle` before `repeat`, and only `map` and
-    `take` follow `batch`. `len(ds)`, `ds[i]` and `iter(ds)` give epoch 0 of seed 0.
+    `take` follow `batch`. `ds[i]` gives epoch 0 of seed 0, and each `iter(ds)` the next epoch.
 
     Example:
         >>> train = fl.image_folder("photos").shuffle().map(fl.Decode(), fl.Resize(224)).batch(64)
@@ -58,7 +54,8 @@ class Dataset:
         elif not isinstance(source, Recipe):
             raise UsageError("Start a dataset from a source, such as image_folder or from_arrays.")
         self._recipe: Recipe = source
-        self._iterated = False
+        self._epochs: dict[tuple[int, int], int] = {}
+        """By shard, the epoch that the next loader without a seed or an epoch starts at."""
 
     @property
     def classes(self) -> list[str] | None:
@@ -74,8 +71,6 @@ class Dataset:
         recipe = self._recipe
         for step in steps:
             rules.require_allowed(recipe, step)
-            if remark := advice.on_step(recipe.steps, step):
-                warnings.warn(remark, stacklevel=3)
             recipe = Recipe(recipe.base, (*recipe.steps, step))
         return Dataset(recipe)
 
@@ -127,7 +122,7 @@ class Dataset:
         table, steps = rules.unordered(self._recipe, "sample")
         if isinstance(weights, str):
             arguments.choice("weights", weights, ("balanced",))
-            labels = rules.labels(table, steps, 'sample("balanced")')
+            labels = fields.labels(table, steps, 'sample("balanced")')
             _, classes, counts = np.unique(labels, return_inverse=True, return_counts=True)
             weights = 1 / counts[classes]
         weights = rules.as_weights(weights, len(table))
@@ -159,7 +154,7 @@ class Dataset:
             >>> photos.select(range(0, len(photos), 10))
         """
         table, steps = rules.unordered(self._recipe, "select")
-        return Dataset(Recipe(tables.select(table, rules.as_indices(indices, len(table))), steps))
+        return Dataset(Recipe(gather.select(table, rules.as_indices(indices, len(table))), steps))
 
     def concat(self, *others: "Dataset") -> "Dataset":
         """Joins datasets end to end. They need the same fields and the same classes.
@@ -175,8 +170,8 @@ class Dataset:
                     f"{other.classes!s:.200}. Give each source the same classes=."
                 )
         if all(steps == parts[0][1] for _, steps in parts):
-            return Dataset(Recipe(tables.concat([table for table, _ in parts]), parts[0][1]))
-        return Dataset(Recipe(tables.concat([tables.mapped(*part) for part in parts])))
+            return Dataset(Recipe(gather.concat([table for table, _ in parts]), parts[0][1]))
+        return Dataset(Recipe(gather.concat([tables.mapped(*part) for part in parts])))
 
     def zip(self, other: "Dataset") -> "Dataset":
         """Joins the fields of two datasets of the same length. Keys come from this one.
@@ -191,46 +186,53 @@ class Dataset:
                 f"zip() needs equal lengths, but {left.describe()} has {len(left):,} samples and "
                 f"{right.describe()} has {len(right):,}."
             )
+        matching.require_same_order(left, right)
+        matching.require_same_order(right, left)
         return Dataset(Recipe(tables.Zip(left, right)))
+
+    def join(self, table: "Dataset", on: str) -> "Dataset":
+        """Adds a table's fields to files, matching its field `on` with each file's stem or name.
+
+        A file without exactly one row is an error.
+
+        Example:
+            >>> fl.image_folder("train", labels=None).join(fl.csv("train.csv"), on="id")
+        """
+        left = tables.mapped(*rules.unordered(self._recipe, "join"))
+        right = tables.mapped(*rules.unordered(_recipe_of(table, "join"), "join"))
+        rows = matching.rows_for(left, right, on)
+        return Dataset(Recipe(tables.Zip(left, gather.select(right, rows))))
 
     def split(
         self,
         *fractions: float,
         seed: int = 0,
-        stratify: bool = False,
+        stratify: bool | str | ArrayLike = False,
         groups: ArrayLike | Callable[[str], Any] | None = None,
+        by: str | None = None,
     ) -> tuple["Dataset", ...]:
         """Disjoint datasets that are the same in every run. The fractions add up to 1.
 
-        `stratify` divides each class in these shares. Samples of one group stay together: `groups`
-        has a value for each sample, or is a field's name, or a function of the key.
+        Files, and rows with a given `key`, are ranked by a hash of their name below the data's
+        root. So adding or removing one moves at most one other for each part, and equal names stay
+        together. Other rows are split by position.
+
+        Args:
+            fractions: The share of each part.
+            seed: Another seed gives other parts.
+            stratify: Divides each class in these shares: `True` for `label`, or a field's name, or
+                a value for each sample.
+            groups: Samples of one group stay together: a field's name, a value for each sample, or
+                a function of the key.
+            by: A field to hash in place of the name, or `"position"`.
 
         Example:
             >>> train, validation = photos.split(0.9, 0.1, stratify=True)
         """
         table, steps = rules.unordered(self._recipe, "split")
-        shares = [arguments.number("A fraction", fraction) for fraction in fractions]
-        if min(shares, default=0) <= 0 or not math.isclose(sum(shares), 1, abs_tol=1e-6):
-            raise UsageError(
-                f"split() needs fractions above 0 that add up to 1, such as split(0.8, 0.2), "
-                f"but got {fractions}."
-            )
-        if isinstance(groups, str):
-            groups = tables.mapped(table, steps).column(groups, "groups=")
-        elif callable(groups):
-            groups = [groups(key) for key in table.column("key", "groups=").tolist()]
-        if groups is not None and np.shape(groups) != (len(table),):
-            raise UsageError(f"groups needs a value for each of the {len(table):,} samples.")
-        parts = split(
-            len(table),
-            shares,
-            arguments.whole("seed", seed, least=None),
-            rules.labels(table, steps, "stratify=True") if stratify else None,
-            None if groups is None else np.asarray(groups),
-        )
-        if not all(sizes := [len(part) for part in parts]):
-            warnings.warn(f"split() leaves a part empty: {sizes} samples.", stacklevel=2)
-        return tuple(Dataset(Recipe(tables.select(table, part), steps)) for part in parts)
+        seed = arguments.whole("seed", seed, least=None)
+        parts = choosing.parts(table, steps, fractions, seed, stratify, groups, by)
+        return tuple(Dataset(Recipe(part, steps)) for part in parts)
 
     def cache(self) -> "Dataset":
         """Keeps the result of the steps so far in memory, without a limit. None may be random.
@@ -269,7 +271,7 @@ class Dataset:
 
     def loader(
         self,
-        seed: int = 0,
+        seed: int | None = None,
         threads: int | None = None,
         prefetch: int = 2,
         on_error: Literal["raise", "skip", "replace"] = "raise",
@@ -280,31 +282,36 @@ class Dataset:
         device: Any = None,
         seek_cache: int | Literal["auto"] = "auto",
         progress: bool = False,
+        *,
+        epoch: int | None = None,
     ) -> Loader:
         """A `Loader` that runs this dataset on threads.
 
         Args:
-            seed: The same seed gives the same batches, at any thread count.
+            seed: The same seed gives the same batches, at any thread count. Without `seed` and
+                `epoch`, the seed is 0 and the loader goes on from this dataset's last epoch.
             threads: By default the cores that this process may use, divided among local ranks.
             prefetch: How many finished batches wait for the caller.
             on_error: For a bad sample: `"raise"` a `SampleError`, `"skip"` it so that its batch is
                 shorter, or `"replace"` it with another so that shapes hold.
             max_errors: Past this many in an epoch, it raises all the same. An `int` is a count;
                 a `float` is a share of the dataset, but at least 10.
-            shard: `(rank, world_size)`, or `"auto"` to ask PyTorch, JAX or the launcher.
+            shard: `(rank, world_size)`, or `"auto"` to ask PyTorch, JAX or the launcher. One of
+                several ranks has to give it.
             fields: Yield tuples of these fields and not dicts.
             framework: Whose arrays to yield.
             device: Where to move them ahead of time.
             seek_cache: Bytes for the JPEG seek index, which speeds up later epochs. 0 is off, and
                 `"auto"` is 5% of the memory, divided among local ranks.
             progress: Draw a bar on standard error.
+            epoch: The first epoch to run.
 
         Example:
             >>> for images, labels in train.loader(fields=("image", "label"), framework="torch"):
             ...     step(images, labels)
         """
         options = Options(
-            seed,
+            0 if seed is None else seed,
             threads,
             prefetch,
             on_error,
@@ -316,9 +323,11 @@ class Dataset:
             seek_cache,
             progress,
         )
-        loader = Loader(self._recipe, options)
+        loader = Loader(self._recipe, options, self._epochs if seed is None else None)
+        if epoch is not None:
+            loader.set_epoch(epoch)
         if remark := advice.on_loader(self._recipe, options.fields, framework):
-            warnings.warn(remark, stacklevel=2)
+            warn(remark)
         return loader
 
     def explain(self) -> str:
@@ -376,6 +385,8 @@ class Dataset:
             raise NotIndexedError(f"ds[i] takes one whole number, not {index!r:.60}. Use select().")
         if reason := self._recipe.stream_reason():
             raise NotIndexedError(f"This dataset has no length or index: {reason}.")
+        if self._recipe.is_random():
+            refuse_data_loader()
         plan, step = Plan(self._recipe), operator.index(index)
         if step < 0 or not plan.is_endless() or plan.most_steps is not None:
             length = len(self)
@@ -388,14 +399,10 @@ class Dataset:
         return outcome.value
 
     def __iter__(self) -> Iterator[Sample]:
-        if self._iterated and self._recipe.is_random():
-            warnings.warn(
-                "Iterating over a dataset always gives epoch 0, with the same order and the same "
-                "random draws. For a new epoch each time, iterate over one dataset.loader().",
-                stacklevel=2,
-            )
-        self._iterated = True
-        return iter(Loader(self._recipe, _PLAIN))
+        # Random batches are for training, and ranks must not all get the same in silence.
+        trains = self._recipe.is_random() and any(isinstance(s, Batch) for s in self._recipe.steps)
+        options = Options(shard=None if trains else (0, 1), seek_cache=0)
+        return iter(Loader(self._recipe, options, self._epochs))
 
     def __repr__(self) -> str:
         return f"<feedline.Dataset {self._recipe}>"
@@ -407,7 +414,7 @@ class Dataset:
             lines.append(self.explain())
             if not self._recipe.stream_reason() and not Plan(self._recipe).is_endless():
                 lines.append(f"length  {len(self):,}")
-            with Loader(self._recipe, replace(_PLAIN, threads=1, prefetch=0)) as loader:
+            with Loader(self._recipe, Options(threads=1, prefetch=0, shard=(0, 1))) as loader:
                 for name, value in next(iter(loader), {}).items():
                     shaped = isinstance(value, np.ndarray | np.number)
                     kind = f"{value.dtype} {list(value.shape)}" if shaped else type(value).__name__
@@ -421,3 +428,10 @@ def _recipe_of(dataset: Dataset, method: str) -> Recipe:
     if not isinstance(dataset, Dataset):
         raise UsageError(f"{method}() takes a Dataset, not {type(dataset).__name__}.")
     return dataset._recipe
+
+
+def tool_loader(dataset: Dataset, **settings: Any) -> Loader:
+    """For our own commands and writers: epoch 0 of all the data, under any launcher. By default
+    it passes over bad samples, even if all are, and leaves reporting them to its caller."""
+    defaults = Options(on_error="skip", max_errors=sys.maxsize, shard=(0, 1), may_be_empty=True)
+    return Loader(dataset._recipe, replace(defaults, **settings))

@@ -2,7 +2,6 @@
 
 import os
 import time
-import warnings
 import weakref
 from collections.abc import Collection, Mapping
 from types import SimpleNamespace
@@ -12,9 +11,10 @@ from feedline import arguments
 from feedline.converters.base import converter
 from feedline.data.chunk import drop_frames, other_fields
 from feedline.data.source import Stream
-from feedline.errors import FeedlineError, SampleError, UsageError
+from feedline.errors import FeedlineError, SampleError, UsageError, warn
 from feedline.images.codecs import SeekCache
 from feedline.order import state
+from feedline.order.steps import Take
 from feedline.plan.context import Cancelled
 from feedline.plan.plan import Plan, Recipe
 from feedline.run import machine
@@ -50,12 +50,16 @@ class Loader:
             raise UsageError("A dataset makes its loader: dataset.shuffle().batch(64).loader().")
         return super().__new__(cls)
 
-    def __init__(self, recipe: Recipe, options: Options) -> None:
+    def __init__(
+        self, recipe: Recipe, options: Options, epochs: dict[tuple[int, int], int] | None = None
+    ) -> None:
         self._plan = Plan(recipe)
         options.check(self._plan)
         self._options = options
         self._failures = Failures(options.max_errors)
         self._converter = converter(options.framework, options.device)
+        self._epochs, self._follows = epochs, epochs is not None
+        """The dataset's next epoch for each shard, and whether this loader is to start there."""
         self._upcoming = (0, 0)
         """The epoch and step at which the next `iter` starts."""
         self._received = (0, 0)
@@ -64,12 +68,6 @@ class Loader:
         self._announced = self._loaded = False
         self._reset()
         self._schedule()
-        if options.shard is None and (world := machine.launcher_shard()[1]) > 1:
-            warnings.warn(
-                f"This process is one of {world} ranks, and each will get the same batches. Pass "
-                'shard="auto" to divide the data, or shard=(0, 1) if that is what you want.',
-                stacklevel=3,
-            )
 
     def _reset(self) -> None:
         """Sets up what belongs to one process."""
@@ -82,13 +80,21 @@ class Loader:
         self._seek = SeekCache(budget) if budget else None
 
     def __reduce__(self) -> tuple:
-        place = {"_upcoming": self._upcoming, "_received": self._received}
-        return type(self), (self._plan.recipe, self._options), place
+        self._catch_up()
+        place = {
+            "_upcoming": self._upcoming,
+            "_received": self._received,
+            "_follows": self._follows,
+        }
+        return type(self), (self._plan.recipe, self._options, self._epochs), place
 
     def __iter__(self) -> "Epoch":
         if self._pid != os.getpid():
             self._reset()
         options, plan, schedule = self._options, self._plan, self._schedule()
+        if self._follows and plan.recipe.is_random() and machine.is_data_loader_worker():
+            machine.refuse_data_loader()  # Its count of epochs ends with its process.
+        self._catch_up()
         unused = self._running()
         if self._announced and unused and unused.untouched and self._received[1] == 0:
             self._upcoming = self._received  # Lightning may `iter` twice for one epoch.
@@ -103,13 +109,11 @@ class Loader:
             self._workers = workers
         epoch, step = self._received = self._upcoming
         self._upcoming = (epoch + 1, 0)
+        self._follows = False
+        if self._epochs is not None:
+            shard = schedule.rank, schedule.world
+            self._epochs[shard] = max(self._epochs.get(shard, 0), epoch + 1)
         steps = count_steps(plan, schedule)
-        if steps == 0 and plan.order and plan.order.length and plan.most_steps != 0:
-            warnings.warn(
-                f'The epoch is empty: last="drop" leaves out all {plan.order.length:,} samples, '
-                f"as they do not fill a batch of {schedule.stride:,}.",
-                stacklevel=2,
-            )
         fields = None if options.fields is None else tuple(options.fields)
         job = Job(plan, schedule, int(options.seed), epoch, options.on_error, fields)
         job.converter, job.seek, job.recorder = self._converter, self._seek, self._recorder
@@ -153,6 +157,7 @@ class Loader:
         Example:
             >>> print(f"epoch {loader.epoch}")
         """
+        self._catch_up()
         current = self._running()
         return current.number if current else self._upcoming[0]
 
@@ -163,6 +168,7 @@ class Loader:
             >>> loader.set_epoch(3)
         """
         epoch = arguments.whole("epoch", epoch, least=0)
+        self._follows = False
         if epoch != self._upcoming[0]:
             self._upcoming = (epoch, 0)
         if not self._running():
@@ -213,13 +219,12 @@ class Loader:
         Example:
             >>> checkpoint["loader"] = loader.state_dict()
         """
-        if self._announced and count_steps(self._plan, self._schedule()) is None:
-            warnings.warn(
-                "Lightning reads ahead in a loader that has no length, so this checkpoint may "
-                "resume a batch late. Pass it fl.for_lightning(loader, trainer).",
-                stacklevel=2,
-            )
-        return state.save(self._identity(), *self._received)
+        self._catch_up()
+        saved = state.save(self._identity(), *self._received)
+        if self._announced and saved["step"] and count_steps(self._plan, self._schedule()) is None:
+            warn(f"This checkpoint will not resume: {state.READ_AHEAD}")
+            saved["read_ahead"] = True
+        return saved
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Makes the next `iter` go on from a saved place. One from other data is refused.
@@ -227,12 +232,21 @@ class Loader:
         Example:
             >>> loader.load_state_dict(checkpoint["loader"])
         """
-        epoch, step = state.load(self._identity(), state_dict)
+        epoch, step = state.load(self._identity(), state_dict, self._plan.base.hint)
         steps = count_steps(self._plan, self._schedule())
         self._interrupt("load_state_dict() has moved the loader")
-        self._loaded = True
+        self._loaded, self._follows = True, False
         finished = step > 0 and steps is not None and step >= steps
         self._received = self._upcoming = (epoch + 1, 0) if finished else (epoch, step)
+
+    def _catch_up(self) -> None:
+        """Until it has a place of its own, a loader is at its dataset's next epoch."""
+        if self._follows and self._epochs:
+            schedule = self._schedule()
+            self._upcoming = self._received = (
+                self._epochs.get((schedule.rank, schedule.world), 0),
+                0,
+            )
 
     def _identity(self) -> dict[str, Any]:
         if not self._fingerprints:
@@ -247,8 +261,14 @@ class Loader:
 
     def _schedule(self) -> Schedule:
         """Not kept, since some trainers start their ranks after the loader is made."""
-        shard = self._options.shard or (0, 1)
-        rank, world = machine.launcher_shard() if isinstance(shard, str) else shard
+        shard = self._options.shard
+        rank, world = machine.launcher_shard() if shard is None or shard == "auto" else shard
+        if shard is None and world > 1:
+            raise UsageError(
+                f"This process is one of {world} ranks, and each would get the same batches. Use "
+                'loader(shard="auto") to divide the data, or loader(shard=(0, 1)) to give this '
+                "rank all of it."
+            )
         schedule = Schedule.of(self._plan, (int(rank), int(world)))
         require_equal_steps(self._plan, schedule, self._options.on_error)
         return schedule
@@ -280,7 +300,7 @@ class Epoch:
         self._first: tuple[str, Collection[str]] = ("", ())
         """The key and the fields of the first good sample."""
         self._tally = Tally(loader._options.max_errors, job.plan)
-        self._samples_before = job.recorder.samples if step == 0 else -1
+        self._from_start = step == 0
         self._error: BaseException | None = None
         self._pid = os.getpid()
         self._clock = time.perf_counter()
@@ -315,10 +335,7 @@ class Epoch:
             outcome = self._run.next()
             if outcome is None:
                 self._loader._received = (self.number + 1, 0)
-                self.end(None)
-                if self._tally.count and recorder.samples == self._samples_before:
-                    latest = self._loader.errors[-1]
-                    warnings.warn(f"Every sample of this epoch was bad. {latest}", stacklevel=2)
+                self.end(self._emptiness())
                 break
             if outcome.failures:
                 self._count(outcome)
@@ -357,6 +374,22 @@ class Epoch:
     def __del__(self) -> None:
         if self.running:
             self.end(None)
+
+    def _emptiness(self) -> FeedlineError | None:
+        """The error for a whole epoch that has given nothing to train on."""
+        job, plan = self._job, self._job.plan
+        if self._first[1] or not self._from_start or self._loader._options.may_be_empty:
+            return None
+        if self._tally.count and job.schedule.world == 1:  # One rank's share says too little.
+            latest = self._loader.errors[-1]
+            reason = f"{latest.reason} Every sample of this epoch was bad. See loader.errors."
+            return SampleError(latest.key, reason, latest.__cause__)
+        if self._step or not plan.batch or Take(0) in plan.recipe.steps:
+            return None
+        why, stride = "there are no samples", job.schedule.stride
+        if job.schedule.drop:
+            why = f'last="drop" leaves out what does not fill a batch of {stride:,}'
+        return UsageError(f"This epoch has no batch: {why} in {plan.recipe}.")
 
     def _require_fields(self, outcome: Outcome) -> None:
         own = outcome.keys[0], outcome.columns

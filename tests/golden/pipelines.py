@@ -122,7 +122,10 @@ PIPELINES = {
         {},
     ),
     "balanced": lambda: (decoded(fl.Resize(5)).sample("balanced", 20).batch(8), {"seed": 9}),
-    "split": lambda: (decoded(fl.Resize(5)).split(0.7, 0.3, seed=1, stratify=True)[0], {}),
+    "split": lambda: (
+        decoded(fl.Resize(5)).split(0.7, 0.3, seed=1, stratify=True, by="position")[0],
+        {},
+    ),
     "repeat and take": lambda: (photos(*CROP).take(9).repeat().batch(4).take(7), {"seed": 10}),
     "window": lambda: (fl.from_arrays(x=np.arange(90)).shuffle(16).batch(32), {"seed": 11}),
     "masks": lambda: (

@@ -78,6 +78,8 @@ def test_every_checkpoint_resumes_exactly(tmp_path, dataset, saves, limits):
         assert rest == dict(enumerate(expected[step:], step)), f"from step {step}"
 
 
-def test_a_stream_without_the_adapter_warns_at_a_checkpoint(tmp_path):
-    with pytest.warns(UserWarning, match="for_lightning"):
-        fit(STREAM, tmp_path, {}, adapt=False, max_epochs=1)
+def test_without_the_adapter_a_checkpoint_from_the_middle_of_a_stream_is_refused(tmp_path):
+    with pytest.warns(fl.FeedlineWarning, match="for_lightning"):
+        fit(STREAM, tmp_path, checkpoints := {}, adapt=False, max_epochs=1)
+    with pytest.raises(fl.FeedlineError, match="for_lightning"):
+        fit(STREAM, resume=checkpoints[min(checkpoints)], adapt=False, max_epochs=1)

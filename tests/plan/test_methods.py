@@ -17,7 +17,7 @@ def odd(sample):
     return sample["x"] % 2
 
 
-def test_indexing_and_iteration_are_epoch_0_of_seed_0():
+def test_indexing_and_the_first_pass_are_epoch_0_of_seed_0():
     dataset = jpegs(11).shuffle().map(fl.Decode(), fl.RandomResizedCrop(8)).batch(3)
     expected = epochs(dataset)
     assert len(dataset) == 4
@@ -25,8 +25,6 @@ def test_indexing_and_iteration_are_epoch_0_of_seed_0():
     assert frozen(dataset[-1]) == expected[-1]
     with pytest.raises(IndexError):
         dataset[4]
-    with pytest.warns(UserWarning, match=r"loader\(\)"):
-        iter(dataset)
 
 
 def test_select_takes_indices_or_a_mask():
@@ -50,8 +48,7 @@ def test_the_sides_of_a_zip_draw_independently():
     assert 16 < (batch["a"] == batch["b"])[:, 0, 0].sum() < 48
 
 
-@pytest.mark.filterwarnings("ignore:.*a part empty")
-@given(st.integers(0, 300), st.lists(st.integers(1, 9), min_size=1, max_size=4), st.booleans())
+@given(st.integers(60, 300), st.lists(st.integers(1, 9), min_size=1, max_size=4), st.booleans())
 def test_split_is_a_partition_of_the_right_sizes(count, weights, stratify):
     fractions = np.array(weights) / sum(weights)
     source = fl.from_arrays(x=np.arange(count), label=np.arange(count) ** 2 % 7)

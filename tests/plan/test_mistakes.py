@@ -12,7 +12,6 @@ from PIL import Image, ImageOps
 
 import feedline as fl
 
-pytestmark = pytest.mark.filterwarnings("error")
 
 
 class Flip:
@@ -81,23 +80,29 @@ def test_a_mistake_is_refused_with_its_fix(mistake, message):
 
 
 @pytest.mark.parametrize("op", [fl.Rescale(1 / 255), fl.Normalize(116, 58), fl.Cast("uint8")])
-def test_an_op_for_bytes_warns_on_pixels_that_were_scaled_down(op):
-    with pytest.warns(UserWarning, match="has scaled them down") as caught:
+def test_an_op_for_bytes_is_refused_on_pixels_that_were_scaled_down(op):
+    with pytest.raises(fl.FeedlineError, match="has scaled them down"):
         decoded().map(fl.Rescale(1 / 255), fl.RandomFlip(), op)
-    assert caught[0].filename == __file__
+    with pytest.raises(fl.FeedlineError, match="has scaled them down"):
+        decoded().cache().map(fl.Rescale(1 / 255), op)
+    decoded().map(fl.Rescale(1 / 255), fl.Cast("float32"), op)
     decoded().map(op)
     decoded().map(fl.Rescale(1 / 255), fl.Rescale(255), op)
     decoded().map(fl.Rescale(1 / 255), Flip(0), op)
 
 
-def test_multiplying_bytes_by_255_warns():
-    with pytest.warns(UserWarning, match="0..255 already"):
-        decoded().map(fl.Rescale(255))
+def test_multiplying_bytes_by_255_is_refused():
+    for dataset in decoded(), decoded().cache(), decoded().map(dict):
+        with pytest.raises(fl.FeedlineError, match=r"Rescale\(1 / 255\)"):
+            dataset.map(fl.Rescale(255))[0]
+        image = dataset.map(fl.Cast("float32"), fl.Rescale(255))[0]["image"]
+        assert np.array_equal(image, dataset[0]["image"] * 255.0)
 
 
 def test_a_loader_warns_of_batches_of_paths(photos):
-    with pytest.warns(UserWarning, match='Nothing decodes "image"'):
+    with pytest.warns(fl.FeedlineWarning, match='Nothing decodes "image"') as caught:
         photos.split(0.5, 0.5)[0].shuffle().batch(2).loader()
+    assert caught[0].filename == __file__
     photos.batch(2).loader(fields=("key", "label"))
     photos.batch(2).map(fl.Decode()).loader()
     photos.map(fl.Decode()).cache().batch(2).loader()
@@ -110,14 +115,14 @@ def test_a_loader_that_is_set_up_for_training_warns_without_batch():
     decoded().loader()
 
 
-def test_an_empty_part_of_a_split_warns():
-    with pytest.warns(UserWarning, match=r"\[10, 0\] samples"):
+def test_an_empty_part_of_a_split_is_refused():
+    with pytest.raises(fl.FeedlineError, match=r"\[10, 0\] samples"):
         numbers(10).split(0.99, 0.01)
 
 
-def test_a_padding_that_looks_like_a_width_warns():
-    with pytest.warns(UserWarning, match=r"RandomCrop\(\(256, 128\)\).*padding=128"):
-        assert fl.RandomCrop(256, 128) == fl.RandomCrop(256, padding=128)
+def test_a_padding_that_looks_like_a_width_is_refused():
+    with pytest.raises(fl.FeedlineError, match=r"RandomCrop\(\(256, 128\)\).*padding=128"):
+        fl.RandomCrop(256, 128)
 
 
 def test_what_resembles_a_mistake_still_works():
@@ -160,11 +165,6 @@ def test_a_mistake_that_shows_in_the_run_is_named(mistake, message):
 def test_an_impossible_size_is_a_memory_error():
     with pytest.raises(MemoryError, match="image size"):
         list(decoded().map(fl.Resize(1 << 26)))
-
-
-def test_an_epoch_without_a_good_sample_warns():
-    with pytest.warns(UserWarning, match="Every sample"):
-        assert not list(numbers(3).map(lambda sample: sample["y"]).loader(on_error="skip"))
 
 
 @pytest.mark.parametrize("name", fl.__all__)

@@ -78,10 +78,8 @@ def test_take_counts_before_sharding():
     assert xs(numbers(100).take(8).batch(2).loader(shard=(1, 2))) == [[2, 3], [6, 7]]
 
 
-def test_auto_reads_the_launcher_and_none_warns(monkeypatch):
+def test_auto_reads_the_launcher(monkeypatch):
     assert xs(numbers(2).loader(shard="auto")) == [0, 1]
     monkeypatch.setenv("RANK", "1")
     monkeypatch.setenv("WORLD_SIZE", "2")
     assert xs(numbers(4).loader(shard="auto")) == [1, 3]
-    with pytest.warns(UserWarning, match='shard="auto"'):
-        assert len(epochs(numbers(4))) == 4

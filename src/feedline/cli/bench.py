@@ -1,6 +1,5 @@
 """`feedline bench`: the rate on the user's own data and machine."""
 
-import sys
 import time
 from typing import Annotated
 
@@ -12,6 +11,7 @@ from feedline.cli import console, recipes
 from feedline.cli import source as sources
 from feedline.cli.preview import report_skipped
 from feedline.cli.recipes import Recipe
+from feedline.dataset import tool_loader
 from feedline.errors import DataError, UsageError
 
 
@@ -83,7 +83,7 @@ def bench(
 
 
 def _loader(dataset: fl.Dataset, threads: int | None) -> fl.Loader:
-    return dataset.loader(threads=threads, on_error="skip", max_errors=sys.maxsize)
+    return tool_loader(dataset, threads=threads)
 
 
 def _epoch(loader: fl.Loader) -> tuple[int, float]:

@@ -12,6 +12,7 @@ from feedline.cli import pictures
 from feedline.cli.source import Call
 from feedline.data.chunk import Sample, blame
 from feedline.data.columns import Blobs, take
+from feedline.dataset import tool_loader
 from feedline.errors import DataError, SampleError, StorageError
 from feedline.io import storage
 from feedline.records import tfrecord
@@ -40,7 +41,7 @@ def of_images(call: Call, bar: Progress) -> tuple[Report, dict[str, Any]]:
     labels: Counter = Counter()
     last: Sample = {}
     errors, files, size = [], 0, None
-    for batch in dataset.batch(_BATCH):
+    for batch in tool_loader(dataset.batch(_BATCH), on_error="raise"):
         last = {name: column[-1] for name, column in batch.items() if name != "key"}
         labels.update(_labels(batch.get("label", ())))
         for name in last:

@@ -1,7 +1,6 @@
 """`feedline demo`: the main job, with nothing to set up."""
 
 import random
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -12,6 +11,7 @@ import typer
 from feedline.cli import console, recipes
 from feedline.cli import source as sources
 from feedline.cli.preview import Output, report_skipped, save_sheet
+from feedline.dataset import tool_loader
 from feedline.errors import DataError
 
 _BATCH = 64
@@ -59,7 +59,7 @@ def _run(folder: str, labels: str, output: Path | None) -> None:
     console.say(f"\n{batches.explain()}\n")
 
     done, start = 0, time.perf_counter()
-    with batches.loader(on_error="skip", max_errors=sys.maxsize) as loader:
+    with tool_loader(batches) as loader:
         with console.progress() as bar:
             task = bar.add_task("One epoch", total=total)
             for batch in loader:

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import statistics
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ import numpy as np
 import feedline as fl
 from feedline.cli import trial
 from feedline.cli.source import first_sample, has_encoded_images
+from feedline.dataset import tool_loader
 from feedline.images.codecs import ImageInfo
 from feedline.plan.annotations import other_size
 
@@ -40,7 +40,7 @@ def examine(dataset: fl.Dataset, advance: Callable[[], None]) -> Report:
     """The report that `--json` prints. docs/cli.md describes it."""
     note = _note_image if has_encoded_images(first_sample(dataset)) else _note_record
     facts: list[_Facts] = []
-    with dataset.map(note).loader(on_error="skip", max_errors=sys.maxsize) as loader:
+    with tool_loader(dataset.map(note)) as loader:
         for sample in loader:
             facts += sample["facts"]
             advance()

@@ -1,7 +1,7 @@
 """Finds the picture, the label and the boxes in records that other tools wrote."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,9 +11,6 @@ from feedline.cli import console
 from feedline.data.chunk import Sample
 from feedline.errors import DataError, UsageError
 from feedline.images.codecs import describe_image
-
-if TYPE_CHECKING:
-    from feedline.cli.source import Call
 
 LABELS = ("label", "image/class/label", "image/label", "labels", "class", "image_class", "target")
 
@@ -26,7 +23,7 @@ _SMALLEST_SQUARE = 16
 
 
 def find(
-    call: "Call", dataset: fl.Dataset, sample: Sample, field: str | None, to_view: bool
+    path: str, reopen: Callable[..., fl.Dataset], dataset: fl.Dataset, sample: Sample, field: str | None, to_view: bool
 ) -> fl.Dataset:
     """The records with their picture as `image`, or as they are if `sample` shows none."""
     if to_view and field in (None, "image") and is_array(sample.get("image"), deep=True):
@@ -38,7 +35,7 @@ def find(
         found += [name for name in names if name not in found and raw_shape(sample[name], sample)]
     if field is not None and field not in found:
         others = ", ".join(found) or "none"
-        raise UsageError(f"{call.path}: {field!r} holds no image. Features that do: {others}.")
+        raise UsageError(f"{path}: {field!r} holds no image. Features that do: {others}.")
     if not found:
         return dataset
     field = field or ("image" if "image" in found else found[0])
@@ -66,7 +63,7 @@ def find(
     for name in _MASKS:
         if to_view and encoded and name != field and is_encoded(sample.get(name)):
             features["mask"] = fl.Feature("bytes", name=name)
-    dataset = call.open(features=features)
+    dataset = reopen(features=features)
     return dataset.map(*steps) if steps else dataset
 
 

@@ -11,6 +11,7 @@ import typer
 
 from feedline.cli import console, pictures, recipes
 from feedline.cli import source as sources
+from feedline.dataset import tool_loader
 from feedline.errors import DataError, UsageError
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ def preview(
     elif not pictures.is_array(first.get("image")):
         raise DataError(f"{source}: found no image to show. `feedline inspect` lists the features.")
     # Unreadable samples are passed over, but not for long: the whole source may be missing.
-    with dataset.loader(seed=seed, on_error="skip", max_errors=10 * count) as loader:
+    with tool_loader(dataset, seed=seed, max_errors=10 * count) as loader:
         samples = list(islice(loader, count))
         report_skipped(loader.errors)
     if not samples:

@@ -4,7 +4,6 @@ import ast
 import inspect
 import os
 import re
-import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, NamedTuple
@@ -13,6 +12,7 @@ import typer
 
 import feedline as fl
 from feedline.cli import console, pictures
+from feedline.dataset import tool_loader
 from feedline.errors import DataError, UsageError
 from feedline.io import paths, storage
 from feedline.io.paths import is_image
@@ -87,7 +87,7 @@ def open_call(call: Call, field: str | None, to_view: bool) -> fl.Dataset:
     dataset = call.open()
     if call.function is not fl.tfrecords:
         return dataset
-    return pictures.find(call, dataset, first_sample(dataset), field, to_view)
+    return pictures.find(call.path, call.open, dataset, first_sample(dataset), field, to_view)
 
 
 def find_call(text: str, labels: str, root: str | None, settings: Sequence[str] | None) -> Call:
@@ -115,7 +115,7 @@ def find_call(text: str, labels: str, root: str | None, settings: Sequence[str] 
 
 def first_sample(dataset: fl.Dataset) -> dict[str, Any]:
     """The first sample that can be read, or an empty dict."""
-    with dataset.loader(threads=1, on_error="skip", max_errors=sys.maxsize) as loader:
+    with tool_loader(dataset, threads=1) as loader:
         return next(iter(loader), {})
 
 

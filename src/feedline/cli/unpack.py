@@ -5,7 +5,6 @@ import hashlib
 import io
 import os
 import re
-import sys
 from collections.abc import Sequence
 from contextlib import closing
 from itertools import islice
@@ -19,6 +18,7 @@ from feedline.cli import console, pictures
 from feedline.cli import source as sources
 from feedline.cli.preview import report_skipped
 from feedline.data.chunk import Sample
+from feedline.dataset import tool_loader
 from feedline.errors import DataError, UsageError
 from feedline.images.codecs import describe_image
 from feedline.io import locks
@@ -74,7 +74,7 @@ def unpack(
     names = []
     with (
         closing(Publication(str(output))) as publication,
-        files.loader(on_error="skip", max_errors=sys.maxsize) as loader,
+        tool_loader(files) as loader,
         console.progress() as bar,
     ):
         task = bar.add_task("Unpacking", total=min(filter(None, [count, total]), default=None))

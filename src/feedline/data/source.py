@@ -15,6 +15,7 @@ from contextlib import closing, suppress
 import numpy as np
 
 from feedline.data.chunk import Chunk
+from feedline.data.columns import Blobs
 from feedline.errors import FeedlineError
 
 _MOST_COUNTED = 4 << 30  # Bytes. An error must not wait for a whole large stream.
@@ -27,6 +28,8 @@ class Source(ABC):
     """Fields of variable length: lists in a batch, unless it has a `pad_value` for them."""
     remote: bool = False
     """Whether reading mostly waits for a network, so that more reads should be in flight."""
+    hint: str = ""
+    """For the error about a state from other data: what gives the samples that release 0.1 gave."""
     folder: str = ""
     """Where the relative paths in its samples start from: the current folder when it was made."""
 
@@ -64,6 +67,10 @@ class Indexed(Source):
         """Every sample's `label`, where that is known without reading the samples."""
         return None
 
+    def names(self) -> Blobs | None:
+        """Every sample's name below the data's root, as UTF-8, if samples have names."""
+        return None
+
     def origin(self, index: int) -> str | None:
         """Where a sample is listed, such as `train.txt:12`, if its key does not say. For errors."""
         return None
@@ -74,6 +81,8 @@ class Stream(Source):
 
     reason: str
     """Why there is no random access, such as `train.gz is compressed`."""
+    repeatable: bool = True
+    """Whether every process gets the same samples in the same order."""
     holds_images: bool = False
     """Whether images come as bytes and not as URLs, so that its own threads do all the waiting."""
 

@@ -24,7 +24,7 @@ class Values:
     sums: int = 0
     """How many arithmetic ops are folded in. Any makes the result float32, before the cast."""
     expects_unit_range: bool = False
-    """The first of them has statistics of values in 0..1."""
+    """The first of them is meant for values in 0..1."""
 
     def dtype(self, source: np.dtype) -> np.dtype:
         return np.dtype(self.cast or (np.float32 if self.sums else source))
@@ -60,7 +60,7 @@ class Values:
             raise UsageError(f"has {channels} channel(s), but its ops give values for {count}.")
         if self.expects_unit_range and dtype == np.uint8:
             raise UsageError(
-                "is uint8, 0..255, but Normalize has a mean and std for values in 0..1. Put "
+                "is uint8, 0..255, but its first arithmetic op is meant for values in 0..1. Put "
                 'Rescale(1 / 255) before it, or Cast("float32") if the values are right.'
             )
 

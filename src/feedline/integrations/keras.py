@@ -30,7 +30,12 @@ class Batches(keras.utils.PyDataset):  # type: ignore[misc]
             self._batches = self._endless()
 
     def __getitem__(self, index: int) -> Any:
-        return next(self._batches)
+        batch, fields = next(self._batches), list(self._loader._options.fields or ())
+        if not (self._loader._plan.batch and self._loader._plan.batch.last == "pad"):
+            return batch
+        # As a sample weight, `valid` would dilute the loss, and unweighted metrics ignore it.
+        valid = batch[fields.index("valid")]
+        return tuple(value[valid] for name, value in zip(fields, batch, strict=True) if name != "valid")
 
     def _endless(self) -> Iterator[Any]:
         while True:

@@ -1,7 +1,6 @@
 """Geometry ops. Sizes are `(height, width)`, or one number for a square."""
 
 import math
-import warnings
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -44,7 +43,7 @@ class _Sized(GeometryOp):
             if cls is not RandomCrop:
                 raise UsageError(advice)
             if 2 * width >= height:  # Less than that is a usual padding, as in RandomCrop(32, 4).
-                warnings.warn(f"{advice} To pad by {width}, write padding={width}.", stacklevel=2)
+                raise UsageError(f"{advice} To pad by {width}, write padding={width}.")
         return super().__new__(cls)
 
 

@@ -32,6 +32,8 @@ class Rescale(ValueOp):
         self._set(scale=_plain("scale", self.scale), offset=_plain("offset", self.offset))
 
     def fold(self, values: Values) -> Values | None:
+        if not (values.sums or values.cast) and self.scale == 255 and self.field == "image":
+            values = replace(values, expects_unit_range=True)
         return values.then(np.atleast_1d(self.scale), np.atleast_1d(self.offset))
 
 

@@ -1,7 +1,7 @@
 """Random numbers addressed by position, so that no result depends on thread, rank or clock.
 
 A key is a 64-bit number, and `combine(key, counter)` derives the next one:
-seed -> purpose -> epoch -> position -> (rank of the op, draw). Saved loader states and splits rely
+seed -> purpose -> epoch -> position -> (the op's place, draw). Saved loader states and splits rely
 on these values, so they are a stored format, pinned by golden tests.
 """
 
@@ -10,6 +10,7 @@ from enum import IntEnum
 import numpy as np
 
 from feedline._native import order as native
+from feedline.data.columns import Blobs
 
 _ALL_BITS = (1 << 64) - 1
 
@@ -43,6 +44,13 @@ def branch(keys: np.ndarray, counter: int) -> np.ndarray:
     return combine(keys, np.full(len(keys), counter, np.int64))
 
 
+def hashes(names: Blobs) -> np.ndarray:
+    """A key for each byte string."""
+    out = np.empty(len(names), np.uint64)
+    native.hash_each(*names.arrays, out)
+    return out
+
+
 def permute(keys: np.ndarray, positions: np.ndarray, length: int) -> np.ndarray:
     """Where each position goes in the permutation of `range(length)` that its key selects."""
     out = np.empty(len(positions), np.int64)
@@ -59,9 +67,9 @@ class ChunkRandom:
 
     __slots__ = ("_keys", "_next")
 
-    def __init__(self, keys: np.ndarray, rank: int = 0) -> None:
+    def __init__(self, keys: np.ndarray, place: int = 0) -> None:
         self._keys = keys
-        self._next = rank << 32
+        self._next = place << 32
 
     def uniforms(self, count: int) -> np.ndarray:
         """float64 `[count, samples]` in [0, 1)."""

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from feedline.data.columns import Blobs
 from feedline.order import randomness
-from feedline.order.randomness import Purpose
+from feedline.order.randomness import ChunkRandom, Purpose
 
 
-def split(
+def by_position(
     size: int,
     fractions: Sequence[float],
     seed: int,
@@ -38,3 +39,63 @@ def split(
         part_of[members] = np.searchsorted(np.maximum.accumulate(bounds), middles)
         given += np.bincount(part_of[members], sizes, len(fractions))
     return [np.flatnonzero(part_of[unit_of] == part) for part in range(len(fractions))]
+
+
+def by_name(
+    names: np.ndarray,
+    fractions: Sequence[float],
+    seed: int,
+    strata: np.ndarray | None,
+    groups: np.ndarray | None,
+) -> list[np.ndarray]:
+    """The same, given a hash of each sample's name, class and group.
+
+    Each class is ranked by a hash and cut on its own, so one sample more or less moves at most one
+    other across each cut. Samples that share a name or a group stay together.
+    """
+    key = randomness.key(seed, Purpose.SPLIT)
+    units = names if groups is None else _joined(groups, names)
+    ranks, unit_of, weights = np.unique(
+        randomness.combine(key, units.view(np.int64)), return_inverse=True, return_counts=True
+    )
+    stratum = np.full(len(ranks), np.iinfo(np.uint64).max)
+    if strata is not None:
+        np.minimum.at(stratum, unit_of, strata)
+    order = np.argsort(stratum, kind="stable")
+    classes, firsts, counts = np.unique(stratum[order], return_index=True, return_counts=True)
+    # Each class rounds its own way, so that many small ones add up to the right shares.
+    rounding = ChunkRandom(randomness.combine(key, classes.view(np.int64))).uniform()
+    rounding = rounding.repeat(counts) if len(classes) > 1 else np.array(0.5)
+    sizes = weights[order]
+    before = np.cumsum(sizes) - sizes
+    totals = np.diff(before[firsts], append=len(names)).repeat(counts)
+    places = (before - before[firsts].repeat(counts) + rounding * sizes) / totals
+    part_of = np.empty(len(ranks), np.int64)
+    part_of[order] = np.searchsorted(np.cumsum(fractions)[:-1] / sum(fractions), places)
+    parts = part_of[unit_of]
+    return [np.flatnonzero(parts == part) for part in range(len(fractions))]
+
+
+def hash_values(values: np.ndarray) -> np.ndarray:
+    """A hash of each value as text, so that 7, 7.0 and "7" are the same."""
+
+    def text(value: object) -> bytes:
+        value = int(value) if isinstance(value, float) and value.is_integer() else value
+        return value if isinstance(value, bytes) else str(value).encode(errors="surrogatepass")
+
+    distinct, inverse = np.unique(values, return_inverse=True)
+    return randomness.hashes(Blobs.of([*map(text, distinct.tolist())]))[inverse]
+
+
+def _joined(groups: np.ndarray, names: np.ndarray) -> np.ndarray:
+    """The least group that each sample is linked to, through equal groups and equal names."""
+    distinct, group_of = np.unique(groups, return_inverse=True)
+    _, firsts, name_of = np.unique(names, return_index=True, return_inverse=True)
+    links = np.stack([group_of, group_of[firsts][name_of]])
+    roots = np.arange(len(distinct))
+    while (apart := roots[links[0]] != roots[links[1]]).any():
+        ends = roots[links[:, apart]]
+        np.minimum.at(roots, ends.max(axis=0), ends.min(axis=0))
+        while (roots != roots[roots]).any():
+            roots = roots[roots]
+    return distinct[roots[group_of]]

@@ -9,6 +9,10 @@ from feedline.errors import UsageError
 VERSION = 2
 """Version 1 lacks `content`."""
 
+READ_AHEAD = (
+    "Lightning reads a batch ahead in a loader that has no length, so its place is not known. "
+    "Give the trainer fl.for_lightning(loader, trainer)."
+)
 _OTHER = {
     "data": "it was saved for other data (samples were added, removed, renamed or relabelled)",
     "content": "it was saved for other data (the values in its columns differ)",
@@ -32,7 +36,8 @@ def save(identity: Mapping[str, Any], epoch: int, step: int) -> dict[str, Any]:
     }
 
 
-def load(identity: Mapping[str, Any], state: Mapping[str, Any]) -> tuple[int, int]:
+def load(identity: Mapping[str, Any], state: Mapping[str, Any], hint: str) -> tuple[int, int]:
+    """`hint` says how this dataset may differ from the one that the same code once made."""
     if not isinstance(state, Mapping) or "version" not in state:
         raise UsageError(f"This is not a loader's state_dict(): {state!r:.200}")
     if state["version"] not in (1, VERSION):
@@ -47,7 +52,13 @@ def load(identity: Mapping[str, Any], state: Mapping[str, Any]) -> tuple[int, in
     for name, message in _OTHER.items():
         if state[name] not in (identity[name], former(identity[name])):
             why = message.format(saved=state[name], own=identity[name])
-            raise UsageError(f"Cannot resume from this state: {why}.")
+            fix = f" {hint}" if hint and name == "data" else ""
+            raise UsageError(f"Cannot resume from this state: {why}.{fix}")
+    if state.get("read_ahead"):
+        raise UsageError(
+            f"Cannot resume from this state: {READ_AHEAD} To go on from this checkpoint and "
+            'perhaps miss one batch, delete "read_ahead" from the state.'
+        )
     epoch, step = int(state["epoch"]), int(state["step"])
     if epoch < 0 or step < 0:
         raise UsageError(f"The state is damaged: it names epoch {epoch}, step {step}.")

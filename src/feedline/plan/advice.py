@@ -1,48 +1,13 @@
-"""Warnings for datasets that can run, but that are most likely not what was meant."""
+"""Warnings for loaders that give what was asked for, where a step seems to be forgotten."""
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from feedline.data.source import Stream
-from feedline.ops.base import ValueOp
 from feedline.ops.decode import Decode
-from feedline.ops.values import Cast, Normalize, Rescale, Standardize
+from feedline.plan.gather import Gather
 from feedline.plan.plan import Recipe
-from feedline.plan.steps import Batch, Function, Step, is_map
-from feedline.plan.tables import Gather, Read, Table
-
-_DOWN_TO_ONE = 1 / 127  # Scales up to this bring 0..255 to about 0..1 or -1..1.
-
-
-def on_step(earlier: Sequence[Step], step: Step) -> str | None:
-    """A value op that is meant for another range than the decoded pixels have at this step."""
-    if not isinstance(step, ValueOp):
-        return None
-    history = [
-        other
-        for other in earlier
-        if (isinstance(other, Function) and is_map(other))
-        or (
-            isinstance(other, Decode | Rescale | Normalize | Standardize)
-            and other.field == step.field
-        )
-    ]
-    match history[-2:]:
-        case [*_, Decode(dtype="uint8")] if isinstance(step, Rescale) and step.scale == 255:
-            return f"{step} multiplies pixels that are 0..255 already. Rescale(1 / 255) gives 0..1."
-        case [Decode(dtype="uint8"), Rescale() as last] if _scales_down(last):
-            if (
-                (isinstance(step, Rescale) and _scales_down(step))
-                or (isinstance(step, Normalize) and np.min(step.mean) > 2)
-                or (isinstance(step, Cast) and np.dtype(step.dtype).kind in "iu")
-            ):
-                return f"{step} suits pixels in 0..255, but {last} has scaled them down. Drop one."
-    return None
-
-
-def _scales_down(op: Rescale) -> bool:
-    return bool(np.max(np.abs(op.scale)) <= _DOWN_TO_ONE and np.max(np.abs(op.offset)) <= 1)
+from feedline.plan.steps import Batch, Function, is_map
+from feedline.plan.tables import Read, Table
 
 
 def on_loader(recipe: Recipe, fields: Sequence[str] | None, framework: str) -> str | None:

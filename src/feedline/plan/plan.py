@@ -101,7 +101,9 @@ class Plan:
                 self.flow.append(step)
         self.stages = planner.stages(pending)
         self.batch_stages = planner.stages([s for s in after if isinstance(s, Transform)])
-        self.has_functions = any(isinstance(step, Function) for step in recipe.steps)
+        self.has_functions = any(isinstance(step, Function) for step in recipe.steps) or (
+            isinstance(self.base, Table) and self.base.has_functions
+        )
         self._ordering = [step for step in before if not is_map(step)]
 
     def is_endless(self, flow: Sequence[Flow] | None = None) -> bool:

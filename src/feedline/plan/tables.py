@@ -1,26 +1,22 @@
 """Indexed datasets before they have an order: a source, or other tables cut, joined or cached."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from feedline.data.chunk import Chunk, Sample, group_slots
+from feedline.data.chunk import Chunk, Sample
+from feedline.data.columns import Blobs
 from feedline.data.fingerprint import digest
 from feedline.data.ownership import frozen
 from feedline.data.source import Indexed
 from feedline.errors import SampleError, UsageError
-from feedline.images.column import Images
 from feedline.images.files import under
 from feedline.order import randomness
 from feedline.plan import stages
 from feedline.plan.context import Context
 from feedline.plan.planner import Planner
-from feedline.plan.steps import Transform, spell
-
-_SCAN_ROWS = 256
+from feedline.plan.steps import Function, Transform, spell
 
 
 class Table(ABC):
@@ -47,6 +43,9 @@ class Table(ABC):
     def labels(self) -> np.ndarray | None:
         return self.parts[0].labels()
 
+    def names(self) -> Blobs | None:
+        return next((names for part in self.parts if (names := part.names()) is not None), None)
+
     def origin(self, index: int) -> str | None:
         return self.parts[0].origin(index)
 
@@ -70,25 +69,18 @@ class Table(ABC):
     def random(self) -> bool:
         return any(part.random for part in self.parts)
 
-    def column(self, name: str, purpose: str) -> np.ndarray:
-        """One field of every sample. Unless the source knows it, this reads all the samples."""
-        if name == "label" and (labels := self.labels()) is not None:
-            return labels
-        parts = [np.empty(0, np.int64)] if not len(self) else []
-        for start in range(0, len(self), _SCAN_ROWS):
-            indices = np.arange(start, min(start + _SCAN_ROWS, len(self)))
-            chunk = self.read(indices, indices.astype(np.uint64), context := Context(self.folder))
-            if isinstance(chunk.columns.get(name), Images):
-                chunk = stages.render(chunk, context)
-            chunk.check()
-            if name not in chunk.columns:
-                raise UsageError(
-                    f'{purpose} needs the field "{name}", but the samples have '
-                    f"{list(chunk.columns)}."
-                )
-            values = chunk.columns[name]
-            parts.append(np.array(values if isinstance(values, np.ndarray) else list(values)))
-        return np.concatenate(parts)
+    @property
+    def gives_paths(self) -> bool:
+        """Whether its source is a folder or a list of images."""
+        return any(part.gives_paths for part in self.parts)
+
+    @property
+    def has_functions(self) -> bool:
+        return any(part.has_functions for part in self.parts)
+
+    @property
+    def hint(self) -> str:
+        return " ".join(dict.fromkeys(filter(None, (part.hint for part in self.parts))))
 
 
 class Read(Table):
@@ -119,6 +111,9 @@ class Read(Table):
     def labels(self) -> np.ndarray | None:
         return self.source.labels()
 
+    def names(self) -> Blobs | None:
+        return self.source.names()
+
     def origin(self, index: int) -> str | None:
         return self.source.origin(index)
 
@@ -138,115 +133,13 @@ class Read(Table):
     def folder(self) -> str:
         return self.source.folder
 
+    @property
+    def hint(self) -> str:
+        return self.source.hint
 
-class Gather(Table):
-    """What any number of `select` and `concat` calls make of other tables, kept flat."""
-
-    def __init__(
-        self,
-        parts: Sequence[Table],
-        depths: Sequence[int],
-        indices: np.ndarray | None,
-        calls: Sequence[Table | np.ndarray | int],
-    ) -> None:
-        self.parts = parts
-        self.depths = depths
-        """How many `concat` calls each part has been through. Each branches its random keys."""
-        self.indices = indices
-        """Into the parts, end to end. `None` is all of them."""
-        self.calls = calls
-        """In postfix order: a part, the indices of a `select`, or the count of a `concat`."""
-
-    @classmethod
-    def of(cls, table: Table) -> "Gather":
-        return table if isinstance(table, Gather) else cls([table], [0], None, [table])
-
-    @cached_property
-    def starts(self) -> np.ndarray:
-        return np.cumsum([0, *map(len, self.parts)])
-
-    def places(self, indices: Any) -> Any:
-        return indices if self.indices is None else self.indices[indices]
-
-    def read(self, indices: np.ndarray, draws: np.ndarray, context: Context) -> Chunk:
-        places = self.places(indices)
-        if len(self.parts) == 1:
-            return self._read_part(0, places, draws, context)
-        groups = group_slots(np.searchsorted(self.starts, places, side="right") - 1)
-        chunks = (self._read_part(p, places[s], draws[s], context) for p, s in groups.items())
-        return Chunk.merge([stages.render(chunk, context) for chunk in chunks], [*groups.values()])
-
-    def _read_part(
-        self, part: int, places: np.ndarray, draws: np.ndarray, context: Context
-    ) -> Chunk:
-        table = self.parts[part]
-        for _ in range(self.depths[part] if table.random else 0):
-            draws = randomness.branch(draws, -1)
-        return table.read(places - self.starts[part], draws, context)
-
-    def _replay(
-        self,
-        of_part: Callable[[Table], str],
-        of_select: Callable[[str, np.ndarray], str],
-        of_concat: Callable[[list[str]], str],
-    ) -> str:
-        stack: list[str] = []
-        for call in self.calls:
-            if isinstance(call, int):
-                stack[-call:] = [of_concat(stack[-call:])]
-            else:
-                stack.append(
-                    of_part(call) if isinstance(call, Table) else of_select(stack.pop(), call)
-                )
-        return stack[0]
-
-    def describe(self) -> str:
-        return self._replay(
-            lambda part: part.describe(),
-            lambda text, indices: f"{text}.select({len(indices):,} samples)",
-            lambda texts: f"{texts[0]}.concat({', '.join(texts[1:])})",
-        )
-
-    def fingerprint(self) -> str:
-        return self._replay(
-            lambda part: part.fingerprint(),
-            lambda inner, indices: digest("select", inner, indices),
-            lambda inner: digest("concat", *inner),
-        )
-
-    def __len__(self) -> int:
-        return int(self.starts[-1]) if self.indices is None else len(self.indices)
-
-    def labels(self) -> np.ndarray | None:
-        known = [labels for part in self.parts if (labels := part.labels()) is not None]
-        if len(known) < len(self.parts):
-            return None
-        return np.concatenate(known)[self.places(slice(None))]
-
-    def origin(self, index: int) -> str | None:
-        place = self.places(index)
-        part = int(np.searchsorted(self.starts, place, side="right")) - 1
-        return self.parts[part].origin(int(place - self.starts[part]))
-
-
-def select(table: Table, indices: np.ndarray) -> Table:
-    inner = Gather.of(table)
-    return Gather(inner.parts, inner.depths, inner.places(indices), [*inner.calls, indices])
-
-
-def concat(tables: Sequence[Table]) -> Table:
-    inner = [Gather.of(table) for table in tables]
-    indices = None
-    if any(each.indices is not None for each in inner):
-        offsets = np.cumsum([0, *(each.starts[-1] for each in inner[:-1])])
-        pairs = zip(inner, offsets, strict=True)
-        indices = np.concatenate([each.places(np.arange(len(each))) + at for each, at in pairs])
-    return Gather(
-        [part for each in inner for part in each.parts],
-        [depth + 1 for each in inner for depth in each.depths],
-        indices,
-        [*(call for each in inner for call in each.calls), len(inner)],
-    )
+    @property
+    def gives_paths(self) -> bool:
+        return self.source.gives_paths
 
 
 class Zip(Table):
@@ -299,6 +192,10 @@ class Mapped(Table):
     @property
     def random(self) -> bool:
         return self.parts[0].random or any(step.random for step in self._steps)
+
+    @property
+    def has_functions(self) -> bool:
+        return super().has_functions or any(isinstance(step, Function) for step in self._steps)
 
 
 def mapped(table: Table, steps: Sequence[Transform]) -> Table:

@@ -34,7 +34,7 @@ def viewable(recipe: Recipe, count: int) -> tuple[list[Sample], str]:
     ]
 
     def load(*more: Step) -> list[Sample]:
-        options = Options(0, None, 0, "raise", 0, (0, 1), None, "numpy", None, 0, False)
+        options = Options(prefetch=0, shard=(0, 1), seek_cache=0)
         with Loader(Recipe(recipe.base, (*steps, *more, Take(count))), options) as loader:
             return [sample for sample in loader]
 

@@ -5,6 +5,8 @@ import os
 import sys
 from pathlib import Path
 
+from feedline.errors import UsageError
+
 _SEEK_SHARE = 0.05
 _CGROUP = Path("/sys/fs/cgroup")
 # Rank and world size under torchrun, Open MPI and srun. SLURM_NTASKS would not do: sbatch sets it
@@ -28,6 +30,25 @@ def launcher_shard() -> tuple[int, int]:
         if os.environ.get(rank, "").isdigit() and os.environ.get(world, "").isdigit():
             return int(os.environ[rank]), int(os.environ[world])
     return 0, 1
+
+
+def is_data_loader_worker() -> bool:
+    data = sys.modules.get("torch.utils.data")
+    return data is not None and data.get_worker_info() is not None
+
+
+def refuse_data_loader() -> None:
+    """Raises if PyTorch's `DataLoader` is calling, however indirectly. It asks by index, or in a
+    new process each epoch, so it would get the same random draws for ever."""
+    frame = sys._getframe() if "torch" in sys.modules else None
+    while frame:
+        if frame.f_globals.get("__name__", "").startswith("torch.utils.data._utils."):
+            raise UsageError(
+                "Inside PyTorch's DataLoader, this dataset would give the same order and the same "
+                'random draws in every epoch. Use dataset.batch(n).loader(framework="torch") in '
+                "place of the DataLoader."
+            )
+        frame = frame.f_back
 
 
 def default_threads() -> int:

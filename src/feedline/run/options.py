@@ -15,17 +15,19 @@ Shard = tuple[int, int] | Literal["auto"] | None
 class Options:
     """The arguments of `Dataset.loader`, which describes them."""
 
-    seed: int
-    threads: int | None
-    prefetch: int
-    on_error: str
-    max_errors: float
-    shard: Shard
-    fields: Sequence[str] | None
-    framework: str
-    device: Any
-    seek_cache: int | Literal["auto"]
-    progress: bool
+    seed: int = 0
+    threads: int | None = None
+    prefetch: int = 2
+    on_error: str = "raise"
+    max_errors: float = 0.01
+    shard: Shard = None
+    fields: Sequence[str] | None = None
+    framework: str = "numpy"
+    device: Any = None
+    seek_cache: int | Literal["auto"] = "auto"
+    progress: bool = False
+    may_be_empty: bool = False
+    """Internal: an epoch without a batch or a good sample is no error."""
 
     def check(self, plan: Plan) -> None:
         arguments.whole("seed", self.seed, least=None)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from feedline.data.source import Stream
 from feedline.errors import NotIndexedError, UsageError
 from feedline.plan.plan import Plan
 
@@ -60,6 +61,12 @@ def require_equal_steps(plan: Plan, schedule: Schedule, on_error: str) -> None:
     if schedule.world == 1:
         return
     ranks = f"{schedule.world} ranks"
+    if isinstance(plan.base, Stream) and not plan.base.repeatable:
+        raise UsageError(
+            f"Each of the {ranks} runs {plan.base.describe()} and keeps its share, so if that "
+            "shuffles or draws at random, samples are repeated and dropped. If it gives the same "
+            "samples in the same order on every rank, pass repeatable=True to from_iterable."
+        )
     if plan.batch is None and on_error == "skip":
         raise UsageError(
             f'on_error="skip" without batch() would give the {ranks} different step counts. '

@@ -128,4 +128,4 @@ def files(paths: Paths) -> Dataset:
     Example:
         >>> fl.files("clips/*.npy").map(lambda s: {"clip": np.load(io.BytesIO(s["data"]))})
     """
-    return Dataset(Files(expand(paths)))
+    return Dataset(Files(paths))

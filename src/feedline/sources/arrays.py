@@ -8,13 +8,14 @@ import numpy as np
 
 from feedline.data import columns
 from feedline.data.chunk import Chunk
-from feedline.data.columns import Column, Keys
+from feedline.data.columns import Blobs, Column, Keys
 from feedline.data.fingerprint import amended, column_digest, digest
 from feedline.data.mapped import by_reference
 from feedline.data.ownership import shared
 from feedline.data.source import Indexed
 from feedline.errors import UsageError
 from feedline.names import name_of
+from feedline.sources.path_table import PathTable
 
 _PROBES = 256  # A fingerprint looks at this many rows, so that it is quick for any size.
 _PROBE_VALUES = 4096
@@ -49,6 +50,14 @@ class Arrays(Indexed):
     def labels(self) -> np.ndarray | None:
         labels = self._columns.get("label")
         return labels if isinstance(labels, np.ndarray) else None
+
+    def names(self) -> Blobs | None:
+        if "key" in self._columns:
+            return Blobs.of([key.encode(errors="surrogatepass") for key in self._columns["key"]])
+        paths = self._columns.get("image")
+        if isinstance(paths, list) and paths and all(isinstance(path, str) for path in paths):
+            return PathTable("", paths).names()
+        return None
 
     def describe(self) -> str:
         return f"from_arrays({', '.join(self._columns)})"

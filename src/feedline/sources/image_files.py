@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from feedline.data.chunk import Chunk
-from feedline.data.columns import Column
+from feedline.data.columns import Blobs, Column
 from feedline.data.fingerprint import digest
 from feedline.data.source import Indexed
 from feedline.names import describe_call, is_remote, name_of
@@ -49,6 +49,13 @@ class ImageFiles(Indexed):
     def labels(self) -> np.ndarray | None:
         labels = None if self.groups else self.values.get("label")
         return None if labels is None else labels.copy()
+
+    def names(self) -> Blobs:
+        return (
+            self.paths["image"]
+            .listed_names(self.folder)
+            .take(self._first_rows(np.arange(len(self))))
+        )
 
     def origin(self, index: int) -> str | None:
         """The list and the line that name this sample."""

@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable
 from numbers import Integral, Real
@@ -10,15 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from feedline.errors import DataError, MissingError, UsageError
+from feedline.errors import DataError, MissingError, RefusedError, UsageError, warn
 from feedline.io import paths
 from feedline.io.storage import is_remote
+from feedline.sources import splits
 from feedline.sources.image_files import ImageFiles
 from feedline.sources.labels import Labels, from_names, from_numbers, sort_classes
 from feedline.sources.path_table import PathTable
 
 LabelRule = str | re.Pattern[str] | Callable[[str], Any] | None
 
+_FEW_LOOSE = 3  # Such as a chart or a contact sheet beside the classes.
 _PREFIX_END = re.compile(r"[._-]")
 
 
@@ -40,17 +41,50 @@ def scan(
     if rule is None and classes is not None:
         raise UsageError("classes= names labels, but labels=None asks for none.")
 
+    extensions = extensions if isinstance(extensions, str | None) else list(extensions)
     everything = _walk(root)
     names = _images(root, everything, extensions)
     if rule is None:
         return ImageFiles("image_folder", root, {"image": PathTable(root, names)}, {})
     if rule == "folder":
-        names = _in_class_folders(root, names)
-        if classes is None:
-            classes = _class_folders(root, names, everything)
-    values, classes = _labels(root, names, rule, classes)
-    images = PathTable(root, names)
-    return ImageFiles("image_folder", root, {"image": images}, {"label": values}, classes)
+        names = _in_class_folders(root, names, classes is None)
+    own = classes
+    if rule == "folder" and classes is None:
+        own = _class_folders(root, names, everything)
+    values, own = _labels(root, names, rule, own)
+    hint = ""
+    if classes is None:
+        if own and not callable(rule) and (train := _training_classes(root, own, rule, extensions)):
+            hint = f"If release 0.1 saved it, pass classes={own!r:.200}, as that numbered them."
+            values, own = from_names(own, train, lambda _: root).values[values], train
+        splits.require_classes(root, own or np.unique(values).tolist(), values.dtype.kind == "i")
+    source = ImageFiles(
+        "image_folder", root, {"image": PathTable(root, names)}, {"label": values}, own
+    )
+    source.hint = hint
+    return source
+
+
+def _training_classes(
+    root: str, own: list[str], rule: LabelRule, extensions: Iterable[str] | None
+) -> list[str] | None:
+    """Those of the training folder beside a validation or test folder, where they differ."""
+    for folder in splits.training_folders(root):
+        if rule == "folder" and sort_classes(paths.subfolders(folder)) == own:
+            return None  # Without listing all the training images.
+        try:
+            classes = scan(folder, rule, None, extensions).classes
+        except (MissingError, RefusedError, UsageError, DataError):  # It is no such set.
+            continue
+        if not classes or classes == own or set(own).isdisjoint(classes):
+            return None
+        if extra := [name for name in own if name not in classes]:
+            raise DataError(
+                f"{root} has the class {extra[0]!r}, which {folder} lacks, so their labels would "
+                "not agree. Pass both the same classes=."
+            )
+        return list(classes)
+    return None
 
 
 def _walk(root: str) -> list[str]:
@@ -79,7 +113,7 @@ def _images(root: str, everything: list[str], extensions: Iterable[str] | None) 
     )
 
 
-def _in_class_folders(root: str, names: list[str]) -> list[str]:
+def _in_class_folders(root: str, names: list[str], strict: bool) -> list[str]:
     loose = [name for name in names if "/" not in name]
     if 2 * len(loose) > len(names):
         raise UsageError(
@@ -87,11 +121,11 @@ def _in_class_folders(root: str, names: list[str]) -> list[str]:
             'folders. Pass labels="prefix" for names like cat.0.jpg, or labels=None for no labels.'
         )
     if loose:
-        warnings.warn(
-            f"{root}: left out {len(loose):,} of {len(names):,} images, such as {loose[0]!r}, for "
-            "lying outside the class folders.",
-            stacklevel=4,
-        )
+        problem = f"{len(loose):,} of {len(names):,} images, such as {loose[0]!r}, lie "
+        problem += "outside the class folders"
+        if strict and len(loose) > max(_FEW_LOOSE, len(names) // 100):
+            raise DataError(f"{root}: {problem}. Move them, or pass classes= to leave them out.")
+        warn(f"{root}: {problem}, and are left out.")
     return [name for name in names if "/" in name]
 
 

@@ -21,18 +21,20 @@ _MOST_SECONDS = 0.02
 class Generated(Stream):
     reason = "from_iterable reads from start to end"
 
-    def __init__(self, factory: Callable[[], Iterable[Mapping[str, Any]]]) -> None:
+    def __init__(
+        self, factory: Callable[[], Iterable[Mapping[str, Any]]], repeatable: bool
+    ) -> None:
         if not callable(factory):
             raise UsageError(
                 "from_iterable takes a function that returns the samples, so that it can be "
                 "called once an epoch: from_iterable(generate), or from_iterable(lambda: samples)."
             )
-        self._factory = factory
+        self._factory, self.repeatable = factory, bool(repeatable)
         self._name = getattr(factory, "__name__", type(factory).__name__)
         self._used: Iterator | None = None
 
     def __reduce__(self) -> tuple:
-        return Generated, (self._factory,)
+        return Generated, (self._factory, self.repeatable), {"folder": self.folder}
 
     def describe(self) -> str:
         return f"from_iterable({self._name})"

@@ -20,13 +20,16 @@ def from_arrays(**columns: Any) -> Dataset:
     return Dataset(Arrays(columns))
 
 
-def from_iterable(factory: Callable[[], Iterable[Mapping[str, Any]]]) -> Dataset:
+def from_iterable(
+    factory: Callable[[], Iterable[Mapping[str, Any]]], *, repeatable: bool = False
+) -> Dataset:
     """A stream of the dicts that `factory()` yields. It is called once an epoch, on a thread.
 
-    `key` defaults to the sample's number. Resuming and sharding are exact if the factory gives the
-    same samples each time.
+    `key` defaults to the sample's number. Resuming and sharding need the factory to give the same
+    samples in the same order in every process. `repeatable=True` says that it does, and sharding is
+    refused without it.
 
     Example:
         >>> fl.from_iterable(lambda: ({"x": i, "square": i * i} for i in range(100))).batch(10)
     """
-    return Dataset(Generated(factory))
+    return Dataset(Generated(factory, repeatable))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from feedline.data.columns import Paths
+from feedline.data.columns import Blobs, Paths
 from feedline.data.fingerprint import amended
 from feedline.names import is_remote, may_hold_secrets, name_of
 
@@ -69,15 +69,40 @@ class PathTable:
         own = self._hash()
         return amended(self.public()._hash(), own) if self._secret else own
 
+    def names(self, root: str | None = None) -> Blobs:
+        """The names below `root` if all lie there, or else below the folder that they share."""
+        table = self.public()
+        data, starts = table._data.getvalue(), np.frombuffer(table._starts, np.int64)
+        shared = table._shared()
+        if root is not None and shared.startswith(own := b"\0" + root.encode(*_CODEC)):
+            shared = own
+        return Blobs(
+            np.frombuffer(data, np.uint8), starts[:-1] + len(shared), np.diff(starts) - len(shared)
+        )
+
+    def listed_names(self, folder: str) -> Blobs:
+        """The names below the table's root, where that is relative to `folder`."""
+        root = (
+            name_of(self._prefix)
+            if is_remote(self._prefix)
+            else os.path.join(os.path.normpath(os.path.join(folder, self._prefix)), "")
+        )
+        return self.names(root if self._absolute else "")
+
     def _names(self, rows: np.ndarray, prefix: str = "") -> Paths:
         return Paths(prefix, self._data.getvalue(), np.frombuffer(self._starts, np.int64), rows)
 
-    def _hash(self) -> str:
+    def _shared(self) -> bytes:
+        """A NUL, and the folder that all names start with."""
         data = self._data.getvalue()
         first = data[: self._starts[1]]
         shared = first[: max(first.rfind(b"/"), 0) + 1]
         while len(shared) > 1 and data.count(shared) < len(self):
             shared = shared[: max(shared.rfind(b"/", 0, -1), 0) + 1]
+        return shared
+
+    def _hash(self) -> str:
+        data, shared = self._data.getvalue(), self._shared()
         digest = hashlib.sha256()
         for row in range(0, len(self), _ROWS_AT_ONCE):
             start, end = self._starts[row], self._starts[min(row + _ROWS_AT_ONCE, len(self))]

@@ -1,7 +1,6 @@
 """The work behind `feedline pack`, as a task per shard that any process can run, and run again."""
 
 import os
-import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from feedline.data.chunk import Sample
-from feedline.dataset import Dataset
+from feedline.dataset import Dataset, tool_loader
 from feedline.errors import DataError, SampleError
 from feedline.images.codecs import describe_image
 from feedline.images.files import Files
@@ -102,13 +101,8 @@ def write_dataset(
     advance: Callable[[], None],
     threads: int | None = None,
 ) -> Packed:
-    with dataset.loader(
-        threads=threads,
-        on_error="skip" if skip_bad else "raise",
-        max_errors=sys.maxsize,
-        shard=(0, 1),
-        seek_cache=0,
-    ) as loader:
+    policy = "skip" if skip_bad else "raise"
+    with tool_loader(dataset, threads=threads, on_error=policy, seek_cache=0) as loader:
 
         def records() -> Iterator[Any]:
             try:

@@ -8,7 +8,7 @@ from types import TracebackType
 from typing import Any, Self
 
 from feedline import arguments
-from feedline.dataset import Dataset
+from feedline.dataset import Dataset, tool_loader
 from feedline.errors import UsageError
 from feedline.io.paths import PathLike
 from feedline.plan.plan import Plan
@@ -111,6 +111,7 @@ def write_tfrecords(
         plan = Plan(samples._recipe)
         if plan.is_endless() and plan.most_steps is None:
             raise UsageError("This dataset never ends, and would fill the disk. Remove repeat().")
+        samples = tool_loader(samples, on_error="raise", seek_cache=0)
     classes = given_classes(classes)
     targets = [output] if shards == 1 else sets.shard_paths(output, shards)
     replaced_by(output, targets)

@@ -1,0 +1,132 @@
+"""One field of every sample of a table, for choosing samples by it."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from feedline.data.buffers import Meter, OverLimit
+from feedline.data.chunk import Chunk
+from feedline.errors import UsageError, warn
+from feedline.images.column import Images
+from feedline.plan import stages
+from feedline.plan.context import Context
+from feedline.plan.steps import Function, Transform
+from feedline.plan.tables import Table, mapped
+
+_ROWS = 4096
+_SLOW_SAMPLES = 50_000
+
+
+def read(table: Table, indices: np.ndarray) -> Chunk:
+    return table.read(indices, indices.astype(np.uint64), Context(table.folder))
+
+
+def scan(table: Table, name: str, purpose: str, fallback: np.ndarray | None = None) -> np.ndarray:
+    """Reads all the samples. A bad one is an error, unless there is a `fallback` value for each."""
+    parts: list[np.ndarray] = [] if len(table) else [np.empty(0, np.int64)]
+    start, rows = 0, 1
+    while start < len(table):
+        indices = np.arange(start, min(start + rows, len(table)))
+        try:
+            with Meter(stages.MOST_BYTES if rows > 1 else math.inf) as meter:
+                chunk = read(table, indices)
+                if isinstance(chunk.columns.get(name), Images):
+                    chunk = stages.render(chunk, Context(table.folder))
+        except OverLimit:
+            rows //= 2
+            continue
+        chunk.check(tolerant=fallback is not None)
+        if chunk.rows and name not in chunk.columns:
+            raise UsageError(
+                f'{purpose} needs the field "{name}", but the samples have {list(chunk.columns)}.'
+            )
+        values: Any = chunk.columns.get(name, [])
+        if fallback is not None and chunk.failures:
+            values = list(values)
+            for slot in sorted(chunk.failures):
+                values.insert(slot, fallback[start + slot])
+        parts.append(as_array(values))
+        start += len(indices)
+        rows = min(2 * rows, _ROWS) if 4 * meter.used < stages.MOST_BYTES else rows
+    alike = len({(part.dtype.kind in "biuf", part.shape[1:]) for part in parts}) == 1
+    return np.concatenate(parts) if alike else as_array([value for p in parts for value in p])
+
+
+def labels(table: Table, steps: Sequence[Transform], purpose: str) -> np.ndarray:
+    """Every sample's label, as the user's functions leave it.
+
+    Where they drop it or make a vector of it, as `OneHot` does, it is the source's own.
+    """
+    functions = max((i + 1 for i, s in enumerate(steps) if isinstance(s, Function)), default=0)
+    final, values = mapped(table, steps[:functions]), table.labels()
+    if values is None and not table.has_functions and _has_one_label(table):
+        values = scan(table, "label", purpose)
+    if values is None or (final.has_functions and _has_one_label(final)):
+        if values is not None and len(table) > _SLOW_SAMPLES:
+            warn(
+                f"{purpose} runs your functions on all {len(table):,} samples, since they may "
+                "change the label. If they do not, it is quicker before map()."
+            )
+        values = scan(final, "label", purpose, values)
+    return one_each(values, len(table), purpose)
+
+
+def per_sample(table: Table, steps: Sequence[Transform], given: Any, argument: str) -> np.ndarray:
+    """An argument that is a field's name, a function of the key, or a value for each sample."""
+    if isinstance(given, str) and given == "label":
+        return labels(table, steps, argument)
+    if isinstance(given, str):
+        given = scan(mapped(table, steps), given, argument)
+    elif callable(given):
+        given = [given(key) for key in scan(table, "key", argument).tolist()]
+    return one_each(as_array(given), len(table), argument)
+
+
+def one_each(values: np.ndarray, length: int, purpose: str) -> np.ndarray:
+    """The values in a form that can be sorted. None may be missing."""
+    if values.shape != (length,):
+        raise UsageError(
+            f"{purpose} needs one value for each of the {length:,} samples, but has the shape "
+            f"{values.shape}."
+        )
+    missing = np.array([*map(_is_missing, values)]) if values.dtype.hasobject else values != values
+    if missing.any():
+        row = int(missing.argmax())
+        raise UsageError(
+            f"{purpose} has no value for {missing.sum():,} sample(s), such as number {row:,} "
+            f"({values[row]!r}). Fill them in, or leave them out with select()."
+        )
+    if not values.dtype.hasobject:
+        return values
+    plain = np.array(values.tolist()) if all(map(np.isscalar, values)) else values
+    return plain.astype(str) if plain.dtype.hasobject else plain
+
+
+def as_array(values: Any) -> np.ndarray:
+    """Unlike `np.array`, this does not turn a NaN among text into the text "nan"."""
+    if hasattr(values, "__array__") or not isinstance(values, Sequence) or isinstance(values, str):
+        return np.array(values)
+    values = list(values)
+    try:
+        if (array := np.array(values)).dtype.kind not in "US":
+            return array
+    except ValueError:  # Rows of several shapes.
+        pass
+    return np.fromiter(values, object, len(values))
+
+
+def _is_missing(value: Any) -> bool:
+    # pandas's NA is neither equal nor unequal to itself.
+    same = value == value
+    return value is None or not (isinstance(same, bool | np.bool_) and same)
+
+
+def _has_one_label(table: Table) -> bool:
+    """Going by the first good sample."""
+    for index in range(len(table)):
+        if (chunk := read(table, np.array([index]))).rows:
+            return "label" in chunk.columns and np.ndim(chunk.columns["label"][0]) == 0
+        chunk.check(tolerant=True)
+    return False
