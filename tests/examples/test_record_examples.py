@@ -36,7 +36,8 @@ def test_detection_boxes_follow_the_crop(tmp_path, monkeypatch):
         tmp_path / "a", [detection_example((30 + n, 25, 80, 50 + n)) for n in range(16)]
     )
     names = run(monkeypatch, "detection_records.py", records, tmp_path / "sheet.png")
-    assert Image.open(tmp_path / "sheet.png").width > 320
+    with Image.open(tmp_path / "sheet.png") as sheet:
+        assert sheet.width > 320
     for batch in names["pipeline"](records):
         for image, [box] in zip(batch["image"], batch["boxes"], strict=True):
             white = Image.fromarray(image[..., 0] > 127).getbbox()

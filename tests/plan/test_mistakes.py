@@ -13,7 +13,6 @@ from PIL import Image, ImageOps
 import feedline as fl
 
 
-
 class Flip:
     def __init__(self, axis):
         self.axis = axis
@@ -39,7 +38,7 @@ def pairs():
 @pytest.fixture
 def photos(tmp_path):
     for i in range(4):
-        (tmp_path / f"cat.{i}.jpg").write_bytes(encoded(picture(i, 8, 8)))
+        (tmp_path / f"{'cat' if i < 2 else 'dog'}.{i}.jpg").write_bytes(encoded(picture(i, 8, 8)))
     return fl.image_folder(tmp_path, "prefix")
 
 
@@ -51,7 +50,7 @@ def photos(tmp_path):
         (lambda: fl.RandomResizedCrop(24, 32), r"RandomResizedCrop\(\(24, 32\)\)"),
         (lambda: fl.RandomResizedCrop(8, scale=(8, 100)), "share of the area"),
         (lambda: fl.Resize(8, antialias="no"), "antialias must be"),
-        (lambda: fl.Decode(dtype="float32"), "Rescale"),
+        (lambda: fl.Decode(dtype="float16"), "dtype must be"),
         (lambda: fl.Decode(dtype=object()), "dtype must be"),
         (lambda: fl.Resize(8)(np.zeros((9, 9))), r"\.map\(Resize\(size=8\)\)"),
         (lambda: decoded().map(fl.Resize(8, field=["image", "mask"])), "one name"),
@@ -132,7 +131,7 @@ def test_what_resembles_a_mistake_still_works():
     assert (
         fl.Decode(dtype=np.uint16)
         == fl.Decode(dtype=np.dtype("u2"))
-        == fl.Decode(3, None, "uint16")
+        == fl.Decode(None, None, "uint16")
     )
     both = pairs().map(fl.Resize(8))
     small = both.map(fl.Resize(4, method="nearest", field="mask"))[0]["mask"]

@@ -1,6 +1,5 @@
 """A sample stays on its side of a split when others come and go."""
 
-import gzip
 import shutil
 
 import numpy as np
@@ -130,7 +129,9 @@ def test_a_state_of_a_split_by_position_names_the_argument_that_loads_it():
     old = dataset.split(0.5, 0.5, by="position")[0]
     assert [sample["x"] for sample in old] == [s["x"] for s in numbers(8).split(0.5, 0.5)[0]]
     with pytest.raises(fl.FeedlineError, match='by="position"'):
-        dataset.split(0.5, 0.5)[0].take(3).select([0]).loader().load_state_dict(old.loader().state_dict())
+        dataset.split(0.5, 0.5)[0].take(3).select([0]).loader().load_state_dict(
+            old.loader().state_dict()
+        )
 
 
 SITES = np.repeat(np.arange(20), 10)
@@ -170,7 +171,9 @@ def coarse(sample):
     [
         lambda d: d.map(coarse),
         lambda d: d.map(coarse).cache(),
-        lambda d: d.map(coarse, fl.OneHot(2), lambda s: s).map(lambda s: s | {"label": s["label"].argmax()}),
+        lambda d: d.map(coarse, fl.OneHot(2), lambda s: s).map(
+            lambda s: s | {"label": s["label"].argmax()}
+        ),
         lambda d: d.take(500).map(coarse).concat(d.select(range(500, 1000)).map(dict, coarse)),
     ],
 )
@@ -193,7 +196,9 @@ def test_labels_that_a_function_keeps_or_spreads_out_are_the_sources_even_of_a_b
 @pytest.mark.parametrize("ids", [["c", "a", "b"], ["c.jpg", "a.jpg", "b.jpg"], ["2", "10", "001"]])
 def test_zip_refuses_rows_that_name_the_files_in_another_order_and_join_matches_them(tmp_path, ids):
     touch(tmp_path / "photos", [id if "." in id else f"{id}.jpg" for id in ids])
-    (tmp_path / "t.csv").write_text("id,row\n" + "".join(f"{id},{7 + i}\n" for i, id in enumerate(ids)))
+    (tmp_path / "t.csv").write_text(
+        "id,row\n" + "".join(f"{id},{7 + i}\n" for i, id in enumerate(ids))
+    )
     photos, table = fl.image_folder(tmp_path / "photos", labels=None), fl.csv(tmp_path / "t.csv")
     for left, right in (photos, table), (table, photos):
         with pytest.raises(fl.FeedlineError, match=r'join\(table, on="id"\)'):
@@ -205,7 +210,11 @@ def test_zip_refuses_rows_that_name_the_files_in_another_order_and_join_matches_
 
 @pytest.mark.parametrize(
     ("ids", "message"),
-    [(["a/x"], "b/x.jpg needs exactly one row.* has 0"), (["x", "x"], "has 2"), (["x"], "could mean")],
+    [
+        (["a/x"], "b/x.jpg needs exactly one row.* has 0"),
+        (["x", "x"], "has 2"),
+        (["x"], "could mean"),
+    ],
 )
 def test_join_needs_exactly_one_row_for_each_file(tmp_path, ids, message):
     touch(tmp_path, ["a/x.jpg", "b/x.jpg"])

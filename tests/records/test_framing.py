@@ -172,7 +172,8 @@ def test_another_kind_of_file_is_not_a_tfrecord_file(tmp_path, content, guess):
     (tmp_path / "a").write_bytes(content)
     with pytest.raises(fl.FeedlineError, match=f"a:0: Not a TFRecord file.*{guess}"):
         fl.tfrecords(tmp_path / "a")
-    assert "Not a TFRecord file" in read(tmp_path / "a")[1][0].reason
+    with pytest.raises(fl.SampleError, match="Not a TFRecord file"):
+        read(tmp_path / "a")
 
 
 @COMPRESSIONS

@@ -63,7 +63,7 @@ def test_compressed_files_are_a_stream_whose_order_depends_on_the_seed_alone(tmp
     shuffled = dataset.shuffle(window=20).batch(16)
     loader = shuffled.loader(threads=1)
     first, second = epoch(loader), epoch(loader)
-    assert first == epoch(shuffled.loader(threads=4)) != second
+    assert first == epoch(shuffled.loader(seed=0, threads=4)) != second
     assert sorted(first) == sorted(second) == list(range(200))
 
 

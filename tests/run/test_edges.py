@@ -59,7 +59,7 @@ def test_a_functions_fatal_error_comes_at_its_own_batch(policy, kind):
 
 @pytest.mark.usefixtures("chunked")
 def test_an_ops_fatal_error_comes_at_its_own_batch():
-    images = [np.zeros((8, 8, 9 if i == 41 else 3), np.uint8) for i in range(100)]
+    images = [np.zeros((8, 8, 3) + (2,) * (i == 41), np.uint8) for i in range(100)]
     got = 0
     with pytest.raises(UsageError, match="41"):
         for _ in fl.from_arrays(image=images).map(fl.Resize(4)).batch(4).loader(threads=2):

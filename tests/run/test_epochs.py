@@ -29,7 +29,9 @@ def test_a_dataset_and_its_loaders_go_on_to_the_next_epoch():
 def test_a_seed_an_epoch_or_a_state_says_where_a_loader_starts():
     dataset, expected = shuffled(), reference(4)
     state = dataset.loader().state_dict()
-    assert [xs(dataset.loader(seed=0)), xs(dataset), xs(dataset.loader(seed=0))] == [expected[0]] * 3
+    assert [xs(dataset.loader(seed=0)), xs(dataset), xs(dataset.loader(seed=0))] == [
+        expected[0]
+    ] * 3
     assert xs(dataset.loader(epoch=0)) == expected[0]
     assert xs(dataset.loader(seed=0, epoch=3)) == expected[3]
     (resumed := dataset.loader()).load_state_dict(state)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from batches import epochs, jpegs, numbers, xs
+from batches import jpegs, numbers, xs
 from hypothesis import given
 from hypothesis import strategies as st
 

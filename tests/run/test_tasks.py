@@ -53,7 +53,7 @@ def run(dataset, rendered, planned, **options):
     steps = []
     with pytest.MonkeyPatch.context() as patch:
         sized(patch, rendered, planned)
-        with dataset.loader(**options) as loader:
+        with dataset.loader(**{"seed": 0} | options) as loader:
             try:
                 steps.extend((frozen(batch), loader.state_dict()) for batch in loader)
             except fl.FeedlineError as error:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +23,12 @@ _SMALLEST_SQUARE = 16
 
 
 def find(
-    path: str, reopen: Callable[..., fl.Dataset], dataset: fl.Dataset, sample: Sample, field: str | None, to_view: bool
+    path: str,
+    reopen: Callable[..., fl.Dataset],
+    dataset: fl.Dataset,
+    sample: Sample,
+    field: str | None,
+    to_view: bool,
 ) -> fl.Dataset:
     """The records with their picture as `image`, or as they are if `sample` shows none."""
     if to_view and field in (None, "image") and is_array(sample.get("image"), deep=True):

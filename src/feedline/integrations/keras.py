@@ -35,7 +35,9 @@ class Batches(keras.utils.PyDataset):  # type: ignore[misc]
             return batch
         # As a sample weight, `valid` would dilute the loss, and unweighted metrics ignore it.
         valid = batch[fields.index("valid")]
-        return tuple(value[valid] for name, value in zip(fields, batch, strict=True) if name != "valid")
+        return tuple(
+            value[valid] for name, value in zip(fields, batch, strict=True) if name != "valid"
+        )
 
     def _endless(self) -> Iterator[Any]:
         while True:

@@ -80,14 +80,14 @@ def _protect_range(earlier: Sequence[Step], op: ValueOp) -> None:
     ]
     settle = 'If that is meant, put Cast("float32") before it.'
     match history[-2:]:
-        case [*_, Decode(dtype="uint8")] if isinstance(op, Rescale) and op.scale == 255:
+        case [*_, Decode(dtype=None | "uint8")] if isinstance(op, Rescale) and op.scale == 255:
             raise UsageError(
                 f"{op} multiplies pixels that are 0..255 already. Rescale(1 / 255) gives 0..1. "
                 + settle
             )
-        case [Decode(dtype="uint8"), Rescale() as last] | [Rescale(field="image") as last] if (
-            _scales_down(last)
-        ):
+        case [Decode(dtype=None | "uint8"), Rescale() as last] | [
+            Rescale(field="image") as last
+        ] if _scales_down(last):
             if (
                 (isinstance(op, Rescale) and _scales_down(op))
                 or (isinstance(op, Normalize) and np.min(op.mean) > 2)

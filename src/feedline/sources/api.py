@@ -9,7 +9,7 @@ from feedline.dataset import Dataset
 from feedline.errors import DataError, MissingError, UsageError
 from feedline.io.compression import pieces
 from feedline.io.lines import Dialect
-from feedline.io.paths import PathLike, Paths, expand, normalize, whence
+from feedline.io.paths import PathLike, Paths, normalize, whence
 from feedline.sources.files import Files
 from feedline.sources.image_folder import LabelRule, scan
 from feedline.sources.image_list import read_list

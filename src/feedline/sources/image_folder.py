@@ -70,7 +70,7 @@ def _training_classes(
 ) -> list[str] | None:
     """Those of the training folder beside a validation or test folder, where they differ."""
     for folder in splits.training_folders(root):
-        if rule == "folder" and sort_classes(paths.subfolders(folder)) == own:
+        if rule == "folder" and set(paths.subfolders(folder)) == set(own):
             return None  # Without listing all the training images.
         try:
             classes = scan(folder, rule, None, extensions).classes
