@@ -399,9 +399,9 @@ class Dataset:
         return outcome.value
 
     def __iter__(self) -> Iterator[Sample]:
-        # Random batches are for training, and ranks must not all get the same in silence.
-        trains = self._recipe.is_random() and any(isinstance(s, Batch) for s in self._recipe.steps)
-        options = Options(shard=None if trains else (0, 1), seek_cache=0)
+        # Batches are for a model, and ranks must not all get the same in silence.
+        batched = any(isinstance(step, Batch) for step in self._recipe.steps)
+        options = Options(shard=None if batched else (0, 1), seek_cache=0)
         return iter(Loader(self._recipe, options, self._epochs))
 
     def __repr__(self) -> str:

@@ -14,6 +14,7 @@ from feedline.data.source import Stream
 from feedline.errors import FeedlineError, SampleError, UsageError, warn
 from feedline.images.codecs import SeekCache
 from feedline.order import state
+from feedline.order.opening import Opening
 from feedline.order.steps import Take
 from feedline.plan.context import Cancelled
 from feedline.plan.plan import Plan, Recipe
@@ -64,6 +65,8 @@ class Loader:
         """The epoch and step at which the next `iter` starts."""
         self._received = (0, 0)
         """The epoch and step after the last one that the caller got."""
+        self._opening: list[str] = []
+        """A digest of each of the first samples that a generator gave in that epoch."""
         self._fingerprints: dict[str, str] = {}
         self._announced = self._loaded = False
         self._reset()
@@ -85,6 +88,7 @@ class Loader:
             "_upcoming": self._upcoming,
             "_received": self._received,
             "_follows": self._follows,
+            "_opening": self._opening,
         }
         return type(self), (self._plan.recipe, self._options, self._epochs), place
 
@@ -117,6 +121,9 @@ class Loader:
         fields = None if options.fields is None else tuple(options.fields)
         job = Job(plan, schedule, int(options.seed), epoch, options.on_error, fields)
         job.converter, job.seek, job.recorder = self._converter, self._seek, self._recorder
+        if isinstance(plan.base, Stream) and not plan.base.repeatable:
+            self._opening = self._opening.copy() if step else []
+            job.opening = Opening(self._opening)
         run = Run(job, self._workers, options.prefetch, step)
         current = Epoch(self, job, run, step, steps)
         self._current = weakref.ref(current)
@@ -221,6 +228,9 @@ class Loader:
         """
         self._catch_up()
         saved = state.save(self._identity(), *self._received)
+        # Only as many as have surely been read, so that the state does not depend on timing.
+        if opening := self._opening[: saved["step"] * saved["global_batch"]]:
+            saved["opening"] = " ".join(opening)
         if self._announced and saved["step"] and count_steps(self._plan, self._schedule()) is None:
             warn(f"This checkpoint will not resume: {state.READ_AHEAD}")
             saved["read_ahead"] = True
@@ -236,6 +246,7 @@ class Loader:
         steps = count_steps(self._plan, self._schedule())
         self._interrupt("load_state_dict() has moved the loader")
         self._loaded, self._follows = True, False
+        self._opening = str(state_dict.get("opening", "")).split()
         finished = step > 0 and steps is not None and step >= steps
         self._received = self._upcoming = (epoch + 1, 0) if finished else (epoch, step)
 

@@ -7,7 +7,7 @@ from feedline.data.fingerprint import former
 from feedline.errors import UsageError
 
 VERSION = 2
-"""Version 1 lacks `content`."""
+"""Version 1 lacks `content`, and `opening`, which only a generator's state has."""
 
 READ_AHEAD = (
     "Lightning reads a batch ahead in a loader that has no length, so its place is not known. "

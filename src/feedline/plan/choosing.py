@@ -46,7 +46,10 @@ def parts(
         names = randomness.hashes(own)
     elif by not in (None, "position"):
         names = split.hash_values(fields.per_sample(table, steps, by, "by="))
+    hint = "" if names is None else _BY_NAME
     if names is None:
+        if by is None and together is None and (together := _repeats(table)) is not None:
+            hint = _BY_NAME
         indices = split.by_position(len(table), shares, seed, strata, together)
     else:
         if strata is not None and isinstance(stratify, str) and stratify == "label":
@@ -58,7 +61,26 @@ def parts(
             f"split() would leave a part empty: the parts get {sizes} samples. Give that part a "
             "larger fraction. Samples of one group or of one name stay together."
         )
-    return [gather.select(table, part, "" if names is None else _BY_NAME) for part in indices]
+    return [gather.select(table, part, hint) for part in indices]
+
+
+def _repeats(table: Table) -> np.ndarray | None:
+    """Where `select` or `concat` has repeated rows: for each sample, the first of its row."""
+    rows = _rows(table, {})
+    if (np.diff(rows) > 0).all():
+        return None
+    _, firsts, inverse = np.unique(rows, return_index=True, return_inverse=True)
+    return firsts[inverse] if len(firsts) < len(rows) else None
+
+
+def _rows(table: Table, sources: dict[int, int]) -> np.ndarray:
+    """A number for each sample that tells its source, and its row there."""
+    if isinstance(table, gather.Gather):
+        rows = np.concatenate([_rows(part, sources) for part in table.parts])
+        return rows[table.places(slice(None))]
+    if table.parts:
+        return _rows(table.parts[0], sources)
+    return np.arange(len(table)) + (sources.setdefault(id(table), len(sources)) << 40)
 
 
 def _class_names(labels: np.ndarray, classes: Sequence[str] | None) -> np.ndarray:

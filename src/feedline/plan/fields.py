@@ -91,7 +91,10 @@ def one_each(values: np.ndarray, length: int, purpose: str) -> np.ndarray:
             f"{purpose} needs one value for each of the {length:,} samples, but has the shape "
             f"{values.shape}."
         )
-    missing = np.array([*map(_is_missing, values)]) if values.dtype.hasobject else values != values
+    if values.dtype.hasobject:
+        missing = np.array([*map(_is_missing, values)])
+    else:
+        missing = np.char.str_len(values) == 0 if values.dtype.kind in "US" else values != values
     if missing.any():
         row = int(missing.argmax())
         raise UsageError(
@@ -101,23 +104,32 @@ def one_each(values: np.ndarray, length: int, purpose: str) -> np.ndarray:
     if not values.dtype.hasobject:
         return values
     plain = np.array(values.tolist()) if all(map(np.isscalar, values)) else values
-    return plain.astype(str) if plain.dtype.hasobject else plain
+    return np.array([*map(str, plain)]) if plain.dtype.hasobject else plain
 
 
 def as_array(values: Any) -> np.ndarray:
     """Unlike `np.array`, this does not turn a NaN among text into the text "nan"."""
+    if hasattr(values, "mask") and np.ma.is_masked(values):
+        values = values.tolist()
     if hasattr(values, "__array__") or not isinstance(values, Sequence) or isinstance(values, str):
         return np.array(values)
     values = list(values)
     try:
-        if (array := np.array(values)).dtype.kind not in "US":
+        if (array := np.array(values)).dtype.kind not in "US" and not _has_tuples(values):
             return array
     except ValueError:  # Rows of several shapes.
         pass
     return np.fromiter(values, object, len(values))
 
 
+def _has_tuples(values: list) -> bool:
+    """A tuple is one value, such as a site and a patient."""
+    return bool(values) and isinstance(values[0], tuple)
+
+
 def _is_missing(value: Any) -> bool:
+    if isinstance(value, str | bytes):
+        return not value  # An empty cell.
     # pandas's NA is neither equal nor unequal to itself.
     same = value == value
     return value is None or not (isinstance(same, bool | np.bool_) and same)

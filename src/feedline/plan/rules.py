@@ -13,9 +13,9 @@ import numpy as np
 
 from feedline.errors import NotIndexedError, UsageError
 from feedline.ops.base import GeometryOp, Op, ValueOp
-from feedline.ops.decode import Decode, DecodeMask
-from feedline.ops.values import Cast, Normalize, Rescale, Standardize
+from feedline.ops.decode import DecodeMask
 from feedline.order.steps import Draw, Repeat, Shuffle, Take
+from feedline.plan import ranges
 from feedline.plan.gather import select
 from feedline.plan.plan import Recipe
 from feedline.plan.steps import Batch, CacheStream, Function, Step, Transform, is_map, is_random
@@ -23,7 +23,6 @@ from feedline.plan.tables import Table
 
 F = TypeVar("F", bound=Function)
 
-_RANGE_OPS = (Decode, Rescale, Normalize, Standardize, Cast)
 # Their transforms take an image. Some of torchvision's would pass a dict of arrays on unchanged.
 _IMAGE_LIBRARIES = ("torchvision.", "torch.nn.", "albumentations.", "kornia.", "PIL.", "numpy.")
 
@@ -32,7 +31,7 @@ def require_allowed(recipe: Recipe, step: Step) -> None:
     if isinstance(step, GeometryOp):
         _protect_masks(recipe.steps, step)
     if isinstance(step, ValueOp):
-        _protect_range(recipe.steps, step)
+        ranges.require_fitting(recipe, step)
     if is_map(step) or isinstance(step, Take):
         return
     _refuse_after(recipe, str(step), Batch)
@@ -68,43 +67,6 @@ def _protect_masks(earlier: Sequence[Step], op: GeometryOp) -> None:
             return
         if isinstance(step, DecodeMask) and step.field == op.field:
             raise UsageError(f'{op} would blend class numbers. Pass method="nearest". {follows}')
-
-
-def _protect_range(earlier: Sequence[Step], op: ValueOp) -> None:
-    """Refuses a value op that is meant for another range than the pixels have at its step."""
-    history = [
-        step
-        for step in earlier
-        if (isinstance(step, Function) and is_map(step))
-        or (isinstance(step, _RANGE_OPS) and step.field == op.field)
-    ]
-    settle = 'If that is meant, put Cast("float32") before it.'
-    match history[-2:]:
-        case [*_, Decode(dtype=None | "uint8")] if isinstance(op, Rescale) and op.scale == 255:
-            raise UsageError(
-                f"{op} multiplies pixels that are 0..255 already. Rescale(1 / 255) gives 0..1. "
-                + settle
-            )
-        case [Decode(dtype=None | "uint8"), Rescale() as last] | [
-            Rescale(field="image") as last
-        ] if _scales_down(last):
-            if (
-                (isinstance(op, Rescale) and _scales_down(op))
-                or (isinstance(op, Normalize) and np.min(op.mean) > 2)
-                or (isinstance(op, Cast) and np.dtype(op.dtype).kind in "iu")
-            ):
-                raise UsageError(
-                    f"{op} suits pixels in 0..255, but {last} has scaled them down. Drop one. "
-                    + settle
-                )
-
-
-def _scales_down(op: Rescale) -> bool:
-    """Whether it brings 0..255 to about 0..1 or -1..1."""
-    scale = np.abs(op.scale)
-    return bool(
-        np.min(scale) >= 1 / 256 and np.max(scale) <= 1 / 127 and np.max(np.abs(op.offset)) <= 1
-    )
 
 
 def _refuse_after(recipe: Recipe, method: str, kinds: Any) -> None:

@@ -178,7 +178,7 @@ class Mapped(Table):
 
     def __init__(self, table: Table, steps: Sequence[Transform]) -> None:
         self.parts = [table]
-        self._steps = steps
+        self.steps = steps
         self._stages = Planner().stages(steps)
 
     def read(self, indices: np.ndarray, draws: np.ndarray, context: Context) -> Chunk:
@@ -187,15 +187,15 @@ class Mapped(Table):
         return stages.complete(rest, chunk, draws, context) if rest else chunk
 
     def describe(self) -> str:
-        return ".".join([self.parts[0].describe(), *map(spell, self._steps)])
+        return ".".join([self.parts[0].describe(), *map(spell, self.steps)])
 
     @property
     def random(self) -> bool:
-        return self.parts[0].random or any(step.random for step in self._steps)
+        return self.parts[0].random or any(step.random for step in self.steps)
 
     @property
     def has_functions(self) -> bool:
-        return super().has_functions or any(isinstance(step, Function) for step in self._steps)
+        return super().has_functions or any(isinstance(step, Function) for step in self.steps)
 
 
 def mapped(table: Table, steps: Sequence[Transform]) -> Table:

@@ -15,6 +15,7 @@ from feedline.data.chunk import Chunk, MixedFields
 from feedline.data.columns import Rows
 from feedline.images.codecs import SeekCache
 from feedline.images.files import Changed
+from feedline.order.opening import Opening
 from feedline.plan import stages
 from feedline.plan.context import Context
 from feedline.plan.plan import Plan
@@ -81,6 +82,7 @@ class Job:
     converter: Converter = field(default_factory=Converter)
     seek: SeekCache | None = None
     recorder: Recorder = field(default_factory=Recorder)
+    opening: Opening | None = None
     stop: threading.Event = field(default_factory=threading.Event)
 
     def __post_init__(self) -> None:

@@ -71,6 +71,8 @@ class Streamer:
                 self.job.recorder.add_work(context.seconds, context.counts)
                 if chunk is None:
                     return
+                if self.job.opening:
+                    self.job.opening.see(chunk, source.describe())
                 yield chunk
 
     def _selections(

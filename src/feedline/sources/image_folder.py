@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from feedline.errors import DataError, MissingError, RefusedError, UsageError, warn
+from feedline.errors import DataError, MissingError, RefusedError, StorageError, UsageError, warn
 from feedline.io import paths
 from feedline.io.storage import is_remote
 from feedline.sources import splits
@@ -54,7 +54,7 @@ def scan(
     values, own = _labels(root, names, rule, own)
     hint = ""
     if classes is None:
-        if own and not callable(rule) and (train := _training_classes(root, own, rule, extensions)):
+        if own and (train := _training_classes(root, own, rule, extensions)):
             hint = f"If release 0.1 saved it, pass classes={own!r:.200}, as that numbered them."
             values, own = from_names(own, train, lambda _: root).values[values], train
         splits.require_classes(root, own or np.unique(values).tolist(), values.dtype.kind == "i")
@@ -69,12 +69,16 @@ def _training_classes(
     root: str, own: list[str], rule: LabelRule, extensions: Iterable[str] | None
 ) -> list[str] | None:
     """Those of the training folder beside a validation or test folder, where they differ."""
-    for folder in splits.training_folders(root):
-        if rule == "folder" and set(paths.subfolders(folder)) == set(own):
-            return None  # Without listing all the training images.
+    for folder in splits.training_places(root):
+        if not (is_remote(folder) or os.path.isdir(folder)):
+            continue
         try:
+            if rule == "folder" and set(paths.subfolders(folder)) == set(own):
+                return None  # Without listing all the training images.
             classes = scan(folder, rule, None, extensions).classes
-        except (MissingError, RefusedError, UsageError, DataError):  # It is no such set.
+        except Exception as error:  # It is no such set, or the user's function is not for it.
+            if isinstance(error, StorageError) and not isinstance(error, RefusedError):
+                raise
             continue
         if not classes or classes == own or set(own).isdisjoint(classes):
             return None

@@ -87,7 +87,13 @@ class PathTable:
             if is_remote(self._prefix)
             else os.path.join(os.path.normpath(os.path.join(folder, self._prefix)), "")
         )
-        return self.names(root if self._absolute else "")
+        if not self._absolute:
+            return self.names("")
+        data, inside = self._data.getvalue(), b"\0" + root.encode(*_CODEC)
+        if self._secret or data.count(inside) in (0, len(self)):
+            return self.names(root)
+        # Some rows spell out the root, and one file has one name however it is spelled.
+        return Blobs.of(data.replace(inside, b"\0").split(b"\0")[1:])
 
     def _names(self, rows: np.ndarray, prefix: str = "") -> Paths:
         return Paths(prefix, self._data.getvalue(), np.frombuffer(self._starts, np.int64), rows)

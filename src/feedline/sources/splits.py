@@ -1,43 +1,85 @@
-"""Folders that are named as the splits of a dataset, such as `train` and `val`."""
+"""Folders and files that are named as the splits of a dataset, such as `train` and `val`."""
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import NamedTuple
 
 from feedline.errors import UsageError
-from feedline.io import paths
 from feedline.names import is_remote
 
-# The word may have others around it, as in `seg_test`, `test_set` and `val2017`.
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\d_]+")
+_FILLER = "set|data|dataset|images?|imgs?|list|labels?"
 _SPLIT = re.compile(
-    r"(.*[-_ ])?(?:(train(?:ing)?)|val(?:id(?:ation)?)?|test(?:ing)?|dev|eval)(\d*)([-_ ].*)?",
+    r"(?:(train(?:ing|val)?)|val(?:id(?:ation)?)?|test(?:ing)?|dev|eval(?:uation)?|holdout)"
+    rf"(?:{_FILLER})?",
     re.IGNORECASE,
 )
+_LEVELS = 2  # As in `val/images` and `seg_test/seg_test`.
 
 
-def training_folders(root: str) -> list[str]:
-    """Where the training set may be, if this folder is named as a validation or test set."""
-    whole = root.rstrip("/") if is_remote(root) else os.path.abspath(root)
-    parent, name = os.path.split(whole)
-    if not (own := _SPLIT.fullmatch(name)) or own[2]:
-        return []
-    if is_remote(root):
-        word = "Train" if name[len(own[1] or "")].isupper() else "train"
-        return [f"{parent}/{own[1] or ''}{word}{end}{own[3]}{own[4] or ''}" for end in ("", "ing")]
-    beside = paths.subfolders(parent) if os.access(parent, os.R_OK) else []
-    # One with the same number, such as the year, comes first.
-    matches = sorted(_training_names(name, beside), key=lambda other: own[3] not in other)
-    return [os.path.join(parent, other) for other in matches]
+class _Name(NamedTuple):
+    text: str
+    trains: bool
+    words: frozenset[str]
+    """Those that say more than which split it is: `seg` in `seg_test`, but none in `val2017`."""
+    split: str
+    """The word for the split, as it is spelled."""
+
+    @classmethod
+    def of(cls, text: str) -> "_Name | None":
+        words = _WORD.findall(text)
+        if not (split := next(filter(None, map(_SPLIT.fullmatch, words)), None)):
+            return None
+        rest = {word.lower() for word in words if word != split[0] and not word.isdigit()}
+        rest = {word for word in rest if not re.fullmatch(_FILLER, word)}
+        return cls(text, bool(split[1]), frozenset(rest), split[0])
+
+    def goes_with(self, other: "_Name") -> bool:
+        return self.words <= other.words or self.words >= other.words
+
+
+def training_places(path: str) -> Iterator[str]:
+    """Where the training set may be, if this path is named as a validation or test set."""
+    parent = path.rstrip("/") if is_remote(path) else os.path.abspath(path)
+    below: list[str] = []
+    for _ in range(_LEVELS):
+        parent, name = os.path.split(parent)
+        if own := _Name.of(name):
+            if own.trains:
+                return
+            for other in _beside(parent, own):
+                yield os.path.join(parent, other, *(other if b == name else b for b in below))
+        below.insert(0, name)
+
+
+def _beside(parent: str, own: _Name) -> list[str]:
+    """The likeliest first: with the same words, and then with the same number, such as a year."""
+    if is_remote(parent):
+        word = "Train" if own.split[0].isupper() else "train"
+        return [own.text.replace(own.split, word + end, 1) for end in ("", "ing")]
+    listed = sorted(os.listdir(parent)) if os.access(parent, os.R_OK) else []
+    names = [name for name in map(_Name.of, listed) if name and name.trains and name.goes_with(own)]
+    numbers = re.findall(r"\d+", own.text)
+    names.sort(key=lambda n: (len(n.words ^ own.words), re.findall(r"\d+", n.text) != numbers))
+    return [name.text for name in names if not name.text.startswith(".")]
 
 
 def require_classes(root: str, classes: Sequence[object], discrete: bool) -> None:
     """Refuses labels that nobody would train on: the names of splits, or a single class."""
-    names = [name for name in classes if isinstance(name, str)]
-    for name in names:
-        if training := _training_names(name, names):
+    named = filter(None, (_Name.of(name) for name in classes if isinstance(name, str)))
+    splits = sorted(named, key=lambda name: not name.trains)
+    # Among many classes, `train` and `test_tube` are a vehicle and a glass.
+    most = 2 * len(splits) > len(classes)
+    training = [name for name in splits if name.trains]
+    for first, other in product(training or splits[:1], splits):
+        if first.split.lower() == other.split.lower() or other.trains:
+            continue
+        if (first.trains and first.words == other.words) or (most and first.goes_with(other)):
             raise UsageError(
-                f"{root}: {training[0]!r} and {name!r} look like splits, not classes. Use "
-                f'image_folder("{os.path.join(root, training[0])}"), or labels=None for all images '
+                f"{root}: {first.text!r} and {other.text!r} look like splits, not classes. Use "
+                f'image_folder("{os.path.join(root, first.text)}"), or labels=None for all images '
                 "without labels. If they are classes, pass classes=."
             )
     if discrete and len(classes) == 1:
@@ -45,11 +87,3 @@ def require_classes(root: str, classes: Sequence[object], discrete: bool) -> Non
             f"{root}: every image has the class {classes[0]!r}. If the classes are one level down, "
             "give that folder. Otherwise pass labels=None, or name all the classes in classes=."
         )
-
-
-def _training_names(name: str, others: Sequence[str]) -> list[str]:
-    """Those of `others` that name the training set of the validation or test set `name`."""
-    if not (own := _SPLIT.fullmatch(name)) or own[2]:
-        return []
-    matches = filter(None, map(_SPLIT.fullmatch, others))
-    return [other[0] for other in matches if other[2] and other.group(1, 4) == own.group(1, 4)]
