@@ -1,5 +1,7 @@
 """Time and memory from the start of Python to the first shuffled, decoded batch of a long list.
 
+Also the time that a stratified split of it takes.
+
 The list names as many different paths as it has lines, in the style of ImageNet's. They lead, by
 links, to a few drawn photos, so that the benchmark needs no large dataset.
 
@@ -15,6 +17,7 @@ import time
 from pathlib import Path
 
 TARGET_LINES, TARGET_SECONDS, TARGET_MB = 1_300_000, 5, 300
+TARGET_SPLIT_SECONDS = 2
 FILES = 1300
 
 FIRST_BATCH = """
@@ -25,6 +28,17 @@ dataset = fl.image_list(sys.argv[1]).shuffle()
 dataset = dataset.map(fl.Decode(), fl.RandomResizedCrop(224), fl.Standardize()).batch(64)
 with dataset.loader(threads=2) as loader:
     assert next(iter(loader))["image"].shape == (64, 224, 224, 3)
+"""
+
+
+SPLIT = """
+import sys, time
+import feedline as fl
+
+dataset = fl.image_list(sys.argv[1])
+start = time.perf_counter()
+dataset.split(0.8, 0.2, stratify=True)
+print(time.perf_counter() - start)
 """
 
 
@@ -61,12 +75,15 @@ def main() -> None:
     missed = False
     for lines in parser.parse_args().lines:
         with tempfile.TemporaryDirectory() as folder:
-            seconds, megabytes = first_batch(write_list(Path(folder), lines))
+            seconds, megabytes = first_batch(path := write_list(Path(folder), lines))
+            splitting = float(subprocess.check_output([sys.executable, "-c", SPLIT, path]))
         share = max(lines / TARGET_LINES, 1)
         missed |= seconds > share * TARGET_SECONDS or megabytes > share * TARGET_MB
+        missed |= splitting > share * TARGET_SPLIT_SECONDS
         print(
             f"{lines:>11,} lines: {seconds:5.1f} s (target {share * TARGET_SECONDS:.0f}), "
-            f"{megabytes:5,.0f} MB (target {share * TARGET_MB:,.0f})"
+            f"{megabytes:5,.0f} MB (target {share * TARGET_MB:,.0f}), "
+            f"split in {splitting:.1f} s (target {share * TARGET_SPLIT_SECONDS:.0f})"
         )
     sys.exit(missed)
 

@@ -80,6 +80,8 @@ class LabelError(DataError):
     counts: dict[str, int]
     """How many samples each of the labels, or files, at fault stands for."""
     fix: str
+    without_labels: dict[str, object]
+    """The arguments with which the source opens all the same."""
 
     @classmethod
     def of(
@@ -89,7 +91,14 @@ class LabelError(DataError):
         more = f" and {len(counts) - 6:,} more" if len(counts) > 6 else ""
         error = cls(f"{where}: {problem}: {', '.join(shown)}{more}. {fix}")
         error.kind, error.counts, error.fix = kind, counts, fix
+        error.without_labels = {"labels": None}
         return error
+
+
+class NotClasses(UsageError):
+    """Labels that nobody would train on, though they may be looked at."""
+
+    classes: list[str]
 
 
 class MissingError(FeedlineError, FileNotFoundError):

@@ -109,16 +109,52 @@ def test_masks_that_need_an_argument_are_listed_with_it(run, photo):
     assert [os.path.basename(file) for file in files] == ["colour.png", "lossy.jpg", "alpha.png"]
 
 
-@pytest.mark.parametrize(
-    ("rows", "fix"),
-    [("a.jpg,cat\nb.jpg,Cat\n", "classes="), ('a.jpg,"cat\nb.jpg,dog\nc.jpg,dog\n', "quoting=")],
-)
-def test_a_list_that_could_mean_two_things_says_what_settles_it(run, photo, rows, fix):
+def test_a_list_that_cannot_be_split_into_rows_says_what_settles_it(run, photo):
     photo("a.jpg"), photo("b.jpg"), photo("c.jpg")
-    Path("list.csv").write_text("file,label\n" + rows)
+    Path("list.csv").write_text('file,label\na.jpg,"cat\nb.jpg,dog\nc.jpg,dog\n')
     result = run("check", "list.csv")
     assert result.status == 2
-    assert fix in result.err and "--set" in result.err
+    assert "quoting=" in result.err and "--set" in result.err
+
+
+@pytest.mark.parametrize(
+    ("labels", "kind", "counts", "fix"),
+    [
+        (["cat", "Cat", "cat"], "alike_classes", {"Cat": 1, "cat": 2}, "classes="),
+        (["cat|dog", "cat", "dog"], "several_labels", {"cat|dog": 1}, "label_separator="),
+        (["1", "NA", "2"], "words_among_numbers", {"NA": 1}, "classes="),
+        (["cat", "dog", ""], "no_label", {"c.jpg": 1}, "columns="),
+    ],
+)
+def test_ambiguous_labels_are_counted_and_the_images_still_checked(
+    run, photo, labels, kind, counts, fix
+):
+    photo("a.jpg"), photo("c.jpg")
+    rows = map("{}.jpg,{}\n".format, "abc", labels)
+    Path("list.csv").write_text("file,label\n" + "".join(rows))
+    report = json.loads(run("check", "list.csv", "--json").out)
+    (doubt,) = report["ambiguous_labels"]
+    assert (doubt["kind"], doubt["counts"]) == (kind, counts) and fix in doubt["fix"]
+    assert (report["readable"], keys(report["missing"])) == (2, ["b.jpg"])
+    result = run("check", "list.csv")
+    assert result.status == 1 and fix in result.out and "--set" in result.out
+
+
+def test_class_folders_that_differ_only_in_case(run, photo):
+    photo("d/cat/1.jpg"), photo("d/cat./2.jpg")
+    result = run("check", "d", "--json")
+    assert (result.status, json.loads(result.out)["readable"]) == (1, 2)
+
+
+@pytest.mark.parametrize("folders", [["only"], ["train", "val"]])
+def test_folders_that_are_no_classes_can_be_looked_at_but_not_packed(run, photo, folders):
+    for folder in folders:
+        photo(f"d/{folder}/1.jpg")
+    for command in ("check", "inspect", "preview"):
+        result = run(command, "d")
+        assert result.status == 0 and "Not for training" in result.err
+    result = run("pack", "d", "records")
+    assert result.status == 2 and "classes=" in result.err
 
 
 def test_a_list_with_missing_files_and_a_mask_of_another_size(run, photo):
@@ -132,6 +168,7 @@ def test_a_list_with_missing_files_and_a_mask_of_another_size(run, photo):
     assert "d/3.png" in mask["reason"] and "pairs:4" in mask["reason"]
 
 
+@pytest.mark.filterwarnings("default::feedline.FeedlineWarning")
 def test_any_number_of_failures_is_reported(run):
     Path("list.txt").write_text("".join(f"{n}.jpg 0\n" for n in range(500)))
     result = run("check", "list.txt", "--json")

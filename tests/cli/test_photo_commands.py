@@ -59,7 +59,8 @@ def test_demo_draws_its_own_images_and_leaves_only_the_sheet(run):
     assert "draws some JPEGs" in result.out
     assert re.search(r"384 images took .* images a second", result.out)
     assert list(Path().iterdir()) == [Path("feedline-demo.png")]
-    assert Image.open("feedline-demo.png").width > 4 * 224
+    with Image.open("feedline-demo.png") as sheet:
+        assert sheet.width > 4 * 224
 
 
 def test_demo_undoes_normalisation_and_passes_over_a_bad_file(run, colours):

@@ -228,3 +228,22 @@ def test_a_notebook_shows_steps_length_and_fields_as_text():
 def test_mistakes_are_refused_with_the_fix(make, message):
     with pytest.raises(fl.FeedlineError, match=message):
         make(numbers(4))
+
+
+@pytest.mark.parametrize("ids", [[2**63 + 12345, 12345678901234567], [2**63 + 1, -(2**53) - 1]])
+def test_whole_numbers_on_both_sides_of_int64_stay_exact(ids, tmp_path):
+    def listed(dataset):
+        return np.array(dataset.batch(2)[0]["x"], object).tolist()
+
+    assert listed(fl.from_arrays(x=ids)) == ids
+    assert listed(numbers(2).map(lambda sample: {"x": ids[sample["x"]]})) == ids
+    assert listed(numbers(2).map(lambda sample: {"x": ids})) == [ids, ids]
+    assert listed(fl.from_arrays(x=ids[:1]).concat(fl.from_arrays(x=ids[1:]))) == ids
+    if min(ids) >= 0:
+        fl.write_tfrecords([{"x": ids}] * 2, tmp_path / "records")
+        assert listed(fl.tfrecords(tmp_path / "records")) == [ids, ids]
+
+
+def test_groups_that_differ_only_past_53_bits_are_different_groups():
+    groups = [5, 2**63 + 1, 2**63 + 2, 2**63 + 3]
+    assert [len(part) for part in numbers(4).split(0.5, 0.5, groups=groups)] == [2, 2]

@@ -90,6 +90,15 @@ def test_an_op_for_bytes_is_refused_on_pixels_that_were_scaled_down(op):
     decoded().map(fl.Rescale(1 / 255), Flip(0), op)
 
 
+def test_a_range_is_followed_through_other_value_ops_and_joins():
+    unit = decoded().map(fl.Rescale(1 / 255))
+    for scaled in decoded().map(fl.Standardize()), unit.map(fl.ToBGR()), unit.concat(decoded()):
+        with pytest.raises(fl.FeedlineError, match="has scaled them down"):
+            scaled.map(fl.Rescale(1 / 255))
+    with pytest.raises(fl.FeedlineError, match=r"Rescale\(1 / 255\)"):
+        unit.map(fl.Rescale(255), fl.Normalize(0.5, 0.25))
+
+
 def test_multiplying_bytes_by_255_is_refused():
     for dataset in decoded(), decoded().cache(), decoded().map(dict):
         with pytest.raises(fl.FeedlineError, match=r"Rescale\(1 / 255\)"):

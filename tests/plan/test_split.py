@@ -223,3 +223,25 @@ def test_join_needs_exactly_one_row_for_each_file(tmp_path, ids, message):
         photos.join(fl.from_arrays(id=ids), on="id")
     joined = photos.join(fl.from_arrays(id=["b/x.jpg", "data/a/x"], n=[2, 1]), on="id")
     assert [sample["n"] for sample in joined] == [1, 2]
+
+
+def test_copies_of_a_row_without_a_name_stay_on_one_side():
+    rows = numbers(20)
+    for repeated in rows.concat(rows), rows.select([*range(20), *range(10)]):
+        assert len(sides(repeated.split(0.5, 0.5), "x")) == 20
+
+
+def test_a_file_has_one_name_however_the_list_spells_it(tmp_path):
+    touch(tmp_path, NAMES)
+    lines = [*NAMES, *(f"{tmp_path}/{name}" for name in NAMES)]
+    (tmp_path / "list.txt").write_text("\n".join(lines))
+    parts = fl.image_list(tmp_path / "list.txt").split(0.5, 0.5)
+    assert len(sides(parts)) == len(NAMES)
+
+
+def test_groups_may_be_tuples_but_not_empty_cells():
+    groups = [("site", n // 2) for n in range(20)]
+    found = sides(numbers(20).split(0.5, 0.5, groups=groups), "x")
+    assert all(found[n] == found[n + 1] for n in range(0, 20, 2))
+    with pytest.raises(fl.FeedlineError, match="groups="):
+        numbers(3).split(0.5, 0.5, groups=["a", "", "b"])

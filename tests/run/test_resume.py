@@ -154,9 +154,28 @@ def stored_dataset():
     return joined.sample(np.arange(20)).repeat(2).take(30).batch(4)
 
 
-def test_a_version_1_state_still_resumes():
-    stored = json.loads((Path(__file__).parent / "state-v1.json").read_text())
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_state_still_resumes(version):
+    stored = json.loads((Path(__file__).parent / f"state-v{version}.json").read_text())
+    assert stored["state"]["version"] == version
     loader = stored_dataset().loader(seed=11)
     loader.load_state_dict(stored["state"])
     assert xs(loader) == stored["rest"]
     assert len(epochs(stored_dataset())) == stored["state"]["step"] + len(stored["rest"])
+
+
+def test_a_stored_state_of_a_generator_still_resumes():
+    stored = json.loads((Path(__file__).parent / "state-v2.json").read_text())
+    loader = fl.from_iterable(lambda: ({"x": n} for n in range(6))).batch(2).loader(seed=0)
+    loader.load_state_dict(stored["generator"])
+    assert xs(loader) == [[4, 5]]
+
+
+def test_a_generator_that_shuffles_itself_is_refused_on_resume():
+    rng = np.random.default_rng(0)
+    dataset = fl.from_iterable(lambda: ({"x": n} for n in rng.permutation(40))).batch(4)
+    loader, resumed = dataset.loader(seed=0), dataset.loader(seed=0)
+    next(iter(loader))
+    resumed.load_state_dict(loader.state_dict())
+    with pytest.raises(fl.FeedlineError, match=r"other samples.*shuffle\(window=\)"):
+        list(resumed)

@@ -26,15 +26,17 @@ def test_fingerprints_never_change(touch, listed):
     assert found == "22c56f6d162435e1115f853860556994"
     assert listed("cat/1.jpg 0\ndog/é.jpg 1\n").fingerprint() == found
     assert listed("i/1.jpg m/1.png\n").fingerprint() == "4acf1efd0e1d869cf5257c9e3b3c9e9a"
-    assert Files(["x/a.bin", "x/y/b.bin"]).fingerprint() == "9a1083e425c793552766cba530340651"
+    files = Files(touch("x/a.bin", "x/y/b.bin") / "x")
+    assert files.fingerprint() == "9a1083e425c793552766cba530340651"
 
 
-def test_moved_data_is_the_same_data(listed):
+def test_moved_data_is_the_same_data(touch, listed):
     text = "{0}a/1.jpg 0\n{0}ab/2.jpg 1\n"
     sources = [listed(text.format(top)) for top in ("", "/", "/mnt/x/", "./", "s3://bucket/x/")]
     sources.append(listed(text.format("/mnt/x/"), root="/mnt"))
     assert len({source.fingerprint() for source in sources}) == 1
-    assert Files(["/a/1", "/a/2"]).fingerprint() == Files(["b/c/1", "b/c/2"]).fingerprint()
+    root = touch("a/1", "a/2", "b/c/1", "b/c/2")
+    assert Files(root / "a").fingerprint() == Files(root / "b").fingerprint()
 
 
 def test_other_names_labels_or_order_are_other_data(listed):

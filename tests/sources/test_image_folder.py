@@ -105,7 +105,7 @@ def test_a_function_gives_names_or_numbers_that_are_kept(touch):
 def test_awkward_names_are_listed_and_decoded(tmp_path, name):
     (tmp_path / name / name).mkdir(parents=True)
     Image.new("RGB", (3, 2), (1, 2, 3)).save(file := tmp_path / name / name / f"{name}.png")
-    dataset = fl.image_folder(tmp_path / name)
+    dataset = fl.image_folder(tmp_path / name, classes=[name])
     sample = dataset.map(fl.Decode())[0]
     assert (list(dataset.classes), sample["key"]) == ([name], str(file))
     assert sample["image"].tolist() == [[[1, 2, 3]] * 3] * 2
@@ -124,8 +124,8 @@ def test_home_links_and_loops(touch, monkeypatch):
 
 def test_extensions(touch):
     root = touch("a/1.JPG", "a/2.png", "a/3.dcm")
-    assert len(fl.image_folder(root, extensions="jpg")) == 1
-    assert len(fl.image_folder(root, extensions=[".PNG", "*.dcm"])) == 2
+    assert len(fl.image_folder(root, None, extensions="jpg")) == 1
+    assert len(fl.image_folder(root, None, extensions=[".PNG", "*.dcm"])) == 2
     with pytest.raises(MissingError, match=r"1 ending in '\.dcm'.*extensions="):
         fl.image_folder(touch("b/c/3.dcm") / "b")
 

@@ -28,6 +28,8 @@ def labels(dataset):
         ("training_set", "test_set"),
         ("train2017", "val2017"),
         ("train", "test1"),
+        ("TrainSet", "HoldoutSet"),
+        ("train", "test_stg1"),
     ],
 )
 def test_a_held_out_folder_is_numbered_as_the_training_folder_is(tmp_path, train, other, rule):
@@ -37,6 +39,14 @@ def test_a_held_out_folder_is_numbered_as_the_training_folder_is(tmp_path, train
     with pytest.raises(fl.FeedlineError, match=f"look like splits.*{train}"):
         fl.image_folder(tmp_path)
     assert len(fl.image_folder(tmp_path, classes=[train, other])) == 4
+
+
+@pytest.mark.parametrize("inner", ["images", None])
+def test_the_classes_may_lie_a_level_below_the_split(tmp_path, inner):
+    train, test = (f"{split}/{inner or split}" for split in ("seg_train", "seg_test"))
+    tree(tmp_path, f"{train}/ant", f"{train}/bee", f"{test}/bee")
+    assert labels(fl.image_folder(tmp_path / test)) == [1]
+    assert labels(fl.image_folder(tmp_path / test, lambda path: path.split("/")[-2])) == [1]
 
 
 def test_a_state_from_before_the_numbering_names_the_classes_that_load_it(tmp_path, monkeypatch):
@@ -61,7 +71,7 @@ def test_a_single_class_is_refused(tmp_path, rule):
 
 
 def test_a_train_may_be_a_vehicle(tmp_path):
-    assert len(fl.image_folder(tree(tmp_path, "car", "train", "test_tube")).classes) == 3
+    assert len(fl.image_folder(tree(tmp_path, "bus", "car", "train", "test_tube")).classes) == 4
 
 
 def test_many_images_outside_the_class_folders_are_not_left_out_unasked(tmp_path):

@@ -54,7 +54,7 @@ def test_a_shuffled_stream_is_the_same_at_any_thread_count(tmp_path):
         lines = "".join(f"{file * 100 + n}\n" for n in range(100))
         (tmp_path / str(file)).write_bytes(gzip.compress(lines.encode()))
     dataset = fl.text_lines(tmp_path).shuffle(window=50)
-    one, four = (texts(dataset.loader(threads=threads)) for threads in (1, 4))
+    one, four = (texts(dataset.loader(0, threads=threads)) for threads in (1, 4))
     assert one == four
     assert sorted(map(int, one)) == list(range(1200))
     assert len({int(text) // 100 for text in one[:300]}) > 4

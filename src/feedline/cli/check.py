@@ -8,8 +8,10 @@ import typer
 from feedline.cli import console
 from feedline.cli import source as sources
 from feedline.cli.findings import Report, examine
+from feedline.errors import LabelError
 
 _FAULTS = {"unreadable": "Unreadable", "missing": "Missing"}
+_DOUBTS = "ambiguous_labels"
 _ARGUMENTS = {
     "needs_dtype": "Values that uint8 would lose (Decode needs dtype=)",
     "needs_channels": "Bands that are not colours (Decode needs channels=)",
@@ -42,19 +44,23 @@ def check(
     """Decode everything, and report what is broken or odd.
 
     It finds unreadable and missing files, those that need an argument of Decode or DecodeMask,
-    misnamed formats, unusual modes, rotated photos, extreme sizes, exact duplicates, empty classes
-    and the class balance. The data is never changed. The exit status is 1 if anything is unreadable
-    or missing.
+    labels that could mean two things, misnamed formats, unusual modes, rotated photos, extreme
+    sizes, exact duplicates, empty classes and the class balance. The data is never changed. The
+    exit status is 1 if anything is unreadable or missing, or the labels cannot be read as they are.
     """
-    dataset = sources.open_source(source, labels, root, settings, field)
+    doubts: list[LabelError] = []
+    dataset = sources.open_source(source, labels, root, settings, field, doubts=doubts)
     with console.progress() as bar:
         task = bar.add_task("Checking", total=sources.length(dataset))
         report = examine(dataset, lambda: bar.advance(task))
+    report[_DOUBTS] = [
+        {"kind": e.kind, "reason": str(e), "counts": e.counts, "fix": e.fix} for e in doubts
+    ]
     if as_json:
         print(json.dumps(report, indent=2))
     else:
         _print(report, show)
-    if any(report[kind] for kind in _FAULTS):
+    if doubts or any(report[kind] for kind in _FAULTS):
         raise typer.Exit(1)
 
 
@@ -69,6 +75,10 @@ def _print(report: Report, show: int) -> None:
                     f"  ... and {len(findings) - show:,} more (see --show and --json)", "dim"
                 )
             console.say()
+    for doubt in report[_DOUBTS]:
+        console.say(f"Samples with ambiguous labels: {sum(doubt['counts'].values()):,}", "bold red")
+        console.say("  " + console.plain(doubt["reason"]))
+        console.say(f"  {sources.HOW_TO_SET} The images were checked without labels.\n")
     if report["classes"]:
         print_balance(report["classes"], show)
     if report["formats"]:
@@ -81,7 +91,7 @@ def _print(report: Report, show: int) -> None:
     verdict = f"{console.count(report['readable'], 'sample')} readable"
     if needy := {finding["key"] for kind in _ARGUMENTS for finding in report[kind]}:
         verdict += f" ({len(needy):,} only with an argument)"
-    colour = "red" if faults else "yellow" if needy else "green"
+    colour = "red" if faults or report[_DOUBTS] else "yellow" if needy else "green"
     console.say(f"{verdict}, {', '.join(faults) or 'none unreadable'}.", colour)
 
 

@@ -29,7 +29,7 @@ def inspect(
     It reads every record but decodes no image: `feedline check` does that. The exit status is 1 if
     a record is damaged or a listed file is missing.
     """
-    call = sources.find_call(source, labels, root, settings)
+    call = sources.find_call(source, labels, root, settings)._replace(only_looks=True)
     examine = contents.of_records if call.function is fl.tfrecords else contents.of_images
     with console.progress() as bar:
         report, arguments = examine(call, bar)

@@ -13,7 +13,7 @@ import typer
 import feedline as fl
 from feedline.cli import console, pictures
 from feedline.dataset import tool_loader
-from feedline.errors import DataError, UsageError
+from feedline.errors import DataError, LabelError, NotClasses, UsageError
 from feedline.io import paths, storage
 from feedline.io.paths import is_image
 from feedline.names import name_of
@@ -51,6 +51,7 @@ Settings = Annotated[
     ),
 ]
 
+HOW_TO_SET = 'On the command line, pass an argument as --set "NAME=VALUE".'
 _LIST_ENDINGS = (".txt", ".csv", ".tsv", ".lst", ".list")
 
 
@@ -60,11 +61,19 @@ class Call(NamedTuple):
     function: Callable[..., fl.Dataset]
     path: str
     arguments: dict[str, Any]
+    only_looks: bool = False
+    """Nothing is trained or written, so a single class, or splits for classes, do no harm."""
 
     def open(self, **more: Any) -> fl.Dataset:
         if self.function is fl.from_arrays:
             return fl.from_arrays(**self.arguments)
-        return _call(self.function, self.path, self.arguments | more)
+        try:
+            return _call(self.function, self.path, self.arguments | more)
+        except NotClasses as error:
+            if not self.only_looks:
+                raise
+            console.note(console.plain(f"Not for training as it is. {error}"))
+            return self.open(**more, classes=error.classes)
 
 
 def open_source(
@@ -75,12 +84,21 @@ def open_source(
     field: str | None = None,
     *,
     to_view: bool = False,
+    doubts: list[LabelError] | None = None,
 ) -> fl.Dataset:
     """The dataset of a folder, a list or records. Encoded images are in the field `image`.
 
     `to_view` also brings out records' raw pictures, masks and boxes, which takes some guessing.
+    Labels that could mean two things are added to `doubts`, if that is given, and left out.
     """
-    return open_call(find_call(text, labels, root, settings), field, to_view)
+    call = find_call(text, labels, root, settings)._replace(only_looks=True)
+    try:
+        return open_call(call, field, to_view)
+    except LabelError as error:
+        if doubts is None:
+            raise
+        doubts.append(error)
+        return call.open(**error.without_labels)
 
 
 def open_call(call: Call, field: str | None, to_view: bool) -> fl.Dataset:
@@ -160,7 +178,7 @@ def _call(function: Callable[..., fl.Dataset], path: str, arguments: dict[str, A
         return function(path, **arguments)
     except (DataError, UsageError, FileNotFoundError) as error:
         if any(f"{name}=" in str(error) for name in known):
-            error.add_note('On the command line, pass an argument as --set "NAME=VALUE".')
+            error.add_note(HOW_TO_SET)
         raise
 
 

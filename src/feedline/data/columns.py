@@ -178,6 +178,24 @@ class Paths(Compact[str]):
 Column = np.ndarray | list | Compact
 
 
+def exact_array(values: Any) -> np.ndarray:
+    """`np.asarray`, which would round whole numbers on both sides of 2**63 to float64."""
+    array = np.asarray(values)
+    if array.dtype != np.float64 or not isinstance(values, list | tuple) or not array.size:
+        return array
+    first = values
+    while np.ndim(first):
+        first = first[0]
+    if not isinstance(first, int | np.integer):
+        return array
+    numbers = np.array(values, object)
+    if not all(isinstance(number, int | np.integer) for number in numbers.flat):
+        return array
+    whole = np.frompyfunc(int, 1, 1)(numbers)
+    fitting = (t for t in "qQ" if np.iinfo(t).min <= whole.min() and whole.max() <= np.iinfo(t).max)
+    return whole.astype(np.dtype(next(fitting, "O")).str)
+
+
 def take(column: Column, rows: Rows) -> Column:
     """The given rows, in the given order."""
     if isinstance(rows, slice):

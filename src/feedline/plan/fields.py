@@ -8,6 +8,7 @@ import numpy as np
 
 from feedline.data.buffers import Meter, OverLimit
 from feedline.data.chunk import Chunk
+from feedline.data.columns import exact_array
 from feedline.errors import UsageError, warn
 from feedline.images.column import Images
 from feedline.plan import stages
@@ -50,7 +51,7 @@ def scan(table: Table, name: str, purpose: str, fallback: np.ndarray | None = No
         parts.append(as_array(values))
         start += len(indices)
         rows = min(2 * rows, _ROWS) if 4 * meter.used < stages.MOST_BYTES else rows
-    alike = len({(part.dtype.kind in "biuf", part.shape[1:]) for part in parts}) == 1
+    alike = len({(part.dtype.kind, part.shape[1:]) for part in parts}) == 1
     return np.concatenate(parts) if alike else as_array([value for p in parts for value in p])
 
 
@@ -103,7 +104,7 @@ def one_each(values: np.ndarray, length: int, purpose: str) -> np.ndarray:
         )
     if not values.dtype.hasobject:
         return values
-    plain = np.array(values.tolist()) if all(map(np.isscalar, values)) else values
+    plain = exact_array(values.tolist()) if all(map(np.isscalar, values)) else values
     return np.array([*map(str, plain)]) if plain.dtype.hasobject else plain
 
 
@@ -115,7 +116,7 @@ def as_array(values: Any) -> np.ndarray:
         return np.array(values)
     values = list(values)
     try:
-        if (array := np.array(values)).dtype.kind not in "US" and not _has_tuples(values):
+        if (array := exact_array(values)).dtype.kind not in "US" and not _has_tuples(values):
             return array
     except ValueError:  # Rows of several shapes.
         pass

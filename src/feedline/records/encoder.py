@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from feedline.data.columns import exact_array
 from feedline.errors import DataError
 from feedline.io import storage
 from feedline.records.features import EXACT_SUFFIX, SHAPE_SUFFIX, Feature, is_text, to_bytes
@@ -130,7 +131,7 @@ def _store(stored: Any, name: str, sample: Mapping[str, Any]) -> Feature | None:
 def _as_array(name: str, value: Any) -> tuple[np.ndarray, str]:
     """The value as an array, of objects for text, and the name of its dtype."""
     try:
-        array = np.asarray(value)
+        array = exact_array(value)
     except ValueError:
         raise DataError(f'the field "{name}" holds lists of different lengths.') from None
     if array.dtype.kind in "biufc":

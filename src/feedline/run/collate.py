@@ -7,7 +7,7 @@ import numpy as np
 
 from feedline.data import buffers
 from feedline.data.chunk import Chunk, Sample
-from feedline.data.columns import Column
+from feedline.data.columns import Column, exact_array
 from feedline.data.ownership import owned
 from feedline.errors import DataError, UsageError
 from feedline.images.forms import from_pillow
@@ -41,7 +41,15 @@ def _stack(name: str, column: Column, keys: Sequence[str] | Column, padding: Any
     arrays = [_as_numbers(from_pillow(value, name)) for value in values]
     if any(array is None for array in arrays):
         return [owned(value) for value in values]
-    return _stack_arrays(name, [a for a in arrays if a is not None], keys, padding)
+    numbers = [array for array in arrays if array is not None]
+    # An empty Python list has no dtype of its own.
+    dtypes = {array.dtype for array in numbers if array.size} or {numbers[0].dtype}
+    if (dtype := np.result_type(*dtypes)).kind == "f" and all(t.kind != "f" for t in dtypes):
+        # NumPy makes float64 of int64 and uint64.
+        dtype = exact_array([int(f(a)) for a in numbers if a.size for f in (np.min, np.max)]).dtype
+    if dtype.hasobject:
+        return [owned(value) for value in values]
+    return _stack_arrays(name, numbers, dtype, keys, padding)
 
 
 def _as_numbers(value: Any) -> np.ndarray | None:
@@ -50,21 +58,21 @@ def _as_numbers(value: Any) -> np.ndarray | None:
     ):
         return np.asarray(value) if hasattr(value, "__array__") else None
     try:
-        array = np.asarray(value)
+        array = exact_array(value)
     except ValueError:  # Nested lists of unequal length.
         return None
     return array if array.dtype.kind in "biufc" else None
 
 
-def _stack_arrays(name: str, arrays: list[np.ndarray], keys: Any, padding: Any) -> np.ndarray:
-    # An empty Python list has no dtype of its own.
-    dtype = np.result_type(*({a.dtype for a in arrays if a.size} or {arrays[0].dtype}))
+def _stack_arrays(
+    name: str, arrays: list[np.ndarray], dtype: np.dtype, keys: Any, padding: Any
+) -> np.ndarray:
     first = arrays[0].shape
     odd = next((row for row, array in enumerate(arrays) if array.shape != first), None)
     if odd is None:
         out = buffers.empty((len(arrays), *first), dtype)
         if not first:
-            out[:] = arrays
+            out[:] = [array.item() for array in arrays] if dtype.kind == "u" else arrays
             return out
         return np.stack(arrays, out=out, casting="unsafe")
     filled = [array for array in arrays if array.shape != (0,)]

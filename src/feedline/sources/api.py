@@ -6,7 +6,7 @@ from typing import Any
 
 from feedline.arguments import whole
 from feedline.dataset import Dataset
-from feedline.errors import DataError, MissingError, UsageError
+from feedline.errors import DataError, LabelError, MissingError, UsageError
 from feedline.io.compression import pieces
 from feedline.io.lines import Dialect
 from feedline.io.paths import PathLike, Paths, normalize, whence
@@ -116,7 +116,13 @@ def image_list(
     fields = Fields(layout, layout.fields, defaults, {**(dtypes or {}), **layout.dtypes})
     labels = ListLabels(given_classes(classes), label_separator, decimal is not None)
     with closing(pieces(path, _LIST_LIMIT)) as content:
-        return Dataset(read_list(layout, fields, data_rows(layout, path, content, set()), labels))
+        try:
+            source = read_list(layout, fields, data_rows(layout, path, content, set()), labels)
+        except LabelError as error:
+            rest = {name: column for name, column in layout.fields.items() if name != "label"}
+            error.without_labels = {"columns": rest}
+            raise
+    return Dataset(source)
 
 
 def files(paths: Paths) -> Dataset:

@@ -87,8 +87,9 @@ def _as_column(name: str, values: Any) -> np.ndarray | list:
             return array
         values = array.tolist()
     values = list(values)
-    if values and all(isinstance(value, int | float | np.number) for value in values):
-        return np.array(values)
+    numbers = values and all(isinstance(value, int | float | np.number) for value in values)
+    if numbers and not (array := columns.exact_array(values)).dtype.hasobject:
+        return array
     return [os.fspath(v) if isinstance(v, os.PathLike) else shared(v) for v in values]
 
 

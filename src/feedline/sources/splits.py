@@ -4,9 +4,9 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
-from feedline.errors import UsageError
+from feedline.errors import NotClasses
 from feedline.names import is_remote
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\d_]+")
@@ -68,6 +68,12 @@ def _beside(parent: str, own: _Name) -> list[str]:
 
 def require_classes(root: str, classes: Sequence[object], discrete: bool) -> None:
     """Refuses labels that nobody would train on: the names of splits, or a single class."""
+
+    def refuse(problem: str) -> NoReturn:
+        error = NotClasses(f"{root}: {problem}")
+        error.classes = list(map(str, classes))
+        raise error
+
     named = filter(None, (_Name.of(name) for name in classes if isinstance(name, str)))
     splits = sorted(named, key=lambda name: not name.trains)
     # Among many classes, `train` and `test_tube` are a vehicle and a glass.
@@ -77,13 +83,13 @@ def require_classes(root: str, classes: Sequence[object], discrete: bool) -> Non
         if first.split.lower() == other.split.lower() or other.trains:
             continue
         if (first.trains and first.words == other.words) or (most and first.goes_with(other)):
-            raise UsageError(
-                f"{root}: {first.text!r} and {other.text!r} look like splits, not classes. Use "
+            refuse(
+                f"{first.text!r} and {other.text!r} look like splits, not classes. Use "
                 f'image_folder("{os.path.join(root, first.text)}"), or labels=None for all images '
                 "without labels. If they are classes, pass classes=."
             )
     if discrete and len(classes) == 1:
-        raise UsageError(
-            f"{root}: every image has the class {classes[0]!r}. If the classes are one level down, "
+        refuse(
+            f"every image has the class {classes[0]!r}. If the classes are one level down, "
             "give that folder. Otherwise pass labels=None, or name all the classes in classes=."
         )
