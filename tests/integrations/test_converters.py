@@ -47,7 +47,7 @@ def test_the_callers_inference_mode_does_not_reach_the_tensors():
     import torch
 
     with torch.inference_mode():
-        batch = converter("torch", None).prepare({"x": np.zeros(3)})
+        (batch,) = fl.from_arrays(x=np.zeros(3)).batch(3).loader(threads=1, framework="torch")
     assert not batch["x"].is_inference()
 
 
@@ -67,7 +67,7 @@ class TestEachFramework:
         for _ in loader:  # A second epoch would reuse any buffer that was let go too early.
             pass
         assert type(batches[0]["image"]).__module__.startswith(framework)
-        assert_same(batches, dataset.loader())
+        assert_same(batches, dataset.loader(seed=0))
 
     def test_nothing_is_copied_on_the_cpu(self, dataset, framework):
         addresses = []
@@ -142,7 +142,7 @@ def test_cuda_batches_equal_numpy_under_a_slow_step(gpu, dataset):
     for batch in dataset.loader(framework="torch", device="cuda", prefetch=4):
         gpu.cuda._sleep(20_000_000)  # The clones run long after the batch was let go.
         copies.append(batch | {name: batch[name].clone() for name in ("image", "label")})
-    assert_same(copies, dataset.loader(), lambda tensor: tensor.cpu().numpy())
+    assert_same(copies, dataset.loader(seed=0), lambda tensor: tensor.cpu().numpy())
 
 
 @large
@@ -165,7 +165,7 @@ class TestJaxSharding:
     def test_each_device_gets_its_half(self, dataset, sharding):
         batches = list(dataset.loader(framework="jax", device=sharding))
         assert [len(part.data) for part in batches[0]["image"].addressable_shards] == [2, 2]
-        assert_same(batches, dataset.loader())
+        assert_same(batches, dataset.loader(seed=0))
 
     def test_one_device_can_be_chosen(self, dataset, sharding):
         second = sharding.mesh.devices[1]

@@ -54,6 +54,10 @@ def check_backend():
     padded = adapted(fl.from_arrays(x=x, y=x + 1).batch(4, last="pad"), ["x", "y", "valid"])
     model.set_weights([np.ones((1, 1)), np.full(1, 1.0)])  # Exact, except on the padding.
     assert model.evaluate(padded, verbose=0, return_dict=True)["loss"] == 0
+    scorer = keras.Sequential(model.layers)
+    scorer.compile(loss="mse", metrics=["mae"])
+    off_by_one = adapted(fl.from_arrays(x=x, y=x + 2).batch(4, last="pad"), ["x", "y", "valid"])
+    assert scorer.evaluate(off_by_one, verbose=0, return_dict=True) == {"loss": 1, "mae": 1}
 
     stream = adapted(dataset.filter(lambda sample: True).batch(4))
     history = model.fit(stream, steps_per_epoch=4, epochs=2, verbose=0).history

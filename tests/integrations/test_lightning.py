@@ -41,7 +41,7 @@ def fit(dataset, folder=None, saves=None, resume=None, adapt=True, **settings):
         **dict.fromkeys(["logger", "enable_progress_bar", "enable_model_summary"], False),
         **settings,
     )
-    loader = dataset.loader(framework="torch")
+    loader = dataset.map(dict).loader(framework="torch")  # A new dataset, as in a new run.
     train = fl.for_lightning(loader, trainer) if adapt else loader
     trainer.fit(Model(), train, INDEXED.loader(framework="torch"), ckpt_path=resume)
     return seen
@@ -67,7 +67,7 @@ def fit(dataset, folder=None, saves=None, resume=None, adapt=True, **settings):
     ids=["epochs", "steps", "short epochs"],
 )
 def test_every_checkpoint_resumes_exactly(tmp_path, dataset, saves, limits):
-    loader, steps = dataset.loader(), limits.get("limit_train_batches", STEPS)
+    loader, steps = dataset.loader(seed=0), limits.get("limit_train_batches", STEPS)
     expected = [batch["x"].tolist() for _ in range(EPOCHS) for batch in list(loader)[:steps]]
     assert fit(dataset, tmp_path, saves, **limits) == dict(enumerate(expected))
 
@@ -80,6 +80,6 @@ def test_every_checkpoint_resumes_exactly(tmp_path, dataset, saves, limits):
 
 def test_without_the_adapter_a_checkpoint_from_the_middle_of_a_stream_is_refused(tmp_path):
     with pytest.warns(fl.FeedlineWarning, match="for_lightning"):
-        fit(STREAM, tmp_path, checkpoints := {}, adapt=False, max_epochs=1)
+        fit(STREAM, tmp_path, {"every_n_train_steps": 1}, adapt=False, max_epochs=1)
     with pytest.raises(fl.FeedlineError, match="for_lightning"):
-        fit(STREAM, resume=checkpoints[min(checkpoints)], adapt=False, max_epochs=1)
+        fit(STREAM, resume=tmp_path / "step=1.ckpt", adapt=False, max_epochs=1)

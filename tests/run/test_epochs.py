@@ -92,6 +92,7 @@ def test_asking_for_nothing_gives_nothing():
 
 
 @pytest.mark.large
+@pytest.mark.filterwarnings("ignore:os.fork")  # From JAX, if an earlier test has loaded it.
 def test_a_random_dataset_is_refused_inside_pytorchs_data_loader():
     from torch.utils import data
 

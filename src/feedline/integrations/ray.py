@@ -75,7 +75,7 @@ def to_ray(loader: Loader, epoch: int, tasks: int | None, threads: int) -> Any:
     rows = ray.data.read_datasource(
         Feedline(loader, arguments.whole("epoch", epoch, least=0)),
         override_num_blocks=None if tasks is None else arguments.whole("tasks", tasks),
-        ray_remote_args={"num_cpus": threads},
+        num_cpus=threads,
     )
     rows.context.execution_options.preserve_order = True
     return rows
