@@ -154,7 +154,15 @@ from feedline.tf1.ops.arrays import (
     transpose,
     unstack,
 )
-from feedline.tf1.ops.indexing import boolean_mask, gather, gather_nd, slice, strided_slice, unique
+from feedline.tf1.ops.indexing import (
+    boolean_mask,
+    dynamic_partition,
+    gather,
+    gather_nd,
+    slice,
+    strided_slice,
+    unique,
+)
 from feedline.tf1.ops.making import (
     fill,
     linspace,
@@ -283,6 +291,7 @@ from feedline.tf1.readers.readers import (
     TextLineReader,
     TFRecordReader,
     WholeFileReader,
+    matching_files,
     read_file,
     write_file,
 )

@@ -28,6 +28,6 @@ from feedline.tf1.readers.parsing import (
     parse_single_example,
     parse_single_sequence_example,
 )
-from feedline.tf1.readers.readers import read_file, write_file
+from feedline.tf1.readers.readers import matching_files, read_file, write_file
 
 __getattr__ = missing("tf.io")

@@ -12,6 +12,7 @@ from feedline.tf1.graph.conversion import convert_to_tensor, integers, typed
 from feedline.tf1.graph.folding import static_value
 from feedline.tf1.graph.nodes import Operation, Tensor, Trait, apply
 from feedline.tf1.ops.arrays import axis_of, known, unstack
+from feedline.tf1.ops.maths import equal
 
 
 def _replaced(key: tuple, function: Any) -> tuple:
@@ -180,6 +181,22 @@ def boolean_mask(tensor: Any, mask: Any, name: str | None = None, axis: Any = No
         shapes.merge(x.dims[at : at + len(mask.dims)], mask.dims)
         dims = (*x.dims[:at], None, *x.dims[at + len(mask.dims) :])
     return apply("BooleanMask", kernel, [x, mask], x.dtype, dims, name)
+
+
+def dynamic_partition(
+    data: Any, partitions: Any, num_partitions: int, name: str | None = None
+) -> list[Tensor]:
+    """The rows of each group: `train, test = tf.dynamic_partition(paths, is_test, 2)`."""
+    count = operator.index(num_partitions)
+
+    def kernel(column: np.ndarray) -> np.ndarray:
+        if (outside := column[(column < 0) | (column >= count)]).size:
+            raise ValueError(f"partitions holds {outside[0]}, which is not in [0, {count})")
+        return column
+
+    data, groups = convert_to_tensor(data), typed(partitions, dtypes.int32)
+    groups = apply("DynamicPartition", kernel, [groups], groups.dtype, groups.dims, name)
+    return [boolean_mask(data, equal(groups, group)) for group in range(count)]
 
 
 class _Unique(NamedTuple):
