@@ -17,7 +17,7 @@ from feedline.tf1.queues.queues import FIFOQueue
 from feedline.tf1.runtime.session import Session
 from feedline.tf1.runtime.store import Fifo
 
-_CHUNK_SECONDS = 0.008  # Long enough to hide Python's share, short enough to stop promptly.
+_CHUNK_SECONDS = 0.016  # Long enough to hide Python's share, short enough to stop promptly.
 _MOST_ROWS = 1024
 _IDLE_SECONDS = 1.0
 
