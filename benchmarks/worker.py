@@ -8,6 +8,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -36,8 +37,11 @@ def check(job: Job, values: Any, labels: Any) -> None:
 
 
 def children() -> list[Path]:
-    lists = Path("/proc/self/task").glob("*/children")
-    return [Path("/proc", pid) for path in lists for pid in path.read_text().split()]
+    pids: list[str] = []
+    for thread in Path("/proc/self/task").iterdir():
+        with suppress(FileNotFoundError, ProcessLookupError):  # It has just ended.
+            pids += (thread / "children").read_text().split()
+    return [Path("/proc", pid) for pid in pids]
 
 
 def cpu_seconds() -> float:
