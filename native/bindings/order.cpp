@@ -36,12 +36,12 @@ void permute(Vector<const uint64_t> keys, Vector<const int64_t> positions, uint6
              Vector<int64_t> out) {
   require(positions.size() == out.size(), "positions and out differ in length");
   require(keys.size() == 1 || keys.size() == out.size(), "give one key, or one per position");
-  const size_t step = keys.size() == 1 ? 0 : 1;
+  const std::span places(reinterpret_cast<uint64_t*>(out.data()), out.size());
   for (size_t i = 0; i < out.size(); ++i) {
-    const auto position = static_cast<uint64_t>(positions(i));
-    require(position < length, "a position lies outside the permutation");
-    out(i) = static_cast<int64_t>(feedline::order::permute(keys(i * step), position, length));
+    places[i] = static_cast<uint64_t>(positions(i));
+    require(places[i] < length, "a position lies outside the permutation");
   }
+  feedline::order::permute({keys.data(), keys.size()}, places, length);
 }
 
 void hash_each(Vector<const uint8_t> data, Vector<const int64_t> starts,

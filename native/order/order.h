@@ -27,7 +27,8 @@ constexpr double to_unit(uint64_t bits) { return static_cast<double>(bits >> 11)
 // Combines the length, and then each eight bytes as a little-endian number, padded with zeros.
 uint64_t hash(std::span<const uint8_t> bytes);
 
-// Where the permutation of 0..length-1 chosen by `key` sends `position`, which is below `length`.
-uint64_t permute(uint64_t key, uint64_t position, uint64_t length);
+// Replaces each position, which is below `length`, with where its key's permutation of 0..length-1
+// sends it. There is one key, or one for each position.
+void permute(std::span<const uint64_t> keys, std::span<uint64_t> positions, uint64_t length);
 
 }  // namespace feedline::order
