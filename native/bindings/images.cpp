@@ -116,6 +116,7 @@ void paint(nb::handle images, ViewTable table, const pixels::Style& style, nb::h
                 to[i].channels == from[0].channels,
             "images differ in dtype or channels");
     require(fits(views[i], from[i].height, from[i].width, to[i]), "a view does not fit its image");
+    if (i + 1 < views.size()) from[i + 1].prefetch();
     painter.paint(from[i], views[i], to[i]);
   }
 }

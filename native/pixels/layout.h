@@ -34,6 +34,13 @@ struct Image {
     return data + y * row_stride + x * column_stride + channel * channel_stride;
   }
 
+  // Asks for the first page. A small image ends before the processor would foresee its lines.
+  void prefetch() const {
+    for (uintptr_t at = 0; at < 4096; at += 64) {
+      __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(data) + at), 0, 2);
+    }
+  }
+
   bool planar() const { return column_stride == size_of(type); }
   bool interleaved() const {
     return channel_stride == size_of(type) && column_stride == channels * channel_stride;
