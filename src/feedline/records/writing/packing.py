@@ -12,10 +12,9 @@ import numpy as np
 from feedline.data.chunk import Sample
 from feedline.dataset import Dataset, tool_loader
 from feedline.errors import DataError, SampleError
-from feedline.images.codecs import describe_image
+from feedline.images.codecs import Headers, JpegCodec, describe_image
 from feedline.images.files import Files
 from feedline.images.layout import Decoding
-from feedline.images.origins import Encoded
 from feedline.io.publish import sync
 from feedline.order import randomness
 from feedline.order.randomness import Purpose
@@ -24,7 +23,6 @@ from feedline.records.shards import run_of
 from feedline.records.writing.shard_writer import ShardWriter, Written
 from feedline.run.machine import default_threads
 
-_JPEG = b"\xff\xd8"
 _OPTIONS = {  # For the arguments of `Decode` that its errors name.
     "orient=": "On the command line, that is --orient or --no-orient. ",
     "dtype=": "On the command line, that is --raw --dtype TYPE. ",
@@ -128,9 +126,6 @@ def read_pictures(sample: Sample) -> Sample:
         if isinstance(sample.get(field), str):
             data = sample[field] = read_file(sample[field])
             # Our own reader of JPEG headers is several times as fast as Pillow's.
-            if (
-                not data.startswith(_JPEG)
-                or Encoded(Files([data], {}, [""]), [""], Decoding()).errors
-            ):
+            if JpegCodec(Files([data], {}, ()), Decoding()).probe(np.arange(1), Headers.blank(1)):
                 describe_image(data)
     return sample
