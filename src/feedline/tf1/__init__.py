@@ -274,6 +274,7 @@ from feedline.tf1.ops.strings import (
     string_to_number,
     substr,
 )
+from feedline.tf1.queues.inputs import matching_files
 from feedline.tf1.queues.queues import FIFOQueue, PaddingFIFOQueue, RandomShuffleQueue
 from feedline.tf1.readers.csv import decode_csv
 from feedline.tf1.readers.parsing import (
@@ -291,7 +292,6 @@ from feedline.tf1.readers.readers import (
     TextLineReader,
     TFRecordReader,
     WholeFileReader,
-    matching_files,
     read_file,
     write_file,
 )

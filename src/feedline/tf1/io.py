@@ -17,7 +17,7 @@ from feedline.tf1.python_io import (
     TFRecordWriter,
     tf_record_iterator,
 )
-from feedline.tf1.queues.inputs import match_filenames_once
+from feedline.tf1.queues.inputs import match_filenames_once, matching_files
 from feedline.tf1.readers.csv import decode_csv
 from feedline.tf1.readers.parsing import (
     FixedLenFeature,
@@ -28,6 +28,6 @@ from feedline.tf1.readers.parsing import (
     parse_single_example,
     parse_single_sequence_example,
 )
-from feedline.tf1.readers.readers import matching_files, read_file, write_file
+from feedline.tf1.readers.readers import read_file, write_file
 
 __getattr__ = missing("tf.io")

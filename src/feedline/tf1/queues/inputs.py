@@ -21,14 +21,24 @@ from feedline.tf1.queues.runners import QueueRunner, add_queue_runner
 _ALONE = Trait.STATEFUL | Trait.SINGLE
 
 
+def _matching(call: Call, patterns: np.ndarray) -> np.ndarray:
+    return dtypes.to_strings([sorted(gfile.Glob(patterns.ravel().tolist()))])
+
+
+def matching_files(pattern: Any, name: str | None = None) -> Tensor:
+    """The sorted files that match, found anew in each run: `tf.matching_files("train/*.jpg")`."""
+    inputs = [typed(pattern, dtypes.string)]
+    return apply("MatchingFiles", _matching, inputs, dtypes.string, (None,), name, traits=_ALONE)
+
+
 def match_filenames_once(pattern: Any, name: str | None = None) -> Tensor:
     """The sorted files that match, found once a session: `match_filenames_once("train/*.jpg")`."""
 
     def kernel(call: Call, patterns: np.ndarray) -> np.ndarray:
         def match() -> np.ndarray:
-            if not (paths := sorted(gfile.Glob(patterns.ravel().tolist()))):
+            if not (paths := _matching(call, patterns)).size:
                 raise errors.NotFoundError(f"No file matches {patterns[0]!r}.")
-            return dtypes.to_strings([paths])
+            return paths
 
         return call.run.resources.state(kernel, match).copy()
 

@@ -12,7 +12,7 @@ import numpy as np
 from feedline.data.columns import Blobs, Keys
 from feedline.io import compression, storage
 from feedline.names import name_of
-from feedline.tf1 import gfile, python_io
+from feedline.tf1 import python_io
 from feedline.tf1.errors import DataLossError, FailedPreconditionError, OpError, translate
 from feedline.tf1.graph import dtypes
 from feedline.tf1.graph.columns import Vector, as_array
@@ -42,16 +42,6 @@ def read_file(filename: Any, name: str | None = None) -> Tensor:
     result = apply("ReadFile", kernel, [path], dtypes.string, (), name, (), Trait.STATEFUL)
     result.op.origin = path
     return result
-
-
-def matching_files(pattern: Any, name: str | None = None) -> Tensor:
-    """The sorted files that match, found anew in each run: `tf.matching_files("train/*.jpg")`."""
-
-    def kernel(call: Call, patterns: np.ndarray) -> np.ndarray:
-        return dtypes.to_strings([sorted(gfile.Glob(patterns.ravel().tolist()))])
-
-    inputs, traits = [typed(pattern, dtypes.string)], Trait.STATEFUL | Trait.SINGLE
-    return apply("MatchingFiles", kernel, inputs, dtypes.string, (None,), name, traits=traits)
 
 
 def write_file(filename: Any, contents: Any, name: str | None = None) -> Operation:
