@@ -36,3 +36,8 @@ def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FEEDLINE_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture
+def quick_sync(monkeypatch):
+    monkeypatch.setattr(os, "fsync", os.fstat)  # Still a call, but one that does not wait.

@@ -2,90 +2,35 @@
 
 import errno
 import fcntl
-import io
 import itertools
 import json
 import os
-import re
 import shutil
 import stat
-import subprocess
-import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
-import fsspec
 import pytest
-from PIL import Image
-from records.helpers import COMPRESS, example, framed, read_all, write
+from records.helpers import COMPRESS, example, framed, write
+from records.publishing import (
+    NEW,
+    OLD,
+    at_each_call,
+    got,
+    lacking,
+    put,
+    tree,
+    with_tf1,
+    with_writer,
+)
 
 import feedline as fl
 import feedline.tf1 as tf
 from feedline.cli.pack import pack
-from feedline.cli.unpack import unpack
 
-OLD, NEW = (["old"], [0, 1, 2, 3]), (["new"], [10, 11, 12, 13, 14, 15])
-CALLERS = ("feedline", "os", "shutil", "genericpath", "posixpath", "pathlib")
-
-
-@pytest.fixture(autouse=True)
-def _quick_sync(monkeypatch):
-    monkeypatch.setattr(os, "fsync", os.fstat)  # Still a call, but one that does not wait.
-
-
-def put(path, content, shards=1):
-    classes, numbers = content
-    return fl.write_tfrecords([{"n": n} for n in numbers], path, shards, classes=classes)
-
-
-def got(path):
-    try:
-        dataset = fl.tfrecords(path)
-    except FileNotFoundError:
-        return None
-    with dataset.loader(threads=1) as loader:
-        return dataset.classes, sorted(int(sample["n"]) for sample in loader)
-
-
-def tree(folder):
-    paths = sorted(Path(folder).rglob("*"))
-    return {str(p.relative_to(folder)): p.is_file() and p.read_bytes() for p in paths}
-
-
-@contextmanager
-def at_each_call(action, event="c_call"):
-    """Runs `action` before, or after, each call that this thread makes to the file system."""
-
-    def watch(frame, kind, function):
-        if kind == event and function.__name__ not in ("fspath", "getpid", "_path_normpath"):
-            owner = getattr(function, "__self__", None)
-            if isinstance(owner, io.BufferedIOBase | io.FileIO | io.TextIOWrapper):
-                is_disk = isinstance(owner, io.BufferedReader | io.BufferedWriter | io.FileIO)
-                is_disk |= function.__name__ == "close" and not isinstance(owner, io.BytesIO)
-            else:
-                is_disk = function.__module__ in ("posix", "fcntl", "io", "_io")
-            if is_disk and frame.f_globals["__name__"].startswith(CALLERS):
-                action()
-
-    sys.setprofile(watch)
-    try:
-        yield
-    finally:
-        sys.setprofile(None)
-
-
-def with_writer(path):
-    with fl.TFRecordWriter(path, classes=NEW[0]) as writer:
-        for n in NEW[1]:
-            writer.write({"n": n})
-
-
-def with_tf1(path):
-    with tf.python_io.TFRecordWriter(path) as writer:
-        for n in NEW[1]:
-            writer.write(example(n=[n]))
+pytestmark = pytest.mark.usefixtures("quick_sync")
 
 
 def with_pack(path):
@@ -228,10 +173,6 @@ def test_files_and_folders_reach_the_disk_in_order(tmp_path, monkeypatch):
     assert events[first:][:5] == [side, folder, *shards, folder]
 
 
-def lacking(*_):
-    raise OSError(errno.ENOSYS, "Function not implemented")
-
-
 @pytest.mark.parametrize(
     ("module", "call"), [(os, "fsync"), (os, "chmod"), (os, "chown"), (fcntl, "flock")]
 )
@@ -353,197 +294,9 @@ def test_a_journal_cannot_reach_beyond_its_folder(tmp_path):
     assert (tmp_path / "precious").exists() and not leftover.exists()
 
 
-def run_script(folder, code):
-    start = "import os, feedline as fl, feedline.tf1 as tf\n"
-    command = [sys.executable, "-c", start + code]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
-
-
-LEFT_OPEN = f"""
-ours, theirs = fl.TFRecordWriter("a", "gzip", classes=["new"]), tf.io.TFRecordWriter("b")
-for n, record in {[(n, example(n=[n])) for n in NEW[1]]}:
-    ours.write({{"n": n}})
-    theirs.write(record)
-os.chdir("/")
-"""
-
-
-def test_a_writer_that_is_never_closed_is_published(tmp_path):
-    put(tmp_path / "a", OLD)
-    assert run_script(tmp_path, LEFT_OPEN).stderr == ""
-    assert got(tmp_path / "a") == NEW and got(tmp_path / "b") == (None, NEW[1])
-    fl.TFRecordWriter(tmp_path / "a").write({"n": 5})
-    assert got(tmp_path / "a") == (None, [5])
-
-
-@pytest.mark.parametrize("ending", ["1 / 0", "raise KeyboardInterrupt"])
-def test_after_an_exception_its_records_get_a_name_that_is_printed(tmp_path, ending):
-    put(tmp_path / "a", OLD)
-    inside = "".join(f"    {line}\n" for line in (LEFT_OPEN + ending).splitlines())
-    printed = run_script(tmp_path, f"def main():\n{inside}main()").stderr
-    assert got(tmp_path) == OLD
-    put(tmp_path / "a", OLD, 2)
-    ours, theirs = sorted(re.findall(r"records so far are in (.*)", printed))
-    assert got(ours) == NEW and got(theirs) == (None, NEW[1])
-
-
-def test_a_killed_writers_files_go_with_the_next_run(tmp_path):
-    run_script(tmp_path, LEFT_OPEN + "os.kill(os.getpid(), 9)")
-    assert sorted(os.listdir(tmp_path)) == [".a.partial", ".b.partial"]
-    with_writer(tmp_path / "a")
-    with_tf1(tmp_path / "b")
-    assert sorted(os.listdir(tmp_path)) == [".a.feedline.json", "a", "b"]
-
-
-def test_a_forgotten_writer_does_not_replace_a_later_ones_file(tmp_path, capsys):
-    forgotten = fl.TFRecordWriter(tmp_path / "a")
-    forgotten.write({"n": 1})
-    with_writer(tmp_path / "a")
-    del forgotten
-    assert got(tmp_path) == NEW
-    assert got(capsys.readouterr().err.split()[-1]) == (None, [1])
-
-
-def test_a_write_that_was_interrupted_is_not_published(tmp_path):
-    def interrupt():
-        raise KeyboardInterrupt
-
-    put(tmp_path / "a", OLD)
-    writer = fl.TFRecordWriter(tmp_path / "a")
-    writer.write({"n": 1})
-    with suppress(KeyboardInterrupt), at_each_call(interrupt):
-        writer.write({"n": 2})
-    with pytest.raises(fl.FeedlineError, match="interrupted") as caught:
-        writer.close()
-    assert got(tmp_path) == OLD and got(str(caught.value).split()[-1]) == (None, [1])
-
-
-def test_tf1_records_can_be_read_after_each_flush(tmp_path):
-    put(tmp_path / "a", OLD)
-    with tf.io.TFRecordWriter(tmp_path / "a") as writer:
-        writer.flush()
-        for count, n in enumerate(NEW[1]):
-            writer.write(example(n=[n]))
-            assert got(tmp_path) == ((None, NEW[1][:count]) if count else OLD)
-            writer.flush()
-    assert tree(tmp_path) == {"a": framed([example(n=[n]) for n in NEW[1]])}
-
-
-def test_a_tf1_block_may_end_with_its_input_but_not_in_another_error(tmp_path, capsys):
-    for n, error in enumerate([tf.errors.OutOfRangeError("no more"), KeyError()]):
-        with suppress(type(error)), tf.io.TFRecordWriter(tmp_path / "a") as writer:
-            writer.write(example(n=[n]))
-            raise error
-    assert got(tmp_path) == (None, [0])
-    assert got(capsys.readouterr().err.split()[-1]) == (None, [1])
-
-
 def test_tf1_writes_into_a_pipe(tmp_path):
     os.mkfifo(tmp_path / "a")
     with ThreadPoolExecutor(1) as pool:
         content = pool.submit((tmp_path / "a").read_bytes)
         with_tf1(tmp_path / "a")
     assert content.result() == framed([example(n=[n]) for n in NEW[1]])
-
-
-@pytest.mark.parametrize("compression", [None, "gzip"])
-@pytest.mark.parametrize(
-    "numbers", [[9, 1, 2, 3], [0, 1, 2, 9], [0, 1, 9], [0, 1, 2, 3, 2, 3], [0, 1, 2, 3, 4, 5]]
-)
-def test_shards_that_were_copied_over_others_are_refused(tmp_path, numbers, compression):
-    fl.write_tfrecords([{"n": n} for n in OLD[1]], tmp_path / "a", 2, compression, classes=["x"])
-    for path in fl.write_tfrecords([{"n": n} for n in numbers], tmp_path / ".b/a", 2, compression):
-        shutil.copy(path, tmp_path)
-    with pytest.raises(fl.FeedlineError, match=r"\.a\.feedline\.json was written for other"):
-        fl.tfrecords(tmp_path / "a")
-    (tmp_path / ".a.feedline.json").unlink()
-    assert got(tmp_path / "a") == (None, sorted(numbers))
-
-
-@pytest.mark.parametrize("remote", [False, True])
-def test_a_side_file_of_another_set_is_refused(tmp_path, remote):
-    def load(folder):
-        if remote:
-            files = {f"{folder}/{name}": content for name, content in tree(folder).items()}
-            fsspec.filesystem("memory").pipe(files)
-        return fl.tfrecords("memory://" * remote + f"{folder}/a")
-
-    put(tmp_path / "a", OLD, 2)
-    for shards in (2, 3):
-        put((folder := tmp_path / str(shards)) / "a", NEW, shards)
-        assert load(folder).classes == NEW[0]
-        shutil.copy(tmp_path / ".a.feedline.json", folder)
-        with pytest.raises(fl.FeedlineError, match="written for other records"):
-            load(folder)
-
-
-@pytest.mark.parametrize("compression", [None, "gzip"])
-@pytest.mark.parametrize("records", [[example(n=[0.5])], [example(n=[1])] * 5])
-def test_a_side_file_without_checksums_is_held_to_its_features_and_count(
-    tmp_path, records, compression
-):
-    put(tmp_path / "a", OLD)
-    content = json.loads((side := tmp_path / ".a.feedline.json").read_text())
-    del content["checksums"]
-    side.write_text(json.dumps(content))
-    write(tmp_path / "a", records, compression)
-    with pytest.raises(fl.FeedlineError, match="written for other records"):
-        read_all(fl.tfrecords(tmp_path / "a"))
-
-
-@pytest.mark.parametrize("place", [14, 40, -1])
-def test_a_damaged_shard_is_not_taken_for_another(tmp_path, place):
-    path = Path(put(tmp_path / "a", OLD, 2)[0])
-    data = bytearray(path.read_bytes())
-    data[place] ^= 1
-    path.write_bytes(data)
-    samples, errors = read_all(dataset := fl.tfrecords(tmp_path / "a"))
-    assert (dataset.classes, len(samples), len(errors)) == (OLD[0], 3, 1)
-
-
-@pytest.fixture
-def pictures(tmp_path):
-    """Records of three pictures, and the folder that they unpack into."""
-    Image.new("L", (2, 2)).save(content := io.BytesIO(), "PNG")
-    samples = [{"image": content.getvalue(), "label": n % 2} for n in range(3)]
-    fl.write_tfrecords(samples, tmp_path / "pictures")
-    files = dict.fromkeys(["0/000000.png", "1/000001.png", "0/000002.png"], content.getvalue())
-    return str(tmp_path / "pictures"), files | {"0": False, "1": False}
-
-
-@pytest.mark.parametrize("exists", [False, True])
-def test_a_killed_unpack_leaves_whole_files_and_a_new_folder_whole(tmp_path, pictures, exists):
-    (source, files), states, folder = pictures, [], tmp_path / "live"
-    (folder / "back" if exists else folder).mkdir(parents=True)
-
-    def kill():
-        if (state := tree(folder)) not in states:
-            shutil.copytree(folder, tmp_path / str(len(states)))
-            states.append(state)
-
-    with at_each_call(kill):
-        unpack(source, folder / "back")
-    assert len(states) > 10
-    for copy in (tmp_path / str(number) for number in range(len(states))):
-        left = {name: data for name, data in tree(copy / "back").items() if name[0] != "."}
-        assert left.items() <= files.items() if exists else left in ({}, files)
-        unpack(source, copy / "back", force=bool(left))
-        assert tree(copy / "back") == files and os.listdir(copy) == ["back"]
-
-
-def test_unpack_works_where_folders_cannot_be_renamed(tmp_path, pictures, monkeypatch):
-    replace = os.replace
-    monkeypatch.setattr(
-        os, "replace", lambda a, b: (lacking if os.path.isdir(a) else replace)(a, b)
-    )
-    unpack(pictures[0], tmp_path / "back")
-    assert tree(tmp_path / "back") == pictures[1]
-
-
-def test_unpack_does_not_write_through_a_link(tmp_path, pictures):
-    (tmp_path / "back/1").mkdir(parents=True)
-    (tmp_path / "back/1/000001.png").symlink_to(pictures[0])
-    before = tree(tmp_path)
-    with pytest.raises(fl.FeedlineError, match="is a link"):
-        unpack(pictures[0], tmp_path / "back", force=True)
-    assert tree(tmp_path) == before
