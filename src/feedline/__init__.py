@@ -86,6 +86,12 @@ _ON_FIRST_USE = {
     "tfrecords": "feedline.records.api",
     **dict.fromkeys(["csv", "fixed_records", "text_lines"], "feedline.tables.api"),
     "Feature": "feedline.records.features",
+    "coco": "feedline.sources.annotations.coco",
+    "yolo": "feedline.sources.annotations.yolo",
+    "image_pairs": "feedline.sources.annotations.pairs",
+    **dict.fromkeys(["parquet", "webdataset"], "feedline.sources.archives.api"),
+    "from_dataset": "feedline.sources.memory",
+    "DataLoader": "feedline.integrations.pytorch.data_loader",
 }
 
 if not TYPE_CHECKING:  # Type checkers would take any misspelt name for one of these.

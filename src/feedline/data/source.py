@@ -9,8 +9,9 @@ In a batch, a list of numbers or arrays is stacked unless its field is in `ragge
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing, suppress
+from types import MappingProxyType
 
 import numpy as np
 
@@ -26,6 +27,8 @@ class Source(ABC):
     """Class names by label number."""
     ragged: frozenset[str] = frozenset()
     """Fields of variable length: lists in a batch, unless it has a `pad_value` for them."""
+    roles: Mapping[str, str | None] = MappingProxyType({})
+    """How fields of its own follow the image, as `Dataset.link` would say."""
     remote: bool = False
     """Whether reading mostly waits for a network, so that more reads should be in flight."""
     hint: str = ""

@@ -1,7 +1,7 @@
 """Indexed datasets before they have an order: a source, or other tables cut, joined or cached."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -56,6 +56,10 @@ class Table(ABC):
     @property
     def ragged(self) -> frozenset[str]:
         return frozenset().union(*(part.ragged for part in self.parts))
+
+    @property
+    def roles(self) -> Mapping[str, str | None]:
+        return {name: role for part in self.parts for name, role in part.roles.items()}
 
     @property
     def remote(self) -> bool:
@@ -124,6 +128,10 @@ class Read(Table):
     @property
     def ragged(self) -> frozenset[str]:
         return self.source.ragged
+
+    @property
+    def roles(self) -> Mapping[str, str | None]:
+        return self.source.roles
 
     @property
     def remote(self) -> bool:
