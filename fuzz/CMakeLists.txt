@@ -20,9 +20,9 @@ function(add_programs kind compile link)
 endfunction()
 
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS ../native/*.cpp)
-list(FILTER kernels EXCLUDE REGEX "native/(bindings|order)/")
+list(FILTER kernels EXCLUDE REGEX "native/bindings/")
 # Tracing every comparison of the inner loops would slow them tenfold, and teach the fuzzer nothing.
-file(GLOB loops ../native/simd/*.cpp ../native/pixels/*.cpp)
+file(GLOB_RECURSE loops ../native/simd/*.cpp ../native/pixels/*.cpp)
 set_source_files_properties(${loops} PROPERTIES COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
 
 add_programs(fuzz -fsanitize=fuzzer-no-link,address,undefined -fsanitize=fuzzer,address,undefined ${kernels})

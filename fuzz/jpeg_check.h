@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <vector>
@@ -30,7 +31,15 @@ class Choices {
     const int columns = scaled ? 1 + below(40) : window.width;
     const pixels::Rect out{below(8) - 4, below(8) - 4, std::max(rows + below(8) - 4, 1),
                            std::max(columns + below(8) - 4, 1)};
-    return {window, below(2), rows, columns, out, below(2)};
+    return {window, below(2), rows, columns, out, below(2), below(2), pixels::Method(below(4))};
+  }
+
+  // Usual numbers, and now and then one that no op would give.
+  pixels::Edit edit() {
+    constexpr double kOdd[] = {0, 1, -1, 1e-30, 1e9, -1e300, INFINITY, NAN};
+    pixels::Edit edit{double(below(pixels::Edit::kAutoContrast + 1)), double(below(3)), {}};
+    for (double& number : edit.numbers) number = below(8) ? below(64) / 16.0 - 1 : kOdd[below(8)];
+    return edit;
   }
 
  private:
@@ -40,7 +49,9 @@ class Choices {
 
 // Exactly as large as its pixels, so that the sanitizer sees any write past them.
 struct Canvas {
-  Canvas(int height, int width, int channels, pixels::Type type, bool planar) {
+  Canvas(const pixels::View& view, int channels, pixels::Type type, bool planar) {
+    int height = view.out.height, width = view.out.width;
+    if (view.transpose) std::swap(height, width);
     const ptrdiff_t size = size_of(type), step = planar ? size : size * channels;
     bytes.resize(size * height * width * channels);
     image = {bytes.data(), type,         height, width,
@@ -68,14 +79,17 @@ inline bool check_jpeg(jpeg::Bytes file, jpeg::SeekCache& cache, int64_t id) {
   const bool planar = choose.below(2), reduce = choose.below(4) == 0,
              fast_dct = choose.below(4) == 0;
   const auto type = pixels::Type(choose.below(4));
-  pixels::Style style{pixels::Method(choose.below(3)), bool(choose.below(2)), {1, 2, 3, 4}};
+  pixels::Style style{bool(choose.below(2)), {1, 2, 3, 4}};
+  const pixels::Edit program[] = {choose.edit(), choose.edit(), choose.edit()};
+  style.edits = program, style.program_length = choose.below(4);
   style.standardize = choose.below(4) == 0, style.reverse_channels = choose.below(2);
 
   int height = header->height, width = header->width;
   if (header->orientation >= 5) std::swap(height, width);
   const pixels::Rect all{0, 0, height, width};
-  const Canvas whole(height, width, channels, pixels::kUint8, false);
-  jpeg::Task full{&*header, file, file.size(), 0, {all, 0, height, width, all, 0}, whole.image, id};
+  const pixels::View unchanged{all, 0, height, width, all, 0};
+  const Canvas whole(unchanged, channels, pixels::kUint8, false);
+  jpeg::Task full{&*header, file, file.size(), 0, unchanged, whole.image, id};
   const simd::Kernels& plain = *sets[choose.below(sets.size())];
   simd::select(plain.name);
   jpeg::decode({&full, 1}, {channels, true, false, nullptr, fast_dct}, {});
@@ -87,7 +101,7 @@ inline bool check_jpeg(jpeg::Bytes file, jpeg::SeekCache& cache, int64_t id) {
     outputs.reserve(kViews);
     for (int i = 0; i < kViews; ++i) {
       const pixels::View view = choose.view(height, width);
-      outputs.emplace_back(view.out.height, view.out.width, channels, type, planar);
+      outputs.emplace_back(view, channels, type, planar);
       tasks.push_back({&*header, file, file.size(), 0, view, outputs.back().image, id});
     }
     jpeg::decode(tasks, {channels, true, reduce, &cache, fast_dct}, style);
@@ -95,7 +109,7 @@ inline bool check_jpeg(jpeg::Bytes file, jpeg::SeekCache& cache, int64_t id) {
       expect(tasks[i].done, "a window of a regular image was declined");
       if (reduce) continue;
       const pixels::View& view = tasks[i].view;
-      const Canvas wanted(view.out.height, view.out.width, channels, type, planar);
+      const Canvas wanted(view, channels, type, planar);
       pixels::Painter(plain.pixels, style, pixels::kUint8, channels)
           .paint(whole.image, view, wanted.image);
       expect(wanted.bytes == outputs[i].bytes, "a window differs from the whole image");

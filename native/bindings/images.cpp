@@ -5,12 +5,15 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <deque>
 #include <optional>
 #include <span>
 
 #include "bindings/bindings.h"
 #include "codecs/jpeg/decoder.h"
+#include "pixels/erase.h"
+#include "pixels/mix.h"
 #include "pixels/painter.h"
 #include "simd/dispatch.h"
 
@@ -22,6 +25,9 @@ namespace {
 using ViewTable =
     nb::ndarray<const int32_t, nb::shape<-1, sizeof(pixels::View) / sizeof(int32_t)>, nb::c_contig>;
 
+using Programs = nb::ndarray<const double, nb::shape<-1, -1, sizeof(pixels::Edit) / sizeof(double)>,
+                             nb::c_contig>;
+
 using feedline::bindings::require;
 using feedline::bindings::Unlocked;
 using feedline::bindings::Vector;
@@ -30,11 +36,12 @@ using feedline::bindings::Vector;
 // allows the odd strides of a field inside packed records.
 class Images {
  public:
-  Images(nb::handle source, bool writable) {
+  // With `raw_size`, they may have any channels and any type of that many bytes.
+  Images(nb::handle source, bool writable, int raw_size = 0) {
     if (nb::isinstance<nb::list>(source)) {
-      for (nb::handle item : source) add(item, 3, writable);
+      for (nb::handle item : source) add(item, 3, writable, raw_size);
     } else {
-      add(source, 4, writable);
+      add(source, 4, writable, raw_size);
     }
   }
 
@@ -47,7 +54,7 @@ class Images {
     ~Buffer() { PyBuffer_Release(this); }
   };
 
-  void add(nb::handle array, int dimensions, bool writable) {
+  void add(nb::handle array, int dimensions, bool writable, int raw_size) {
     Buffer& buffer = buffers_.emplace_back();
     if (PyObject_GetBuffer(array.ptr(), &buffer, writable ? PyBUF_RECORDS : PyBUF_RECORDS_RO)) {
       throw nb::python_error();
@@ -55,10 +62,13 @@ class Images {
     require(buffer.ndim == dimensions, "images are [height, width, channels]");
     const Py_ssize_t *shape = buffer.shape + dimensions - 3,
                      *strides = buffer.strides + dimensions - 3;
-    require(shape[0] <= INT32_MAX && shape[1] <= INT32_MAX, "an image is too large");
-    require(shape[2] >= 1 && shape[2] <= pixels::kMaxChannels, "images have 1 to 4 channels");
-    const size_t type =
-        std::string_view(writable ? "BHfe" : "BHf").find(std::string_view(buffer.format).back());
+    require(std::max({shape[0], shape[1], shape[2]}) <= INT32_MAX, "an image is too large");
+    require(
+        raw_size ? raw_size == buffer.itemsize : shape[2] >= 1 && shape[2] <= pixels::kMaxChannels,
+        "images have 1 to 4 channels, or the palette's type");
+    const size_t type = raw_size ? 0
+                                 : std::string_view(writable ? "BHfe" : "BHf")
+                                       .find(std::string_view(buffer.format).back());
     require(type != std::string_view::npos, "the kernels lack this dtype");
     for (Py_ssize_t i = 0; i < (dimensions == 4 ? buffer.shape[0] : 1); ++i) {
       images_.push_back({static_cast<uint8_t*>(buffer.buf) + i * buffer.strides[0],
@@ -75,19 +85,20 @@ std::span<const pixels::View> rows_of(const ViewTable& views) {
   return {reinterpret_cast<const pixels::View*>(views.data()), views.shape(0)};
 }
 
-void init_style(pixels::Style* style, int method, bool antialias, const std::vector<float>& fill,
+void init_style(pixels::Style* style, bool antialias, const std::vector<float>& fill,
                 bool standardize, bool reverse_channels, const std::vector<float>& scale,
-                const std::vector<float>& offset) {
+                const std::vector<float>& offset, Programs programs) {
   const auto per_channel = [](const std::vector<float>& values) {
     require(!values.empty(), "give one value, or one per channel");
     std::array<float, pixels::kMaxChannels> all;
     for (size_t c = 0; c < all.size(); ++c) all[c] = values[c % values.size()];
     return all;
   };
-  require(method >= pixels::kNearest && method <= pixels::kBicubic, "unknown method");
-  new (style)
-      pixels::Style{pixels::Method(method), antialias,          per_channel(fill),  standardize,
-                    reverse_channels,       per_channel(scale), per_channel(offset)};
+  new (style) pixels::Style{antialias,        per_channel(fill),  standardize,
+                            reverse_channels, per_channel(scale), per_channel(offset)};
+  style->program_length = programs.shape(1);
+  style->edits = {reinterpret_cast<const pixels::Edit*>(programs.data()),
+                  programs.shape(0) * programs.shape(1)};
 }
 
 // The style for one call, which is uncached if its output is larger than a core's share of cache.
@@ -115,10 +126,45 @@ void paint(nb::handle images, ViewTable table, const pixels::Style& style, nb::h
     require(from[i].type == from[0].type && from[i].channels == from[0].channels &&
                 to[i].channels == from[0].channels,
             "images differ in dtype or channels");
-    require(fits(views[i], from[i].height, from[i].width, to[i]), "a view does not fit its image");
+    require(fits(views[i], style, from[i].height, from[i].width, to[i]),
+            "a view does not fit its image");
     if (i + 1 < views.size()) from[i + 1].prefetch();
     painter.paint(from[i], views[i], to[i]);
   }
+}
+
+// A row of `areas` is top, left, height, width and seed. `palette` is [channels or 1, values,
+// bytes].
+void erase(nb::handle images, nb::ndarray<const int64_t, nb::shape<-1, 5>, nb::c_contig> areas,
+           nb::ndarray<const uint8_t, nb::ndim<3>, nb::c_contig> palette) {
+  const size_t colours = palette.shape(0), count = palette.shape(1), size = palette.shape(2);
+  require(std::has_single_bit(count) && count <= 1 << pixels::kMostPaletteBits && size,
+          "a palette has a power of two of values");
+  const Images outputs(images, true, size);
+  const auto all = outputs.all();
+  require(all.size() == areas.shape(0), "give one area per image");
+  const pixels::Palette values{palette.data(), int(size), std::countr_zero(count),
+                               colours == 1 ? 0 : ptrdiff_t(count * size)};
+  const Unlocked unlocked;
+  for (size_t i = 0; i < all.size(); ++i) {
+    const uint64_t top = areas(i, 0), left = areas(i, 1), height = areas(i, 2), width = areas(i, 3);
+    const uint64_t rows = all[i].height, columns = all[i].width;
+    require(top <= rows && height <= rows - top && left <= columns && width <= columns - left &&
+                (colours == 1 || colours == size_t(all[i].channels)),
+            "an area does not fit its image");
+    pixels::erase(all[i].cut({int(top), int(left), int(height), int(width)}), values, areas(i, 4));
+  }
+}
+
+template <typename T>
+void mix(nb::ndarray<T, nb::ndim<2>, nb::c_contig> batch, Vector<const int64_t> rows, T weight) {
+  std::vector<T*> images;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    require(uint64_t(rows(i)) < batch.shape(0), "no such row");
+    images.push_back(batch.data() + rows(i) * batch.shape(1));
+  }
+  const Unlocked unlocked;
+  pixels::mix<T>(images, batch.shape(1), weight);
 }
 
 // What is at hand of each file: from `Heads`, a tuple of `bytes`, or the arrays of a `Blobs`.
@@ -198,7 +244,7 @@ class Jpegs {
       const size_t row = checked(rows(place));
       if (!headers_[row]) continue;
       const auto [height, width] = size_of(*headers_[row]);
-      require(fits(views[place], height, width, to[place]), "a view does not fit its image");
+      require(fits(views[place], style, height, width, to[place]), "a view does not fit its image");
       options.channels = to[0].channels;
       require(to[place].channels == options.channels, "images differ in channels");
       const size_t size = options.heads ? options.heads->size(row) : contents_[row].size();
@@ -248,8 +294,13 @@ void feedline::bindings::images(nb::module_ m) {
   m.def("instruction_set", [] { return simd::active().name; });
   m.def("use_instruction_set", &simd::select);
 
-  nb::class_<pixels::Style>(m, "Style").def("__init__", &init_style);
+  nb::class_<pixels::Style>(m, "Style")
+      .def("__init__", &init_style, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+           nb::arg(), nb::arg().noconvert(), nb::keep_alive<1, 8>());
   m.def("paint", &paint);
+  m.def("erase", &erase);
+  m.def("mix", &mix<float>, nb::arg().noconvert(), nb::arg(), nb::arg());
+  m.def("mix", &mix<double>, nb::arg().noconvert(), nb::arg(), nb::arg());
 
   using jpeg::SeekCache;
   nb::class_<SeekCache>(m, "SeekCache")

@@ -2,16 +2,24 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "pixels/kernels.h"
 
 namespace feedline::pixels {
 namespace {
 
-// The triangle, or Keys' cubic with a = -0.5, at a distance inside its support.
+// By `Method`, how many pixels a kernel reaches to each side.
+constexpr double kSupport[] = {0.5, 1, 2, 3};
+
+// The triangle, Keys' cubic with a = -0.5, or Lanczos, at a distance inside its support.
 double kernel(Method method, double distance) {
   const double x = std::abs(distance);
   if (method == kBilinear) return 1 - x;
+  if (method == kLanczos) {
+    const double angle = x * std::numbers::pi;
+    return x < 1e-9 ? 1 : 3 * std::sin(angle) * std::sin(angle / 3) / (angle * angle);
+  }
   return x < 1 ? (1.5 * x - 2.5) * x * x + 1 : ((2.5 - 0.5 * x) * x - 4) * x + 2;
 }
 
@@ -25,8 +33,8 @@ void Filter::build(const Axis& axis, const Style& style, int shrink) {
   const double inset = double(axis.mirrored ? -stop & (shrink - 1) : axis.start % shrink) / shrink;
   const double scale = double(axis.length) / shrink / axis.scaled;
   const double spread = style.antialias ? std::max(scale, 1.0) : 1.0, narrow = 1 / spread;
-  const bool pick = style.method == kNearest || axis.length == axis.scaled;
-  const double support = pick ? 0.5 : style.method == kBilinear ? spread : 2 * spread;
+  const bool pick = axis.method == kNearest || axis.length == axis.scaled;
+  const double support = pick ? kSupport[kNearest] : kSupport[axis.method] * spread;
 
   outputs = axis.count, mirrored = axis.mirrored, most_taps = 1;
   stride = round_up(std::min<double>(std::ceil(2 * support) + 1, length), 2);
@@ -51,7 +59,7 @@ void Filter::build(const Axis& axis, const Style& style, int shrink) {
     int16_t* whole = &fixed[size_t(slot) * stride];
     double total = 0;
     for (int t = 0; t < count; ++t) {
-      total += real[t] = pick ? 1 : kernel(style.method, (low + t + 0.5 - centre) * narrow);
+      total += real[t] = pick ? 1 : kernel(axis.method, (low + t + 0.5 - centre) * narrow);
     }
     // Rounding the running sum keeps the total exact, however many small weights there are.
     const double share = 1 / total;

@@ -15,6 +15,7 @@ struct Axis {
   bool mirrored;
   int scaled, first, count;
   bool reversed;
+  Method method;
 };
 
 struct Filter {

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "pixels/edits/kernels.h"
 #include "pixels/layout.h"
 
 namespace feedline::pixels {
@@ -75,6 +76,8 @@ struct Kernels {
   // The weighted sum of an even number of rows.
   void (*filter_down)(const int16_t* const* rows, const int16_t* weights, int taps, uint8_t* to,
                       size_t count);
+
+  EditKernels edits;
 };
 
 }  // namespace feedline::pixels

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace feedline::pixels {
@@ -54,10 +55,21 @@ struct Image {
     return {at(0, width - 1), type,       height,         width,
             channels,         row_stride, -column_stride, channel_stride};
   }
+  Image flipped() const {
+    return {at(height - 1, 0), type,        height,        width,
+            channels,          -row_stride, column_stride, channel_stride};
+  }
   Image transposed() const {
     return {data, type, width, height, channels, column_stride, row_stride, channel_stride};
   }
 };
+
+// NaN gives `low`.
+constexpr double limited(double value, double low, double high) {
+  return value > low ? (value < high ? value : high) : low;
+}
+
+enum Method : int32_t { kNearest, kBilinear, kBicubic, kLanczos };
 
 // One row of the table of views.
 struct View {
@@ -65,13 +77,38 @@ struct View {
   int32_t mirror_before;
   int32_t scaled_height, scaled_width;
   Rect out;
-  int32_t mirror_after;
+  int32_t mirror_after, transpose = 0;
+  Method method = kNearest;
+  int32_t program = 0;
 };
 
-enum Method { kNearest, kBilinear, kBicubic };
+// A pixel operation as data. images/edits.py explains the numbers of each kind.
+struct Edit {
+  enum Kind {
+    kNone,
+    kWarp,
+    kExtend,
+    kFlip,
+    kBrightness,
+    kContrast,
+    kSaturation,
+    kHue,
+    kSharpness,
+    kBlur,
+    kSolarize,
+    kSolarizeAdd,
+    kPosterize,
+    kEqualize,
+    kAutoContrast
+  };
+
+  double code, method;
+  std::array<double, 6> numbers;
+
+  Kind kind() const { return Kind(int(limited(code, kNone, kAutoContrast))); }
+};
 
 struct Style {
-  Method method = kBilinear;
   bool antialias = true;
   std::array<float, kMaxChannels> fill{};
   bool standardize = false;
@@ -81,6 +118,9 @@ struct Style {
   // Writes floats past the processor's cache. A large batch would otherwise be fetched from memory
   // only to be overwritten, and would push out all else. The caller ends with a memory fence.
   bool uncached = false;
+  // The programs that views choose from, end to end, and the length of each.
+  std::span<const Edit> edits{};
+  size_t program_length = 0;
 };
 
 // Scratch memory that is reused from one image to the next, and so never shrinks.

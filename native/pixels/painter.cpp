@@ -6,7 +6,7 @@
 
 namespace feedline::pixels {
 
-bool fits(const View& view, int height, int width, const Image& out) {
+bool fits(const View& view, const Style& style, int height, int width, const Image& out) {
   const auto inside = [](int64_t start, int64_t length, int64_t low, int64_t high) {
     return start >= low && length > 0 && start + length <= high;
   };
@@ -15,8 +15,13 @@ bool fits(const View& view, int height, int width, const Image& out) {
          inside(view.window.left, view.window.width, 0, width) &&
          inside(0, view.scaled_height, 0, kFar) && inside(0, view.scaled_width, 0, kFar) &&
          inside(view.out.top, view.out.height, 1 - kFar, kFar) &&
-         inside(view.out.left, view.out.width, 1 - kFar, kFar) && view.out.height == out.height &&
-         view.out.width == out.width;
+         inside(view.out.left, view.out.width, 1 - kFar, kFar) &&
+         view.out.height == (view.transpose ? out.width : out.height) &&
+         view.out.width == (view.transpose ? out.height : out.width) && view.method >= kNearest &&
+         view.method <= kLanczos &&
+         (!style.program_length ||
+          (is_editable(out.height, out.width) &&
+           inside(view.program, 1, 0, style.edits.size() / style.program_length)));
 }
 
 Painter::Painter(const Kernels& kernels, const Style& style, Type type, int channels)
@@ -25,7 +30,8 @@ Painter::Painter(const Kernels& kernels, const Style& style, Type type, int chan
       type_(type),
       channels_(channels),
       writer_(kernels, style, channels),
-      copier_(kernels, Style{}, channels) {
+      copier_(kernels, Style{}, channels),
+      editor_(kernels) {
   auto values = style.fill;
   const ptrdiff_t size = size_of(type);
   copier_.write(
@@ -33,19 +39,13 @@ Painter::Painter(const Kernels& kernels, const Style& style, Type type, int chan
       {fill_, type, 1, 1, channels, 0, size * channels, size});
 }
 
-Rect Painter::begin(const View& view, const Image& out, int shrink) {
-  canvas_ = out_ = out;
-  if (style_.standardize) {
-    const ptrdiff_t size = size_of(type_), row = size * out.width, plane = row * out.height;
-    canvas_ = {room_for(held_, plane * channels_),
-               type_,
-               out.height,
-               out.width,
-               channels_,
-               row,
-               size,
-               plane};
-  }
+Rect Painter::begin(const View& view, const Image& target, int shrink) {
+  program_ = style_.edits.subspan(view.program * style_.program_length, style_.program_length);
+  holding_ = style_.standardize || std::ranges::any_of(program_, &Edit::kind);
+  out_ = target;
+  held_ = holding_ ? editor_.begin(type_, target.height, target.width, channels_) : target;
+  canvas_ = view.transpose ? held_.transposed() : held_;
+  const Rect& out = view.out;
 
   // The part of the resampled window that shows, and where it goes.
   const int top = std::max(view.out.top, 0), left = std::max(view.out.left, 0);
@@ -67,18 +67,18 @@ Rect Painter::begin(const View& view, const Image& out, int shrink) {
   const bool before = view.mirror_before, after = view.mirror_after;
   resampling_ = view.scaled_height != window.height || view.scaled_width != window.width;
   if (resampling_) {
-    const Axis down{window.top, window.height, false, view.scaled_height, top, shown.height, false};
+    const Axis down{window.top, window.height, false, view.scaled_height,
+                    top,        shown.height,  false, view.method};
     const Axis across{window.left, window.width, before, view.scaled_width,
-                      left,        shown.width,  after};
-    // Pillow clips between its passes, so their order shows where a cubic overshoots. It goes down
+                      left,        shown.width,  after,  view.method};
+    // Pillow clips between its passes, so their order shows where a filter overshoots. It goes down
     // first when that removes more than twice as many rows as going across removes columns.
-    down_first_ = style_.method == kBicubic && style_.antialias && type_ != kFloat32 &&
-                  shrink == 1 &&
+    down_first_ = view.method >= kBicubic && style_.antialias && type_ != kFloat32 && shrink == 1 &&
                   down.length - down.scaled > std::max(2 * (across.length - across.scaled), 0);
     if (!down_first_)
       return resampler_.begin(kernels_, down, across, style_, shrink, type_, channels_);
     const auto unchanged = [](int start, int length) {
-      return Axis{start, length, false, length, 0, length, false};
+      return Axis{start, length, false, length, 0, length, false, kNearest};
     };
     const Rect columns =
         resampler_.begin(kernels_, unchanged(0, shown.height), across, style_, 1, type_, channels_);
@@ -97,12 +97,12 @@ void Painter::pad(const Rect& area) {
     padding_.insert(padding_.end(), fill_, fill_ + pixel);
   }
   const Image from{padding_.data(), type_, area.height, area.width, channels_, 0, pixel, size};
-  (style_.standardize ? copier_ : writer_).write(from, canvas_.cut(area));
+  (holding_ ? copier_ : writer_).write(from, canvas_.cut(area));
 }
 
 void Painter::emit(const Image& rows) {
   const Image to = canvas_.cut({pending_.top, pending_.left, rows.height, rows.width});
-  (style_.standardize ? copier_ : writer_).write(rows, to);
+  (holding_ ? copier_ : writer_).write(rows, to);
   pending_.top += rows.height;
 }
 
@@ -136,12 +136,16 @@ void Painter::resample(const Image& strip) {
 }
 
 void Painter::finish() {
-  if (!style_.standardize) return;
-  const size_t count = size_t(out_.height) * out_.width * channels_;
-  const auto [mean, variance] = kernels_.moments[type_](canvas_.data, count);
-  // As in TensorFlow, a floor under the deviation keeps a flat image finite.
-  writer_.standardize(mean, 1 / std::sqrt(std::max(variance, 1.0 / count)));
-  writer_.write(canvas_, out_);
+  if (!holding_) return;
+  held_ = editor_.run(program_, fill_);
+  if (style_.standardize) {
+    held_ = editor_.compact();
+    const size_t count = size_t(out_.height) * out_.width * channels_;
+    const auto [mean, variance] = kernels_.moments[type_](held_.data, count);
+    // As in TensorFlow, a floor under the deviation keeps a flat image finite.
+    writer_.standardize(mean, 1 / std::sqrt(std::max(variance, 1.0 / count)));
+  }
+  writer_.write(held_, out_);
 }
 
 void Painter::paint(const Image& source, const View& view, const Image& out) {

@@ -1,16 +1,17 @@
-// Turns one view of an image into its output: cut, resample, pad, mirror, standardise and write.
+// Turns one view of an image into its output: cut, resample, pad, turn, edit, and write.
 // The source arrives in strips, so a decoder never has to hold a whole image.
 #pragma once
 
 #include <vector>
 
+#include "pixels/edits/editor.h"
 #include "pixels/resampler.h"
 #include "pixels/writer.h"
 
 namespace feedline::pixels {
 
 // Whether the view lies inside an image of this size, and makes an image of the size of `out`.
-bool fits(const View&, int height, int width, const Image& out);
+bool fits(const View&, const Style&, int height, int width, const Image& out);
 
 class Painter {
  public:
@@ -39,13 +40,15 @@ class Painter {
   const Type type_;
   const int channels_;
   Writer writer_;
-  Writer copier_;  // Standardising needs the whole output first, so it is copied to `held_`.
+  Writer copier_;
+  Editor editor_;  // Holds the output, where edits or standardising need all of it first.
+  std::span<const Edit> program_;
   uint8_t fill_[kMaxChannels * sizeof(float)];
   Resampler resampler_, down_{true};
-  bool resampling_, down_first_, mirrored_;
-  Image out_, canvas_;
+  bool holding_, resampling_, down_first_, mirrored_;
+  Image out_, held_, canvas_;
   Rect pending_;  // What is left of the part of the canvas that is not padding.
-  std::vector<uint8_t> held_, strip_, padding_;
+  std::vector<uint8_t> strip_, padding_;
 };
 
 }  // namespace feedline::pixels

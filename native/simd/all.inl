@@ -7,6 +7,10 @@
 #include "pixels/convert.inl"
 #include "pixels/resample.inl"
 #include "tf1/bilinear.inl"
+// These use what the files above define.
+#include "pixels/edits/colour.inl"
+#include "pixels/edits/neighbours.inl"
+#include "pixels/edits/warp.inl"
 
 constexpr Kernels kernels_named(const char* name) {
   return {
@@ -18,7 +22,14 @@ constexpr Kernels kernels_named(const char* name) {
        .lanes = kLanes,
        .filter_near = filter_near,
        .filter_far = filter_far,
-       .filter_down = filter_down},
+       .filter_down = filter_down,
+       .edits = {.look_up = look_up,
+                 .sum_grey = sum_grey,
+                 .saturate = saturate,
+                 .shift_hue = shift_hue,
+                 .sharpen = sharpen,
+                 .blur = blur,
+                 .warp = {warps<uint8_t>(), warps<uint16_t>(), warps<float>()}}},
       {.unstuff = unstuff,
        .run_lanes = run_lanes,
        .inverse_dct = {inverse_dct, reduced_dct<4>, reduced_dct<2>, reduced_dct<1>},

@@ -2,7 +2,7 @@
 // on x86. Arithmetic comes from the compiler; each instruction set's file adds the rest:
 //
 //   madd(a, b)                  a[2i] * b[2i] + a[2i+1] * b[2i+1], in 32 bits
-//   shuffle(bytes, index)       bytes[index[i]], or 0 where the index is 0x80; optional
+//   shuffle(bytes, index)       bytes[index[i]], or 0 where the index is 0x80 to 0x8F; optional
 //   pack(a, b)                  both narrowed with saturation: I32 to I16, I16 to U8
 //   pack_signed(a, b)           I16 narrowed to signed bytes, with saturation
 //   scale_rounded(a, factor)    a * factor / 2^15, rounded half up

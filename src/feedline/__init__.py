@@ -10,16 +10,27 @@ from feedline.dataset import Dataset
 from feedline.errors import FeedlineError, FeedlineWarning, SampleError
 from feedline.integrations.trainers import for_keras, for_lightning
 from feedline.loader import Loader
-from feedline.ops.decode import Decode, DecodeMask
-from feedline.ops.geometry import (
-    CropOrPad,
-    RandomCrop,
-    RandomFlip,
-    RandomResizedCrop,
-    RandomScale,
-    Resize,
+from feedline.ops.boxes import ConvertBoxes, FilterBoxes
+from feedline.ops.branches import MultiView, RandomChoice
+from feedline.ops.colour import (
+    AutoContrast,
+    ColorJitter,
+    Equalize,
+    GaussianBlur,
+    Grayscale,
+    Invert,
+    Posterize,
+    Sharpness,
+    Solarize,
 )
+from feedline.ops.crops import CenterCrop, Crop, CropOrPad, RandomCrop
+from feedline.ops.decode import Decode, DecodeMask
+from feedline.ops.erasing import RandomErasing
 from feedline.ops.labels import OneHot
+from feedline.ops.mixing import CutMix, MixUp
+from feedline.ops.policies import RandAugment, TrivialAugment
+from feedline.ops.resizing import Letterbox, RandomResizedCrop, RandomScale, Resize
+from feedline.ops.turns import RandomAffine, RandomFlip, RandomRot90
 from feedline.ops.values import (
     Cast,
     ChannelsFirst,
@@ -41,29 +52,52 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "AutoContrast",
     "Cast",
+    "CenterCrop",
     "ChannelsFirst",
     "ChannelsLast",
+    "ColorJitter",
+    "ConvertBoxes",
+    "Crop",
     "CropOrPad",
+    "CutMix",
     "Dataset",
     "Decode",
     "DecodeMask",
+    "Equalize",
     "Feature",
     "FeedlineError",
     "FeedlineWarning",
+    "FilterBoxes",
+    "GaussianBlur",
+    "Grayscale",
+    "Invert",
+    "Letterbox",
     "Loader",
+    "MixUp",
+    "MultiView",
     "Normalize",
     "OneHot",
+    "Posterize",
+    "RandAugment",
+    "RandomAffine",
+    "RandomChoice",
     "RandomCrop",
+    "RandomErasing",
     "RandomFlip",
     "RandomResizedCrop",
+    "RandomRot90",
     "RandomScale",
     "Rescale",
     "Resize",
     "SampleError",
+    "Sharpness",
+    "Solarize",
     "Standardize",
     "TFRecordWriter",
     "ToBGR",
+    "TrivialAugment",
     "csv",
     "files",
     "fixed_records",
@@ -91,7 +125,8 @@ _ON_FIRST_USE = {
     "image_pairs": "feedline.sources.annotations.pairs",
     **dict.fromkeys(["parquet", "webdataset"], "feedline.sources.archives.api"),
     "from_dataset": "feedline.sources.memory",
-    "DataLoader": "feedline.integrations.pytorch.data_loader",
+    "Apply": "feedline.pytorch.apply",
+    "DataLoader": "feedline.pytorch.data_loader",
 }
 
 if not TYPE_CHECKING:  # Type checkers would take any misspelt name for one of these.

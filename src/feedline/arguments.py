@@ -10,6 +10,7 @@ import numpy as np
 from feedline.errors import UsageError
 
 T = TypeVar("T")
+Span = float | tuple[float, float]
 
 
 def whole(name: str, value: Any, least: int | None = 1) -> int:
@@ -35,6 +36,29 @@ def numbers(name: str, value: Any) -> tuple[float, ...]:
     if not len(values) or not np.isfinite(values).all():
         raise UsageError(f"{name} must be a finite number or one per channel, but is {value!r}.")
     return tuple(values.tolist())
+
+
+def per_channel(name: str, value: Any) -> float | tuple[float, ...]:
+    values = numbers(name, value)
+    return values[0] if len(values) == 1 else values
+
+
+def share(name: str, value: Any) -> float:
+    if not 0 <= number(name, value) <= 1:
+        raise UsageError(f"{name} must be between 0 and 1, but is {value}.")
+    return float(value)
+
+
+def span(name: str, value: Any, least: float = -math.inf, most: float = math.inf) -> Span:
+    """One number, or `(low, high)`."""
+    try:
+        values = numbers(name, value)
+    except UsageError:
+        values = ()
+    if len(values) not in (1, 2) or not least <= values[0] <= values[-1] <= most:
+        limits = f", from {least:g}" * (least > -math.inf) + f" to {most:g}" * (most < math.inf)
+        raise UsageError(f"{name} must be a number or (low, high){limits}, but is {value!r}.")
+    return value if isinstance(value, int | float) else values if len(values) == 2 else values[0]
 
 
 def interval(name: str, value: Any) -> tuple[float, float]:

@@ -18,6 +18,8 @@ from feedline.data.source import Indexed, Stream
 from feedline.errors import FeedlineError, NotIndexedError, UsageError, warn
 from feedline.loader import Loader
 from feedline.ops.base import Op
+from feedline.ops.facts import Role
+from feedline.ops.links import Link
 from feedline.order.steps import Draw, Repeat, Shuffle, Take
 from feedline.plan import advice, choosing, fields, gather, matching, rules, tables
 from feedline.plan.plan import Plan, Recipe
@@ -67,6 +69,16 @@ class Dataset:
         classes = self._recipe.base.classes
         return None if classes is None else list(classes)
 
+    @property
+    def category_ids(self) -> list[Any] | None:
+        """The IDs that a COCO file gives its classes, by label number.
+
+        Example:
+            >>> result = {"category_id": detections.category_ids[label], "bbox": box}
+        """
+        ids = self._recipe.base.category_ids
+        return None if ids is None else list(ids)
+
     def _then(self, *steps: Step) -> "Dataset":
         recipe = self._recipe
         for step in steps:
@@ -86,7 +98,27 @@ class Dataset:
             ...     return sample
             >>> photos.map(fl.Decode(), fl.Rescale(1 / 255), add_noise)
         """
-        return self._then(*map(rules.as_transform, steps))
+        return self._then(*rules.as_transforms(steps))
+
+    def link(self, **roles: Role) -> "Dataset":
+        """Says how other fields follow `image` through the geometry ops after this step.
+
+        `mask` and `boxes` have their roles already.
+
+        | Role | Follows how |
+        |---|---|
+        | `"image"` | Resampled alike, without colour ops. It may be a whole multiple of the size |
+        | `"mask"`, `"depth"` | By nearest neighbour, padded with `mask_fill` or with 0 |
+        | `"boxes"` | `[n, 4]`, moved and clipped |
+        | `"points"` | `[..., 2]` or `[..., 3]`, x first. The third becomes 0 outside the image |
+        | `"per_box"` | A row for each box: filtered with them, and batched as a list |
+        | `"matrix"` | A new field: the 3x3 matrix from the photo's pixels to the output's |
+        | `None` | Does not follow, on purpose |
+
+        Example:
+            >>> pairs.link(target="image").map(fl.Decode(), fl.Decode(field="target"), crop)
+        """
+        return self._then(Link(tuple(roles.items())))
 
     def filter(self, predicate: Callable[..., Any]) -> "Dataset":
         """Keeps the samples for which `predicate(sample)` is true. The result is a stream.
@@ -252,6 +284,8 @@ class Dataset:
         size: int,
         last: Literal["keep", "drop", "pad"] = "keep",
         pad_value: float | Mapping[str, float] | None = None,
+        *,
+        ragged: str | Sequence[str] = (),
     ) -> "Dataset":
         """Groups `size` samples per rank. Numbers are stacked; text and bytes come as sequences.
 
@@ -260,14 +294,16 @@ class Dataset:
             last: What to do with a short last batch. `"pad"` fills it with zeros and empty keys,
                 and adds a boolean field `valid` to every batch.
             pad_value: A number, or one per field. Fields of varying shape are padded with it to
-                the batch's largest. Without it they are an error, except that `boxes` and
-                variable-length features come as lists.
+                the batch's largest. Without it they are an error, except that `boxes`, the fields
+                with a row for each box, and variable-length features come as lists.
+            ragged: More fields that come as lists, such as images of several sizes.
 
         Example:
             >>> photos.map(fl.Decode(), fl.Resize(224)).batch(64, last="drop")
         """
         arguments.choice("last", last, ("keep", "drop", "pad"))
-        return self._then(Batch(arguments.whole("size", size), last, rules.as_padding(pad_value)))
+        size, names = arguments.whole("size", size), [ragged] if isinstance(ragged, str) else ragged
+        return self._then(Batch(size, last, rules.as_padding(pad_value), tuple(names)))
 
     def loader(
         self,

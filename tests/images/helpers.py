@@ -15,7 +15,7 @@ import feedline as fl
 from feedline.data.columns import Blobs
 from feedline.images import pixels as kernel
 from feedline.images.files import Files
-from feedline.images.layout import Decoding, Style
+from feedline.images.layout import METHODS, Decoding, Style
 from feedline.images.origins import Encoded
 
 MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
@@ -80,9 +80,9 @@ def pillow(data, channels=3, orient=True):
     return np.atleast_3d(np.asarray(image.convert(MODES[channels])))
 
 
-def view(window, scaled=None, out=None, before=False, after=False):
+def view(window, scaled=None, out=None, before=False, after=False, method="bilinear"):
     scaled = scaled or window[2:]
-    return [*window, before, *scaled, *(out or (0, 0, *scaled)), after]
+    return [*window, before, *scaled, *(out or (0, 0, *scaled)), after, 0, METHODS.index(method), 0]
 
 
 def whole(pixels):
@@ -107,13 +107,14 @@ def windows(draw, height, width):
 
 
 @st.composite
-def views(draw, height, width):
+def views(draw, height, width, method=None):
     window = draw(windows(height, width))
     sides = st.tuples(st.integers(1, 70), st.integers(1, 70))
     scaled = draw(st.just(window[2:]) | sides)
     out = draw(st.none() | st.tuples(st.integers(-9, 20), st.integers(-9, 20)))
     out = out and (*out, *draw(sides))
-    return view(window, scaled, out, draw(st.booleans()), draw(st.booleans()))
+    method = method or draw(st.sampled_from(METHODS))
+    return view(window, scaled, out, draw(st.booleans()), draw(st.booleans()), method)
 
 
 def paint(pixels, row, style=PLAIN, dtype=None):

@@ -24,7 +24,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 from feedline.images.codecs import SeekCache
-from feedline.images.layout import METHODS, Style
+from feedline.images.layout import Style
 
 SAMPLINGS = ["grey", "4:4:4", "4:2:2", "4:2:0"]
 
@@ -73,8 +73,8 @@ def test_any_window_equals_pillow_as_the_index_grows(isa, files, channels, data)
 def test_a_fused_view_equals_that_of_the_decoded_image(isa, file, data):
     pixels = pillow(file)
     row = data.draw(views(*pixels.shape[:2]))
-    method, antialias = data.draw(st.sampled_from(METHODS)), data.draw(st.booleans())
-    style = Style(method, antialias, (1, 2, 3), standardize=data.draw(st.booleans()), scale=(9,))
+    antialias = data.draw(st.booleans())
+    style = Style(antialias, (1, 2, 3), standardize=data.draw(st.booleans()), scale=(9,))
     dtype = data.draw(st.sampled_from(["uint8", "float16", "float32", "int64"]))
     (got,), _ = decode([file], [row], style, out_dtype=dtype)
     assert_array_equal(got, paint(pixels, row, style, dtype))

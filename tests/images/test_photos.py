@@ -132,7 +132,7 @@ def test_a_pillow_image_gives_its_colours(mode):
 
 def test_a_pillow_mask_gives_its_indices_and_an_opened_photo_is_turned():
     mask = PHOTO.quantize(5)
-    pairs = fl.from_arrays(image=[PHOTO], mask=[mask], other=[mask])
+    pairs = fl.from_arrays(image=[PHOTO], mask=[mask], other=[mask]).link(other=None)
     assert_array_equal(pairs.map(fl.RandomFlip(1))[0]["mask"], np.asarray(mask)[:, ::-1])
     assert_array_equal(pairs.map(fl.DecodeMask())[0]["mask"], mask)
     with pytest.raises(UsageError, match='DecodeMask\\(field="other"\\)'):

@@ -18,7 +18,7 @@ from feedline.images.pixels import paint as render
 from feedline.images.pixels import use_instruction_set
 
 sides = st.integers(1, 150)
-styles = st.builds(Style, st.sampled_from(METHODS), st.booleans(), st.just((7,)))
+styles = st.builds(Style, st.booleans(), st.just((7,)))
 fast_dtypes = st.sampled_from(["uint8", "uint16", "float32"])
 
 
@@ -44,9 +44,9 @@ def step_by_step(pixels, row, resize, fill=7):
 @given(shape=st.tuples(sides, sides, st.integers(1, 4)), data=st.data())
 @pytest.mark.parametrize("method", METHODS)
 def test_a_view_is_within_one_level_of_pillow(isa, method, shape, data):
-    pixels, row = noise(shape), data.draw(views(*shape[:2]))
+    pixels, row = noise(shape), data.draw(views(*shape[:2], method))
     expected = step_by_step(pixels, row, lambda image, size: resized(image, size, method))
-    got = paint(pixels, row, Style(method, fill=(7,)))
+    got = paint(pixels, row, Style(fill=(7,)))
     assert_allclose(got.astype(int), expected, rtol=0, atol=method != "nearest")
 
 
@@ -55,7 +55,7 @@ def test_a_view_is_within_one_level_of_pillow(isa, method, shape, data):
 )
 def test_bicubic_is_two_levels_from_pillow_only_at_rare_hard_edges(isa, shape, size):
     pixels = (noise((*shape, 3)) > 127) * np.uint8(255)
-    got = paint(pixels, view(whole(pixels), size), Style("bicubic"))
+    got = paint(pixels, view(whole(pixels), size, method="bicubic"))
     distance = np.abs(got.astype(int) - resized(pixels, size, "bicubic"))
     assert distance.max() <= 2
     assert (distance == 2).mean() < 0.001
@@ -68,7 +68,7 @@ def test_bicubic_is_two_levels_from_pillow_only_at_rare_hard_edges(isa, shape, s
 )
 def test_extreme_shapes_are_within_one_level_of_pillow(isa, method, shape, size):
     pixels = noise((*shape, 3))
-    got = paint(pixels, view(whole(pixels), size), Style(method))
+    got = paint(pixels, view(whole(pixels), size, method=method))
     assert_allclose(
         got.astype(int), resized(pixels, size, method), rtol=0, atol=method != "nearest"
     )
@@ -81,7 +81,7 @@ def test_deep_images_are_resampled_as_in_pillow(method, dtype, error, shape, siz
     pixels = noise((*shape, 1), dtype)
     if dtype == "uint16":
         pixels = pixels // 2 + 16384  # Where a cubic overshoots 16 bits, Pillow wraps around.
-    got = paint(pixels, view(whole(pixels), size), Style(method))
+    got = paint(pixels, view(whole(pixels), size, method=method))
     assert_allclose(got.astype(float), resized(pixels, size, method), rtol=0, atol=error)
 
 
@@ -93,14 +93,16 @@ def test_without_antialiasing_it_is_within_one_level_of_tensorflow(isa, method):
     for height, width, *size in np.random.default_rng(0).integers(1, 300, (40, 4)).tolist():
         pixels = noise((height, width, 3))
         expected = tf.image.resize(pixels, size, method).numpy().clip(0, 255)
-        got = paint(pixels, view(whole(pixels), size), Style(method, antialias=False))
+        got = paint(pixels, view(whole(pixels), size, method=method), Style(antialias=False))
         assert_allclose(got, expected, rtol=0, atol=1)
 
 
 @given(shape=st.tuples(sides, sides, st.just(3)), style=styles, dtype=fast_dtypes, data=st.data())
 def test_one_view_equals_its_steps_exactly_on_every_instruction_set(shape, style, dtype, data):
     pixels, row = noise(shape, dtype), data.draw(views(*shape[:2]))
-    expected = step_by_step(pixels, row, lambda a, size: paint(a, view(whole(a), size), style))
+    expected = step_by_step(
+        pixels, row, lambda a, size: paint(a, view(whole(a), size, method=METHODS[row[13]]), style)
+    )
     before = native.instruction_set()
     try:
         for name in native.instruction_sets():
@@ -186,9 +188,9 @@ def test_any_dtype_is_moved_exactly(dtype, data):
     places = np.arange(20 * 30 * 2, dtype=np.int32).reshape(20, 30, 2)
     numbers = np.random.default_rng(0).integers(1 << 62, size=places.size)
     values = np.append(numbers % 2 if dtype == "bool" else numbers, 1).astype(dtype)
-    row = data.draw(views(20, 30))
+    row = data.draw(views(20, 30, "nearest"))
     moved = step_by_step(places, row, lambda image, size: resized(image, size, "nearest"), fill=-1)
-    got = paint(values[places], row, Style("nearest", fill=(1,)))
+    got = paint(values[places], row, Style(fill=(1,)))
     assert_array_equal(got, values[moved])
 
 
@@ -223,7 +225,7 @@ def test_batches_that_are_written_past_the_cache_equal_numpy(isa, width, channel
     out = (
         out.reshape(-1, channels, 20, width).transpose(0, 2, 3, 1) if planar else out.reshape(shape)
     )
-    views = np.tile([0, 0, 20, width, 0, 20, width, 0, 0, 20, width, 0], (len(images), 1))
+    views = np.tile(view((0, 0, 20, width)), (len(images), 1))
     scale = (0.5, 2.0, 4.0, 0.25)[:channels]
     render(images, views, Style(scale=scale, offset=(3.0,)), out)
     np.testing.assert_array_equal(out, images * np.float32(scale) + 3)

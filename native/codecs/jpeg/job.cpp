@@ -30,7 +30,7 @@ bool Job::begin(Task& task, Bytes file) {
 
   turn_ = Turn(options_.orient ? header().orientation : 1);
   const int shrink =
-      options_.reduce && style_->method != pixels::kNearest ? shrink_for(task.view) : 1;
+      options_.reduce && task.view.method != pixels::kNearest ? shrink_for(task.view) : 1;
   int height = header().height, width = header().width;
   if (turn_.transpose) std::swap(height, width);
   // A reduced image ends in a pixel that reaches past the edge, and a flip brings that to the

@@ -11,13 +11,13 @@ def use_instruction_set(name: str, /) -> bool: ...
 class Style:
     def __init__(
         self,
-        method: int,
         antialias: bool,
         fill: Sequence[float],
         standardize: bool,
         reverse_channels: bool,
         scale: Sequence[float],
         offset: Sequence[float],
+        programs: np.ndarray,
         /,
     ) -> None: ...
 
@@ -28,6 +28,10 @@ def paint(
     out: np.ndarray | list[np.ndarray],
     /,
 ) -> None: ...
+def erase(
+    images: np.ndarray | list[np.ndarray], areas: np.ndarray, palette: np.ndarray, /
+) -> None: ...
+def mix(batch: np.ndarray, rows: np.ndarray, weight: float, /) -> None: ...
 
 class SeekCache:
     def __init__(self, budget_bytes: int, /) -> None: ...

@@ -47,20 +47,20 @@ class Ragged(Compact[np.ndarray]):
         counts = self.offsets[1:][rows] - starts
         result = Ragged.counted(self.values, counts)
         places = np.arange(result.offsets[-1]) + (starts - result.offsets[:-1]).repeat(counts)
-        return Ragged(self.values[places], result.offsets)
+        return type(self)(self.values[places], result.offsets)
 
     def where(self, kept: np.ndarray) -> "Ragged":
         """The same rows, with only the values that this boolean mask keeps."""
         before = np.zeros(len(kept) + 1, np.int64)
         np.cumsum(kept, out=before[1:])
-        return Ragged(self.values[kept], before[self.offsets])
+        return type(self)(self.values[kept], before[self.offsets])
 
     def followed_by(self, others: Sequence["Ragged"]) -> "Ragged | None":
         parts = (self, *others)
         if len({(part.values.dtype, part.values.shape[1:]) for part in parts}) > 1:
             return None
         values = np.concatenate([part.values for part in parts])
-        return Ragged.counted(values, np.concatenate([part.counts for part in parts]))
+        return self.counted(values, np.concatenate([part.counts for part in parts]))
 
     def row_bytes(self) -> np.ndarray:
         return self.counts * self.values[:1].nbytes

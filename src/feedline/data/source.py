@@ -25,10 +25,14 @@ _MOST_COUNTED = 4 << 30  # Bytes. An error must not wait for a whole large strea
 class Source(ABC):
     classes: Sequence[str] | None = None
     """Class names by label number."""
+    category_ids: Sequence[int | str] | None = None
+    """What its file calls each class, by label number."""
     ragged: frozenset[str] = frozenset()
     """Fields of variable length: lists in a batch, unless it has a `pad_value` for them."""
     roles: Mapping[str, str | None] = MappingProxyType({})
     """How fields of its own follow the image, as `Dataset.link` would say."""
+    upright: bool = False
+    """Whether its masks and boxes are known to lie on the photo as its EXIF data turns it."""
     remote: bool = False
     """Whether reading mostly waits for a network, so that more reads should be in flight."""
     hint: str = ""

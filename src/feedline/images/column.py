@@ -1,29 +1,54 @@
 """The lazy image column: each row's origin and size, and the passes that are still to be done."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
-from typing import NoReturn, cast
+from typing import Any, NoReturn, cast
 
 import numpy as np
 
 from feedline.data import buffers
 from feedline.data.chunk import Errors, group_slots
 from feedline.data.columns import Column, Compact, Rows
-from feedline.images.forms import Allocator, Form
-from feedline.images.layout import Style
-from feedline.images.origins import Counts, Encoded, Origin, Rendering
+from feedline.images.forms import Allocator, Form, Layout, size_of
+from feedline.images.origins import Counts, Encoded, Origin
+from feedline.images.pixels import Arrays
+from feedline.images.rendering import Rendering
 from feedline.images.values import Values
 from feedline.images.views import Pass
 
 
-class Images(Compact[np.ndarray]):
+class Lazy(Compact[np.ndarray]):
+    """Rows can be selected and joined, and nothing else: whoever needs pixels renders them."""
+
+    __slots__ = ("name", "weights")
+
+    name: str
+    """Of the stage that `stats()` charges for rendering it."""
+    weights: np.ndarray
+    """The bytes that it takes to render each row."""
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def item(self, row: int) -> NoReturn:
+        raise AssertionError("these images have not been rendered")
+
+    def row_bytes(self) -> np.ndarray:
+        return self.weights
+
+    @abstractmethod
+    def render(self, stack: Allocator, counts: Counts) -> tuple[Column, Errors]:
+        """The pixels, in an array from `stack` if they have one shape, and the errors by row."""
+
+
+class Images(Lazy):
     """Row `i` is row `rows[i]` of `origins[groups[i]]`.
 
-    Rows can be selected and joined, and nothing else: whoever needs pixels renders them first. Most
-    columns have one origin, and no `groups`. Rows that one kernel call cannot take together, such
-    as masks of several dtypes, have one for each kind.
+    Most columns have one origin, and no `groups`. Rows that one kernel call cannot take together,
+    such as masks of several dtypes, have one for each kind.
     """
 
-    __slots__ = ("groups", "name", "origins", "rows", "weights")
+    __slots__ = ("groups", "origins", "rows")
 
     def __init__(
         self,
@@ -33,11 +58,8 @@ class Images(Compact[np.ndarray]):
         groups: np.ndarray | None = None,
         weights: np.ndarray | None = None,
     ) -> None:
-        self.name = name
-        """Of the stage that `stats()` charges for rendering it."""
-        self.origins, self.rows, self.groups = origins, rows, groups
+        self.name, self.origins, self.rows, self.groups = name, origins, rows, groups
         self.weights = np.zeros_like(rows) if weights is None else weights
-        """The bytes that it takes to render each row."""
 
     @classmethod
     def of(cls, name: str, origin: Origin) -> "Images":
@@ -49,12 +71,6 @@ class Images(Compact[np.ndarray]):
         groups = np.zeros_like(rows)
         groups[list(forms)] = [1 + others.index(form) for form in forms.values()]
         return cls(name, [origin, *map(origin.in_form, others)], rows, groups)
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def item(self, row: int) -> NoReturn:
-        raise AssertionError("these images have not been rendered")
 
     def take(self, rows: Rows) -> "Images":
         groups = None if self.groups is None else self.groups[rows]
@@ -70,9 +86,6 @@ class Images(Compact[np.ndarray]):
         weights = np.concatenate([part.weights for part in parts])
         return Images(self.name, origins, rows, np.concatenate(groups), weights)
 
-    def row_bytes(self) -> np.ndarray:
-        return self.weights
-
     @property
     def origin(self) -> Origin:
         """That of the first row."""
@@ -84,40 +97,58 @@ class Images(Compact[np.ndarray]):
         if self.groups is None:
             return self.origins[0].sizes.take(self.rows, axis=1)
         sizes = np.empty((2, len(self)), np.int32)
-        for group, places in group_slots(self.groups).items():
-            sizes[:, places] = self.origins[group].sizes[:, self.rows[places]]
+        for origin, places in self.by_origin():
+            sizes[:, places] = origin.sizes[:, self.rows[places]]
         return sizes
+
+    def by_origin(self) -> list[tuple[Origin, np.ndarray]]:
+        """Each origin that is in use, with the places of its rows in this column."""
+        if self.groups is None:
+            return [(self.origins[0], np.arange(len(self)))]
+        return [(self.origins[g], places) for g, places in group_slots(self.groups).items()]
 
     def then(self, step: Pass, values: Values) -> "Images":
         """These images, which share an origin, after one more pass."""
-        origin, form = self.origin, self.origin.form
-        planar = values.layout == "first" if values.layout else form.planar
-        style = Style(
-            step.method or "nearest",
-            step.antialias,
-            step.fill,
-            values.standardize,
-            values.reverse_channels and form.channels >= 3,
-            values.scale,
-            values.offset,
-        )
-        form = Form(form.channels, values.dtype(form.dtype), form.flat and not planar, planar)
-        result = Rendering(origin, self.rows, step.table.T.copy(), step.sizes, style, form)
+        return self.through(Rendering(self.origin, self.rows, step, values))
+
+    def through(self, rendering: Rendering) -> "Images":
         rows = np.arange(len(self))
-        return Images(self.name, [result], rows, None, result.weights(rows))
+        return Images(self.name, [rendering], rows, None, rendering.output_weights(rows))
+
+    def reserve(self) -> None:
+        """Tells the origins what will be taken from them."""
+        for origin, places in self.by_origin():
+            cast(Rendering, origin).reserve(self.rows[places])
 
     def render(self, stack: Allocator, counts: Counts) -> tuple[Column, Errors]:
-        """The pixels, in an array from `stack` if they have one shape, and the errors by row."""
-        renderings = cast(Sequence[Rendering], self.origins)
         if self.groups is None:
-            column, out = renderings[0].form.allocate(self.sizes, stack)
-            return column, renderings[0].render(self.rows, out, counts)
-        images: list = [None] * len(self)
+            column, out = self.origin.form.allocate(self.sizes, stack)
+            return column, cast(Rendering, self.origin).render(self.rows, out, counts)
+        parts, sizes = self.by_origin(), self.sizes
+        forms: set[Form] = {origin.form for origin, _ in parts}
+        images: Any = [None] * len(self)
+        if len(forms) == 1:
+            images, out = self.origin.form.allocate(sizes, stack)
         errors: Errors = {}
-        for group, places in group_slots(self.groups).items():
-            part = Images(self.name, [renderings[group]], self.rows[places])
-            column, failed = part.render(buffers.empty, counts)
+        to: Arrays
+        for origin, places in parts:
+            if len(forms) == 1:
+                to = [out[place] for place in places.tolist()]
+            else:
+                column, to = origin.form.allocate(sizes[:, places], buffers.empty)
+                for place, image in zip(places.tolist(), column, strict=True):
+                    images[place] = image
+            failed = cast(Rendering, origin).render(self.rows[places], to, counts)
             errors.update((int(places[row]), error) for row, error in failed.items())
-            for place, image in zip(places.tolist(), column, strict=True):
-                images[place] = image
         return images, errors
+
+
+def sizes_of(column: Column | None, hint: Layout | None = None) -> np.ndarray | None:
+    """`[2, n]` heights and widths, or 0 in a row that is no image. `None` if the first is none."""
+    if isinstance(column, Images):
+        return column.sizes
+    if not isinstance(column, np.ndarray | list) or not any(first := size_of(column[0], hint)):
+        return None
+    if isinstance(column, np.ndarray) and not column.dtype.hasobject:
+        return np.array(first)[:, None].repeat(len(column), 1)
+    return np.array([size_of(value, hint) for value in column]).T

@@ -64,6 +64,10 @@ class Form(NamedTuple):
         arrays = [np.empty(shape, self.dtype) for shape in map(self.shape, heights, widths)]
         return arrays, [self.view(array) for array in arrays]
 
+    def scratch(self, sizes: np.ndarray) -> Arrays:
+        """Room for images between two passes. It is in planes, which the kernel works on."""
+        return Form(self.channels, self.dtype, planar=True).allocate(sizes, buffers.empty)[1]
+
 
 def is_planar(shape: tuple[int, ...], hint: Layout | None) -> bool:
     """Whether channels come first. The hint decides where the shape does not."""
@@ -116,3 +120,13 @@ def kind(value: Any, hint: Layout | None) -> Hashable:
         return None
     array = np.asarray(value)
     return Form.of(array, hint) or array.dtype
+
+
+def size_of(value: Any, hint: Layout | None) -> tuple[int, int]:
+    """The height and width of an array, a tensor or a Pillow image, or else zeros."""
+    if is_pillow(value):
+        return value.height, value.width
+    shape = tuple(getattr(value, "shape", ()))
+    if len(shape) not in (2, 3):
+        return 0, 0
+    return shape[1:] if is_planar(shape, hint) else shape[:2]

@@ -1,8 +1,11 @@
 """What to take from each image and how to write it: the description that the kernels act on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from feedline.errors import DataError
+from feedline.images.edits import NO_PROGRAMS
 
 # Columns of the int32 [n, VIEW_COLUMNS] table that has a row per image. In the order applied:
 # the window to cut from the upright image, which lies inside it and is not empty;
@@ -13,13 +16,23 @@ MIRROR_BEFORE = 4
 SCALED_HEIGHT, SCALED_WIDTH = 5, 6
 # the window to cut from the result, which is padded where it reaches outside;
 OUT_TOP, OUT_LEFT, OUT_HEIGHT, OUT_WIDTH = 7, 8, 9, 10
-# and whether to mirror the output, padding included.
+# whether to mirror the output, padding included;
 MIRROR_AFTER = 11
-VIEW_COLUMNS = 12
+# whether to exchange its rows and columns;
+TRANSPOSE = 12
+# the resampling, as a place in METHODS;
+METHOD = 13
+# and which of the style's programs edits the result.
+PROGRAM = 14
+VIEW_COLUMNS = 15
+
+CORNER, SIZE = slice(TOP, LEFT + 1), slice(HEIGHT, WIDTH + 1)
+SCALED = slice(SCALED_HEIGHT, SCALED_WIDTH + 1)
+OUT_CORNER, OUT_SIZE = slice(OUT_TOP, OUT_LEFT + 1), slice(OUT_HEIGHT, OUT_WIDTH + 1)
 
 MOST_CHANNELS = 4
 """Of one call of a kernel."""
-METHODS = ("nearest", "bilinear", "bicubic")
+METHODS = ("nearest", "bilinear", "bicubic", "lanczos")
 DTYPES = ("uint8", "uint16", "int16", "int32", "uint32", "float32", "float64")
 """That files can be decoded to."""
 CHANNEL_NAMES = ("red", "green", "blue", "alpha")
@@ -28,6 +41,19 @@ SCAN_BITS = 14
 
 ValueMap = tuple[tuple[float | tuple[int, ...], int], ...]
 """Pairs of a mask's stored number or RGB colour, and its class."""
+
+
+def whole_views(sizes: np.ndarray) -> np.ndarray:
+    """The views that change nothing, for `[2, n]` sizes, with a column for each image."""
+    table = np.zeros((VIEW_COLUMNS, sizes.shape[1]), np.int32)
+    table[SIZE] = table[SCALED] = table[OUT_SIZE] = sizes
+    return table
+
+
+def out_sizes(table: np.ndarray) -> np.ndarray:
+    """Of one view, or of a table with a column for each."""
+    sizes, transposed = table[OUT_SIZE], table[TRANSPOSE]
+    return np.where(transposed, sizes[::-1], sizes) if np.count_nonzero(transposed) else sizes
 
 
 class NeedsArgument(DataError):
@@ -42,11 +68,12 @@ class NeedsArgument(DataError):
 class Style:
     """The part of the description that all images of a chunk share. Applied in this order."""
 
-    method: str = "bilinear"
     antialias: bool = True
     """The resampled image is rounded to the input's dtype before anything else happens."""
     fill: tuple[float, ...] = (0.0,)
     """The padding, in input values: one number, or one per input channel."""
+    programs: np.ndarray = field(default_factory=lambda: NO_PROGRAMS, compare=False)
+    """float64 `[programs, edits, NUMBERS]`: see edits.py."""
     standardize: bool = False
     """Bring each output image, padding included, to mean 0 and variance 1."""
     reverse_channels: bool = False

@@ -1,4 +1,4 @@
-"""Where the pixels of a lazy column come from: encoded files, arrays, or an earlier pass."""
+"""Where the pixels of a lazy column come from: encoded files, or arrays."""
 
 import copy
 from abc import ABC, abstractmethod
@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from feedline.data import buffers
 from feedline.data.chunk import Errors, blame
 from feedline.data.columns import Column
 from feedline.errors import DataError
@@ -31,6 +30,8 @@ class Origin(ABC):
     form: Form
     sizes: np.ndarray
     """`[2, n]` heights and widths."""
+    exact = True
+    """Whether a view has the pixels that it would have if taken from the whole image."""
 
     @abstractmethod
     def weights(self, rows: np.ndarray) -> np.ndarray | int:
@@ -41,6 +42,13 @@ class Origin(ABC):
         self, rows: np.ndarray, views: np.ndarray, style: Style, out: Arrays, counts: Counts
     ) -> Errors:
         """Writes a view of each row into `out`. The errors are by place in `rows`."""
+
+    def reserve(self, rows: np.ndarray, views: np.ndarray) -> None:  # noqa: B027
+        """Tells of views that are to be painted, if several are taken from each row."""
+
+    def source(self, rows: np.ndarray) -> tuple["Origin", np.ndarray]:
+        """Where these rows come from before any pass."""
+        return self, rows
 
 
 class Encoded(Origin):
@@ -53,12 +61,13 @@ class Encoded(Origin):
         decoding: Decoding,
         seek: tuple[SeekCache, np.ndarray] | None = None,
     ) -> None:
-        self._origins, self._keys = files.origins, keys
+        self._keys = keys
         self.codecs: Sequence[Codec] = (
             JpegCodec(files, decoding, *(seek or ())),
             LibraryCodec(files, decoding),
         )
         self.form = Form(decoding.channels, np.dtype(decoding.dtype), flat=decoding.mask)
+        self.decoding, self.files, self.exact = decoding, files, not decoding.reduce
         self.headers = headers = Headers.blank(len(keys))
         self.sizes = headers.sizes
         rows = np.arange(len(keys))
@@ -102,7 +111,7 @@ class Encoded(Origin):
 
     def _named(self, row: int, error: Exception) -> Exception:
         """The error, naming its file where the sample's key does not."""
-        origin = name_of(self._origins[row])
+        origin = name_of(self.files.origins[row])
         if origin == self._keys[row]:
             return error
         kind = Changed if isinstance(error, Changed) else DataError
@@ -136,37 +145,6 @@ class Decoded(Origin):
         else:
             paint([images[row] for row in rows.tolist()], views, style, out)
         return {}
-
-
-class Rendering(Origin):
-    """One pass over some rows of another origin: a view of each, written in one style."""
-
-    def __init__(
-        self,
-        origin: Origin,
-        rows: np.ndarray,
-        views: np.ndarray,
-        sizes: np.ndarray,
-        style: Style,
-        form: Form,
-    ) -> None:
-        self.origin, self._rows, self._views, self._style = origin, rows, views, style
-        self.sizes, self.form = sizes, form
-
-    def weights(self, rows: np.ndarray) -> np.ndarray:
-        own = area(self.sizes)[rows] * self.form.pixel_bytes
-        return own + self.origin.weights(self._rows[rows])
-
-    def render(self, rows: np.ndarray, out: Arrays, counts: Counts) -> Errors:
-        return self.origin.paint(self._rows[rows], self._views[rows], self._style, out, counts)
-
-    def paint(
-        self, rows: np.ndarray, views: np.ndarray, style: Style, out: Arrays, counts: Counts
-    ) -> Errors:
-        _, images = self.form.allocate(self.sizes[:, rows], buffers.empty)
-        errors = self.render(rows, images, counts)
-        paint(images, views, style, out)
-        return errors
 
 
 def area(sizes: np.ndarray) -> np.ndarray:

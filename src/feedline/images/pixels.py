@@ -7,7 +7,7 @@ import numpy as np
 
 from feedline._native import images as native
 from feedline.errors import UsageError
-from feedline.images import layout
+from feedline.images import edits, layout
 from feedline.images.layout import Style
 
 Arrays = np.ndarray | list[np.ndarray]
@@ -30,13 +30,13 @@ if _chosen := os.environ.get("FEEDLINE_ISA"):
 
 def native_style(style: Style) -> native.Style:
     return native.Style(
-        layout.METHODS.index(style.method),
         bool(style.antialias),
         style.fill,
         bool(style.standardize),
         bool(style.reverse_channels),
         style.scale,
         style.offset,
+        style.programs,
     )
 
 
@@ -77,10 +77,11 @@ def _paint_bands(image: np.ndarray, view: np.ndarray, style: Style, out: np.ndar
     """An image with more channels than the kernel takes, a few at a time."""
     if style.standardize:  # The mean and the deviation are those of all channels together.
         moved = np.empty(out.shape, image.dtype)
-        _paint_bands(image, view, Style(style.method, style.antialias, style.fill), moved)
+        _paint_bands(image, view, _plain(style), moved)
         deviation = max(float(moved.std(dtype=np.float64)), moved.size**-0.5)
         image = ((moved - moved.mean(dtype=np.float64)) / deviation).astype(np.float32)
-        view, style = _whole(image)[0], replace(style, standardize=False)
+        view = _whole(image)[0]
+        style = replace(style, standardize=False, programs=edits.NO_PROGRAMS)
     for start in range(0, image.shape[2], layout.MOST_CHANNELS):
         some = slice(start, start + layout.MOST_CHANNELS)
         fill, scale, offset = (
@@ -94,14 +95,18 @@ def _paint_bands(image: np.ndarray, view: np.ndarray, style: Style, out: np.ndar
 
 def _whole(image: np.ndarray) -> np.ndarray:
     """A table with the one view that changes nothing."""
-    height, width, _ = image.shape
-    return np.array([[0, 0, height, width, 0, height, width, 0, 0, height, width, 0]], np.int32)
+    return layout.whole_views(np.array(image.shape[:2])[:, None]).T
+
+
+def _plain(style: Style) -> Style:
+    """Without its changes of values."""
+    return Style(style.antialias, style.fill, style.programs)
 
 
 def _geometry(image: np.ndarray, view: np.ndarray, style: Style) -> np.ndarray:
     """The view of one image, in the image's own dtype."""
-    plain = Style(style.method, style.antialias, style.fill)
-    shape = (view[layout.OUT_HEIGHT], view[layout.OUT_WIDTH], image.shape[2])
+    plain = _plain(style)
+    shape = (*layout.out_sizes(view), image.shape[2])
     size = view[[layout.HEIGHT, layout.WIDTH]]
     scaled = view[[layout.SCALED_HEIGHT, layout.SCALED_WIDTH]]
 
@@ -111,7 +116,8 @@ def _geometry(image: np.ndarray, view: np.ndarray, style: Style) -> np.ndarray:
 
     if image.dtype in READABLE:
         return run(image, plain, np.empty(shape, image.dtype))
-    if style.method != "nearest" and (size != scaled).any():
+    resampled = view[layout.METHOD] and (size != scaled).any()
+    if resampled or edits.blends(style.programs[view[layout.PROGRAM]]):
         blended = run(cast(image, np.dtype(np.float32)), plain, np.empty(shape, np.float32))
         return cast(blended if image.dtype.kind == "f" else np.rint(blended), image.dtype)
     # Values that are only moved stay exact: each travels as up to four channels of its bits.

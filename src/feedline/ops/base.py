@@ -2,8 +2,11 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, NoReturn
+
+import numpy as np
 
 from feedline.data.chunk import Chunk
 from feedline.errors import UsageError
@@ -11,26 +14,25 @@ from feedline.images.forms import Layout
 from feedline.images.layout import Decoding
 from feedline.images.values import Values
 from feedline.images.views import Views
+from feedline.ops.facts import Facts
 from feedline.order.randomness import ChunkRandom
-
-FOLLOWERS = frozenset({"mask", "boxes"})
-"""The fields that geometry ops on `image` move too."""
 
 
 @dataclass(frozen=True)
 class Fusion:
-    """Ops on one field that are planned together: a decoding, geometry, and then values."""
+    """Ops on one field that are planned together: a decoding, views, values, and then erasing."""
 
     field: str
+    facts: Facts
+    """At the first op on its views."""
     layout: Layout | None = None
     """The input's layout as far as the steps tell. It decides where the shape does not."""
-    written: frozenset[str] = frozenset()
-    """The fields that earlier ops have changed."""
     ops: tuple["Op", ...] = ()
     decode: "DecodeOp | None" = None
-    geometry: tuple[tuple["GeometryOp", int], ...] = ()
+    views: tuple[tuple["ViewOp", int], ...] = ()
     """With each op's place among the random ones."""
     values: Values = dataclasses.field(default_factory=Values)
+    erasing: tuple[tuple["ViewOp", int], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -40,24 +42,29 @@ class Op:
     _: KW_ONLY
     field: str = "image"
 
-    random: ClassVar[bool] = False
-
     @property
-    def writes(self) -> frozenset[str]:
+    def random(self) -> bool:
+        """Whether it draws. Internal."""
+        return False
+
+    def writes(self, facts: Facts) -> frozenset[str]:
         """The fields that it changes. Internal: see docs/architecture.md."""
         return frozenset({self.field})
 
-    @property
-    def reads(self) -> frozenset[str]:
+    def reads(self, facts: Facts) -> frozenset[str]:
         """The fields whose earlier steps it has to wait for. Internal."""
-        return self.writes
+        return self.writes(facts)
+
+    def after(self, facts: Facts) -> Facts:
+        """What is known once it is done. Internal."""
+        return facts
 
     @property
     def truncates(self) -> bool:
         """Whether a rounding error in its input can become a whole level. Internal."""
         return False
 
-    def join(self, fusion: Fusion, place: int) -> Fusion | None:
+    def join(self, fusion: Fusion, place: int, facts: Facts) -> Fusion | None:
         """`fusion` followed by this op, or `None` if they cannot be fused. Internal."""
         return None
 
@@ -90,43 +97,67 @@ class DecodeOp(Op, ABC):
     def decoding(self) -> Decoding:
         """What the codecs are to do. Internal."""
 
-    @property
-    def doubts_rotation(self) -> bool:
+    def doubts_rotation(self, facts: Facts) -> bool:
         """Whether a rotated photo that has a mask or boxes is bad. Internal."""
         return False
 
-    def join(self, fusion: Fusion, place: int) -> Fusion | None:
+    def join(self, fusion: Fusion, place: int, facts: Facts) -> Fusion | None:
         return None if fusion.ops else replace(fusion, decode=self)
 
 
 @dataclass(frozen=True)
-class GeometryOp(Op, ABC):
-    """Changes which pixels are taken from each image. Masks and boxes follow."""
+class ViewOp(Op, ABC):
+    """Describes a change to each image, which the kernel makes later."""
 
+    moves: ClassVar[bool] = False
+    """Whether pixels change places, so that the linked fields follow."""
+    crops: ClassVar[bool] = False
+    """Whether it may cut off a part of the image."""
     resamples: ClassVar[bool] = False
+    colours: ClassVar[bool] = False
+    """Whether it takes only uint8 colours."""
 
     @abstractmethod
     def apply(self, views: Views, rng: ChunkRandom) -> None:
         """Updates `views`. Internal: docs/architecture.md has an example."""
 
-    @property
-    def writes(self) -> frozenset[str]:
-        return super().writes | (FOLLOWERS if self.field == "image" else set())
+    def writes(self, facts: Facts) -> frozenset[str]:
+        led = self.moves and self.field == "image"
+        return super().writes(facts).union(facts.followers if led else ())
 
-    @property
-    def reads(self) -> frozenset[str]:
+    def reads(self, facts: Facts) -> frozenset[str]:
         # Decoding the image checks the size that its mask has at that step.
-        return self.writes | ({"image"} if self.field == "mask" else set())
+        return self.writes(facts) | ({"image"} if self.field == "mask" else set())
 
-    def join(self, fusion: Fusion, place: int) -> Fusion | None:
+    def after(self, facts: Facts) -> Facts:
+        return replace(facts, moved=True) if self.moves and self.field == "image" else facts
+
+    def join(self, fusion: Fusion, place: int, facts: Facts) -> Fusion | None:
         # ChannelsLast before geometry only says how the input is laid out.
-        if fusion.values not in (Values(), Values(layout="last")):
+        if fusion.erasing or fusion.values not in (Values(), Values(layout="last")):
             return None
-        if self.resamples and any(earlier.resamples for earlier, _ in fusion.geometry):
+        if self.resamples and any(earlier.resamples for earlier, _ in fusion.views):
             return None
         if fusion.values.layout is None and fusion.layout == "first" and fusion.ops:
             return None
-        return replace(fusion, geometry=(*fusion.geometry, (self, place)))
+        if fusion.views and fusion.facts.roles != facts.roles:
+            return None
+        known = fusion.facts if fusion.views else facts
+        return replace(fusion, facts=known, views=(*fusion.views, (self, place)))
+
+
+@dataclass(frozen=True)
+class GeometryOp(ViewOp, ABC):
+    """Changes which pixels are taken from each image. Linked fields follow."""
+
+    moves = True
+
+
+@dataclass(frozen=True)
+class ColourOp(ViewOp, ABC):
+    """Changes the colours of uint8 images, and leaves alpha alone."""
+
+    colours = True
 
 
 @dataclass(frozen=True)
@@ -140,8 +171,8 @@ class ValueOp(Op, ABC):
         Internal: docs/architecture.md says how ops are fused.
         """
 
-    def join(self, fusion: Fusion, place: int) -> Fusion | None:
-        if (values := self.fold(fusion.values)) is None:
+    def join(self, fusion: Fusion, place: int, facts: Facts) -> Fusion | None:
+        if fusion.erasing or (values := self.fold(fusion.values)) is None:
             return None
         moves_last = not fusion.ops and values == Values(layout="last")
         return replace(
@@ -151,8 +182,39 @@ class ValueOp(Op, ABC):
 
 @dataclass(frozen=True)
 class ChunkOp(Op, ABC):
-    """Works on whole columns, with NumPy. Images that it reads are rendered first."""
+    """Works on whole columns, with NumPy. If its field holds images, they are rendered first."""
 
     @abstractmethod
-    def apply(self, chunk: Chunk, rng: ChunkRandom) -> Chunk:
+    def apply(self, chunk: Chunk, rng: ChunkRandom, facts: Facts) -> Chunk:
         """The chunk after this op, with its bad rows failed. Internal."""
+
+
+Chain = tuple[Op, ...]
+
+
+@dataclass(frozen=True)
+class Branching(Op, ABC):
+    """Holds chains of other ops, which each start from the sample as it is at this step."""
+
+    @property
+    @abstractmethod
+    def chains(self) -> tuple[Chain, ...]:
+        """Internal."""
+
+    @property
+    def truncates(self) -> bool:
+        return any(op.truncates for op in leaves([self]))
+
+
+def leaves(steps: Iterable[Any]) -> Iterator[Any]:
+    """The steps, with the ops inside each `Branching` in its place."""
+    for step in steps:
+        if isinstance(step, Branching):
+            yield from leaves(op for chain in step.chains for op in chain)
+        else:
+            yield step
+
+
+def chosen(rng: ChunkRandom, p: float) -> np.ndarray:
+    """The samples to which an op with this chance applies."""
+    return rng.uniform() < p

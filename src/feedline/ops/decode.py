@@ -13,6 +13,7 @@ from feedline import arguments
 from feedline.errors import UsageError
 from feedline.images.layout import CHANNEL_NAMES, DTYPES, Decoding, ValueMap
 from feedline.ops.base import DecodeOp
+from feedline.ops.facts import Facts
 
 
 @dataclass(frozen=True)
@@ -83,13 +84,11 @@ class Decode(DecodeOp):
             unstated=frozenset(name for name in defaults if getattr(self, name) is None),
         )
 
-    @property
-    def writes(self) -> frozenset[str]:
-        return super().writes | ({self.size_field} if self.size_field else set())
+    def writes(self, facts: Facts) -> frozenset[str]:
+        return super().writes(facts) | ({self.size_field} if self.size_field else set())
 
-    @property
-    def doubts_rotation(self) -> bool:
-        return self.orient is None
+    def doubts_rotation(self, facts: Facts) -> bool:
+        return self.orient is False if facts.upright else self.orient is None
 
 
 @dataclass(frozen=True)

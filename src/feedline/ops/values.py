@@ -1,7 +1,6 @@
 """Value ops: arithmetic, dtype, channel order and layout. They also work on plain arrays."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -10,11 +9,7 @@ from feedline import arguments
 from feedline.errors import UsageError
 from feedline.images.values import Values
 from feedline.ops.base import ValueOp
-
-
-def _plain(name: str, value: Any) -> float | tuple[float, ...]:
-    values = arguments.numbers(name, value)
-    return values[0] if len(values) == 1 else values
+from feedline.ops.facts import Facts
 
 
 @dataclass(frozen=True)
@@ -29,7 +24,10 @@ class Rescale(ValueOp):
     offset: ArrayLike = 0
 
     def __post_init__(self) -> None:
-        self._set(scale=_plain("scale", self.scale), offset=_plain("offset", self.offset))
+        self._set(
+            scale=arguments.per_channel("scale", self.scale),
+            offset=arguments.per_channel("offset", self.offset),
+        )
 
     def fold(self, values: Values) -> Values | None:
         if not (values.sums or values.cast) and self.scale == 255 and self.field == "image":
@@ -49,7 +47,10 @@ class Normalize(ValueOp):
     std: ArrayLike = 1
 
     def __post_init__(self) -> None:
-        self._set(mean=_plain("mean", self.mean), std=_plain("std", self.std))
+        self._set(
+            mean=arguments.per_channel("mean", self.mean),
+            std=arguments.per_channel("std", self.std),
+        )
         if not np.all(self.std):
             raise UsageError(f"std must not be 0, but is {self.std!r}.")
         if len({np.size(self.mean), np.size(self.std)} - {1}) > 1:
@@ -121,10 +122,9 @@ class ChannelsFirst(ValueOp):
         >>> photos.map(fl.Decode(), fl.Resize(224), fl.ChannelsFirst())
     """
 
-    @property
-    def reads(self) -> frozenset[str]:
+    def reads(self, facts: Facts) -> frozenset[str]:
         # Decoding the image checks the shape that its mask has at that step.
-        return self.writes | ({"image"} if self.field == "mask" else set())
+        return self.writes(facts) | ({"image"} if self.field == "mask" else set())
 
     def fold(self, values: Values) -> Values:
         return replace(values, layout="first")

@@ -81,6 +81,23 @@ class ChunkRandom:
     def uniform(self) -> np.ndarray:
         return self.uniforms(1)[0]
 
+    def between(self, span: float | tuple[float, float]) -> np.ndarray:
+        """Evenly within `(low, high)`. One number is given back."""
+        low, high = span if isinstance(span, tuple) else (span, span)
+        return low + self.uniform() * (high - low)
+
+    def below(self, limit: int) -> np.ndarray:
+        return (self.uniform() * limit).astype(np.int64)
+
+    def normal(self) -> np.ndarray:
+        radius, angle = self.uniforms(2)
+        return np.sqrt(-2 * np.log1p(-radius)) * np.cos(2 * np.pi * angle)
+
+    def keys(self) -> np.ndarray:
+        """A new key for each sample, for ops inside this one."""
+        self._next += 1
+        return branch(self._keys, self._next - 1)
+
     def generator(self, row: int) -> "np.random.Generator":
         """A NumPy generator for one sample, for the user's own function."""
         seed = native.combine(int(self._keys[row]), self._next)

@@ -1,17 +1,19 @@
-"""The fields that follow an image through geometry ops: its mask and its boxes."""
+"""Checks that masks, boxes and other fields belong to their image, and will stay on it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from feedline.data.chunk import Errors
 from feedline.data.columns import Column
-from feedline.errors import DataError
-from feedline.images.column import Images
-from feedline.images.views import Boxes
+from feedline.errors import DataError, UsageError
+from feedline.images.column import Images, sizes_of
+from feedline.ops.facts import Facts
+
+_USUAL_NAMES = {"keypoints": "points", "bboxes": "boxes"}
 
 
-def mask_errors(masks: Column, sizes: np.ndarray) -> Errors:
+def mask_errors(masks: Column, sizes: np.ndarray, name: str = "mask") -> Errors:
     """Masks that are not the size of their image. One that is not decoded yet passes."""
     if isinstance(masks, Images):
         own = masks.sizes
@@ -19,60 +21,54 @@ def mask_errors(masks: Column, sizes: np.ndarray) -> Errors:
         pairs = zip(map(np.shape, masks), sizes.T.tolist(), strict=True)
         own = np.array([shape[:2] if len(shape) >= 2 else size for shape, size in pairs]).T
     return {
-        row: other_size(sizes[:, row], own[:, row])
+        row: other_size(sizes[:, row], own[:, row], name)
         for row in np.flatnonzero((own != sizes).any(axis=0)).tolist()
     }
 
 
-def other_size(image: Iterable[int], mask: Iterable[int]) -> DataError:
+def other_size(image: Iterable[int], mask: Iterable[int], name: str = "mask") -> DataError:
     return DataError(
-        "the image is {}x{} (height x width), but its mask is {}x{}.".format(*image, *mask)
+        "the image is {}x{} (height x width), but its {} is {}x{}.".format(*image, name, *mask)
     )
 
 
-def rotated_errors(rotated: np.ndarray) -> Errors:
-    return {
-        row: DataError(
-            "the photo's EXIF data rotates it, and nothing says which way up its mask or boxes "
-            "were drawn. Pass Decode(orient=True) if on the upright photo, or orient=False if on "
-            "the stored pixels."
-        )
-        for row in np.flatnonzero(rotated).tolist()
+def multiples(images: Images, sizes: np.ndarray, name: str) -> tuple[np.ndarray, Errors]:
+    """How many times as large as the image each linked image is."""
+    factors = np.maximum((own := images.sizes)[0] // sizes[0], 1)
+    return factors, {
+        row: DataError(f"{other_size(sizes[:, row], own[:, row], name)} That is no whole multiple.")
+        for row in np.flatnonzero((own != sizes * factors).any(axis=0)).tolist()
     }
 
 
-def gather_boxes(column: Column) -> tuple[Boxes, Errors]:
+def rotated_errors(rotated: np.ndarray, upright: bool) -> Errors:
+    reason = (
+        "the photo's EXIF data rotates it, and nothing says which way up its mask or boxes "
+        "were drawn. Pass Decode(orient=True) if on the upright photo, or orient=False if on "
+        "the stored pixels."
+    )
+    if upright:
+        reason = "its boxes are on the upright photo, but EXIF rotates it. Drop orient=False."
+    return {row: DataError(reason) for row in np.flatnonzero(rotated).tolist()}
+
+
+def left_behind(
+    columns: Mapping[str, Column], sizes: np.ndarray, facts: Facts, op: object, random: bool
+) -> Errors:
+    """Samples with a field that seems to lie on the image, and that `op` would not move."""
     errors: Errors = {}
-    arrays = []
-    for row, value in enumerate(column):
-        try:
-            boxes = np.asarray(value, np.float32)
-        except (TypeError, ValueError):
-            boxes = np.ones(1, np.float32)
-        if boxes.size and boxes.shape[1:] != (4,):
-            errors[row] = DataError(f"boxes must be [n, 4] of x0, y0, x1, y1, not {value!r:.80}.")
-            boxes = boxes.ravel()[:0]
-        arrays.append(boxes.reshape(-1, 2, 2))
-    corners = np.concatenate(arrays)
-    owners = np.repeat(np.arange(len(arrays)), [len(boxes) for boxes in arrays])
-    return Boxes(corners, owners), errors
-
-
-def unit_errors(boxes: Boxes, sizes: np.ndarray) -> Errors:
-    """Samples whose boxes are shares of the image's size."""
-    corners, owners = boxes.corners, boxes.owners
-    # A box that a crop has clipped to the corner, or to nothing, says nothing about its unit.
-    solid = (corners[:, 1] > corners[:, 0]).all(axis=1) & (corners[:, 0] > 0).any(axis=1)
-    in_pixels = owners[((corners < 0) | (corners > 1)).any(axis=(1, 2))]
-    relative = np.setdiff1d(owners[solid & (sizes[:, owners] > 1).all(axis=0)], in_pixels)
-    return {
-        row: DataError(
-            "all its boxes lie in 0..1, but geometry ops take x0, y0, x1, y1 in pixels. "
-            "Multiply them by the image's width and height first."
-        )
-        for row in relative.tolist()
-    }
-
-
-def scatter_boxes(boxes: Boxes, rows: int) -> list[np.ndarray]:
-    return np.split(boxes.corners.reshape(-1, 4), np.searchsorted(boxes.owners, range(1, rows)))
+    for name, column in columns.items():
+        if name == "image" or facts.roles.get(name, "per_box") != "per_box":
+            continue
+        rows: Iterable[int] = ()
+        if name in _USUAL_NAMES:
+            rows = range(sizes.shape[1])
+        elif (random or name not in facts.apart) and (own := sizes_of(column)) is not None:
+            rows = np.flatnonzero((own == sizes).all(axis=0)).tolist()
+        for row in rows:
+            errors[row] = UsageError(
+                f'{columns["key"][row]}: {op} moves "image", but "{name}" would stay behind. Put '
+                f'link({name}="{_USUAL_NAMES.get(name, "image")}") before it, or another role such '
+                f'as "mask", or link({name}=None) if it is not to follow.'
+            )
+    return errors

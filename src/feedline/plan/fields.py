@@ -10,7 +10,7 @@ from feedline.data.buffers import Meter, OverLimit
 from feedline.data.chunk import Chunk
 from feedline.data.columns import exact_array
 from feedline.errors import UsageError, warn
-from feedline.images.column import Images
+from feedline.images.column import Lazy
 from feedline.plan import stages
 from feedline.plan.context import Context
 from feedline.plan.steps import Function, Transform
@@ -33,7 +33,7 @@ def scan(table: Table, name: str, purpose: str, fallback: np.ndarray | None = No
         try:
             with Meter(stages.MOST_BYTES if rows > 1 else math.inf) as meter:
                 chunk = read(table, indices)
-                if isinstance(chunk.columns.get(name), Images):
+                if isinstance(chunk.columns.get(name), Lazy):
                     chunk = stages.render(chunk, Context(table.folder))
         except OverLimit:
             rows //= 2

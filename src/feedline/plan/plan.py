@@ -1,13 +1,14 @@
 """A dataset's description, and the plan that the executor runs for it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 import numpy as np
 
 from feedline.data.fingerprint import digest
 from feedline.data.source import Stream
+from feedline.ops.facts import Facts
 from feedline.order.permutation import Order
 from feedline.order.steps import Draw, Repeat, Shuffle, Take
 from feedline.plan.function_stage import FunctionStage
@@ -33,6 +34,11 @@ class Recipe:
 
     base: Table | Stream
     steps: tuple[Step, ...] = ()
+
+    @property
+    def start(self) -> Facts:
+        """What is known before its steps."""
+        return self.base.facts if isinstance(self.base, Table) else Facts.of(self.base)
 
     def stream_reason(self) -> str | None:
         """Why there is no length or index, if there is none."""
@@ -73,7 +79,6 @@ class Plan:
         self.batch = after[0] if after and isinstance(after[0], Batch) else None
         self.most_steps = min((s.count for s in after if isinstance(s, Take)), default=None)
         self.repeats = any(isinstance(step, Repeat) for step in before)
-        self.ragged = self.base.ragged | {"boxes"}
 
         indexed: list[Step] = []
         self.order: Order | None = None
@@ -83,7 +88,7 @@ class Plan:
             self.order = Order(len(self.base), indexed)
         self.is_stream = recipe.stream_reason() is not None
 
-        planner = Planner()
+        planner = Planner(recipe.start)
         self.flow: list[Flow] = []
         """What a stream goes through before it is cut into batches."""
         pending = [step for step in indexed if isinstance(step, Transform)]
@@ -100,6 +105,11 @@ class Plan:
             elif isinstance(step, Shuffle | Repeat | Take):
                 self.flow.append(step)
         self.stages = planner.stages(pending)
+        facts = planner.facts
+        self.ragged = self.base.ragged | {"boxes", *facts.having("boxes", "per_box")}
+        self.points = frozenset(facts.having("points"))
+        padded = self.batch is not None and self.batch.last == "pad"
+        planner.facts = replace(facts, batched=True, padded=padded)
         self.batch_stages = planner.stages([s for s in after if isinstance(s, Transform)])
         self.has_functions = any(isinstance(step, Function) for step in recipe.steps) or (
             isinstance(self.base, Table) and self.base.has_functions

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from feedline.images.forms import Layout
-from feedline.ops.base import ChunkOp, Fusion, Op
+from feedline.ops.base import ChunkOp, Fusion, GeometryOp, Op, leaves
+from feedline.ops.branches import MultiView, RandomChoice
+from feedline.ops.facts import Facts
+from feedline.plan.branch_stages import ChoiceStage, ViewsStage
 from feedline.plan.function_stage import FunctionStage
 from feedline.plan.image_stage import ImageStage
 from feedline.plan.stages import ChunkStage, Stage
@@ -12,45 +14,60 @@ from feedline.plan.steps import Function, Transform
 
 
 class Planner:
-    """Plans the runs of one dataset in order, as random places and layouts carry over."""
+    """Plans the runs of one dataset in order, as random places and facts carry over."""
 
-    def __init__(self) -> None:
+    def __init__(self, facts: Facts) -> None:
+        self.facts = facts
         self._random_steps = 0
-        self._written: frozenset[str] = frozenset()
-        self._layouts: dict[str, Layout] = {}
 
     def place(self, step: Transform) -> int:
         """The step's place among the random ones. Call it once for each step, in order."""
         self._random_steps += step.random
         return self._random_steps - step.random
 
-    def stages(self, steps: Sequence[Transform]) -> list[Stage]:
+    def stages(self, steps: Sequence[Transform], exact: bool = False) -> list[Stage]:
+        """`exact` forbids folding sums, which round differently from one after the other."""
+        apart = {step.field for step in leaves(steps) if isinstance(step, GeometryOp)}
+        self.facts = replace(self.facts, apart=self.facts.apart | apart)
         stages: list[Stage] = []
         for i, step in enumerate(steps):
             if isinstance(step, Function):
                 stages.append(FunctionStage(step, self.place(step)))
-            else:
-                later = (op for op in steps[i:] if isinstance(op, Op) and op.field == step.field)
-                self._add(stages, step, exact=any(op.truncates for op in later))
+                continue
+            later = (op for op in steps[i:] if isinstance(op, Op) and op.field == step.field)
+            if step.writes(self.facts) or step.random:
+                self._add(stages, step, exact or any(op.truncates for op in later))
+            self.facts = step.after(self.facts)
         return stages
 
     def _add(self, stages: list[Stage], op: Op, exact: bool) -> None:
-        """`exact` forbids folding sums, which round differently from one after the other."""
-        place, at = self.place(op), len(stages)
+        facts, place, at = self.facts, self.place(op), len(stages)
         # An op moves ahead of stages that do not change what it reads, so as not to end their run.
-        while at and (writes := stages[at - 1].writes) is not None and not writes & op.reads:
+        reads = op.reads(facts)
+        while at and (writes := stages[at - 1].writes) is not None and not writes & reads:
             at -= 1
-        before = stages[at - 1] if at else None
-        alone, fusion = Fusion(op.field, self._layouts.get(op.field), self._written), None
-        self._written |= op.writes
+        before, fusion = stages[at - 1] if at else None, None
         if isinstance(before, ImageStage) and before.field == op.field:
-            fusion = op.join(before.fusion, place)
+            fusion = op.join(before.fusion, place, facts)
         if fusion and not (exact and fusion.values.sums > 1):
             del stages[(at := at - 1)]
-        elif not (fusion := op.join(alone, place)):
-            assert isinstance(op, ChunkOp), f"{op} is no kind of op that the planner knows"
-            stages.insert(at, ChunkStage(op, place))
+        else:
+            fusion = op.join(Fusion(op.field, facts, facts.layouts.get(op.field)), place, facts)
+        if not fusion:
+            stages.insert(at, self._unfused(op, place, exact))
             return
         stages.insert(at, ImageStage(replace(fusion, ops=(*fusion.ops, op))))
         if layout := fusion.values.layout or ("last" if fusion.decode else None):
-            self._layouts[op.field] = layout
+            self.facts = replace(facts, layouts={**facts.layouts, op.field: layout})
+
+    def _unfused(self, op: Op, place: int, exact: bool) -> Stage:
+        facts = self.facts
+        if isinstance(op, ChunkOp):
+            return ChunkStage(op, place, facts)
+        assert isinstance(op, RandomChoice | MultiView), f"{op} is no kind that the planner knows"
+        if isinstance(op, MultiView):
+            alone = Facts(roles={}, layouts=facts.layouts)
+            plans = {chain: Planner(alone).stages(chain, exact) for chain in op.chains}
+            return ViewsStage(op, place, facts, plans)
+        plans = {chain: Planner(facts).stages(chain, exact) for chain in op.chains}
+        return ChoiceStage(op, place, facts, plans)

@@ -7,6 +7,7 @@ import numpy as np
 
 from feedline.errors import UsageError
 from feedline.ops.base import ValueOp
+from feedline.ops.branches import RandomChoice
 from feedline.ops.decode import Decode
 from feedline.ops.values import Cast, Normalize, Rescale, Standardize
 from feedline.plan.plan import Recipe
@@ -73,6 +74,9 @@ def _after(spans: list[Span | None], steps: Sequence[Step], field: str) -> list[
     for step in steps:
         if isinstance(step, Function) and is_map(step):
             spans = [None]
+        elif isinstance(step, RandomChoice):
+            after = (span for chain in step.chains for span in _after(spans, chain, field))
+            spans = list({span and span.width: span for span in after}.values())
         elif isinstance(step, Decode | ValueOp) and step.field == field:
             spans = [_next(span, step) for span in spans]
     return spans

@@ -12,10 +12,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from feedline.errors import NotIndexedError, UsageError
-from feedline.ops.base import GeometryOp, Op, ValueOp
-from feedline.ops.decode import DecodeMask
+from feedline.ops.base import Op
 from feedline.order.steps import Draw, Repeat, Shuffle, Take
-from feedline.plan import ranges
+from feedline.plan import op_rules
 from feedline.plan.gather import select
 from feedline.plan.plan import Recipe
 from feedline.plan.steps import Batch, CacheStream, Function, Step, Transform, is_map, is_random
@@ -28,10 +27,8 @@ _IMAGE_LIBRARIES = ("torchvision.", "torch.nn.", "albumentations.", "kornia.", "
 
 
 def require_allowed(recipe: Recipe, step: Step) -> None:
-    if isinstance(step, GeometryOp):
-        _protect_masks(recipe.steps, step)
-    if isinstance(step, ValueOp):
-        ranges.require_fitting(recipe, step)
+    if isinstance(step, Op):
+        op_rules.require_allowed(recipe, step)
     if is_map(step) or isinstance(step, Take):
         return
     _refuse_after(recipe, str(step), Batch)
@@ -49,24 +46,6 @@ def require_allowed(recipe: Recipe, step: Step) -> None:
         raise UsageError(
             f"cache() after {random} would give every epoch the same draws. Move it before that."
         )
-
-
-def _protect_masks(earlier: Sequence[Step], op: GeometryOp) -> None:
-    """Refuses geometry that would part a mask from its image, or blend its class numbers."""
-    follows = 'Geometry ops on "image" move the mask too.'
-    twins = {step.field for step in earlier if isinstance(step, type(op))} | {op.field}
-    if op.random and twins >= {"image", "mask"}:
-        raise UsageError(
-            f'{follows} {type(op).__name__} with field="mask" would move it again, by another '
-            "random draw. Remove that one."
-        )
-    if getattr(op, "method", "nearest") == "nearest":
-        return
-    for step in reversed(earlier):
-        if isinstance(step, Function) or (isinstance(step, ValueOp) and step.field == op.field):
-            return
-        if isinstance(step, DecodeMask) and step.field == op.field:
-            raise UsageError(f'{op} would blend class numbers. Pass method="nearest". {follows}')
 
 
 def _refuse_after(recipe: Recipe, method: str, kinds: Any) -> None:
@@ -90,7 +69,11 @@ def unordered(recipe: Recipe, method: str) -> tuple[Table, tuple[Transform, ...]
     return table, tuple(step for step in recipe.steps if isinstance(step, Transform))
 
 
-def as_transform(step: Any) -> Transform:
+def as_transforms(steps: Iterable[Any]) -> list[Transform]:
+    return [_as_transform(step) for step in steps]
+
+
+def _as_transform(step: Any) -> Transform:
     if isinstance(step, Op):
         if not isinstance(step.field, str):
             raise UsageError(f"{step}: field= takes one name. Use an op for each field.")

@@ -13,8 +13,9 @@ from feedline.data import buffers
 from feedline.data.chunk import Chunk, Errors
 from feedline.data.columns import Column
 from feedline.errors import UsageError
-from feedline.images.column import Images
+from feedline.images.column import Lazy
 from feedline.ops.base import ChunkOp
+from feedline.ops.facts import Facts
 from feedline.order.randomness import ChunkRandom
 from feedline.plan.context import Context
 
@@ -50,16 +51,16 @@ class Stage(ABC):
 
 
 class ChunkStage(Stage):
-    def __init__(self, op: ChunkOp, place: int) -> None:
-        self.name, self.field, self.writes = type(op).__name__, op.field, op.writes
-        self._op, self._place = op, place
+    def __init__(self, op: ChunkOp, place: int, facts: Facts) -> None:
+        self.name, self.field, self.writes = type(op).__name__, op.field, op.writes(facts)
+        self._op, self._place, self._facts = op, place, facts
 
     def needs_pixels(self, chunk: Chunk) -> bool:
-        return any(type(chunk.columns.get(name)) is Images for name in self._op.reads)
+        return isinstance(chunk.columns.get(self.field), Lazy)
 
     def apply(self, chunk: Chunk, draws: np.ndarray, context: Context) -> Chunk:
         column(chunk, self.field, self._op)
-        return self._op.apply(chunk, ChunkRandom(chunk.by_row(draws), self._place))
+        return self._op.apply(chunk, ChunkRandom(chunk.by_row(draws), self._place), self._facts)
 
     def explain(self) -> str:
         return f"NumPy: {self._op}"
@@ -110,7 +111,7 @@ def render(chunk: Chunk, context: Context, destination: Destination | None = Non
     pixels: dict[str, Column] = {}
     errors: Errors = {}
     for name, images in chunk.columns.items():
-        if type(images) is Images:
+        if isinstance(images, Lazy):
             if not chunk.rows:
                 return Chunk({"key": []}, chunk.failures)
             context.check()
@@ -128,6 +129,22 @@ def complete(stages: Sequence[Stage], chunk: Chunk, draws: np.ndarray, context: 
     )
 
 
+def lazily(stages: Sequence[Stage], chunk: Chunk, draws: np.ndarray, context: Context) -> Chunk:
+    """All samples after all stages, whose images stay lazy unless one needs pixels."""
+    chunk, rest = plan(stages, chunk, draws, context)
+    return complete(rest, chunk, draws, context) if rest else chunk
+
+
+def merge(parts: Sequence[Chunk], slots: Sequence[np.ndarray], context: Context) -> Chunk:
+    """`Chunk.merge`, for parts that may differ in which of their columns are lazy."""
+    lazy = {
+        frozenset(name for name, own in part.columns.items() if isinstance(own, Lazy))
+        for part in parts
+        if part.rows
+    }
+    return Chunk.merge([render(part, context) for part in parts] if len(lazy) > 1 else parts, slots)
+
+
 def apply(stage: Stage, chunk: Chunk, draws: np.ndarray, context: Context) -> Chunk:
     if not chunk.rows:
         return chunk
@@ -140,7 +157,7 @@ def apply(stage: Stage, chunk: Chunk, draws: np.ndarray, context: Context) -> Ch
 
 
 def _parts(chunk: Chunk) -> Iterator[Chunk]:
-    weights = [images.weights for images in chunk.columns.values() if type(images) is Images]
+    weights = [images.weights for images in chunk.columns.values() if isinstance(images, Lazy)]
     if not weights or sum(each.sum() for each in weights) <= MOST_BYTES:
         yield chunk
         return

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from feedline.ops.base import Op
+from feedline.ops.links import Link
 from feedline.order.steps import Draw, Repeat, Shuffle, Take
 
 
@@ -52,11 +53,13 @@ class Batch:
     size: int
     last: str = "keep"
     pad_value: float | dict[str, float] | None = None
+    ragged: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         last = "" if self.last == "keep" else f', last="{self.last}"'
         padding = "" if self.pad_value is None else f", pad_value={self.pad_value}"
-        return f"batch({self.size}{last}{padding})"
+        ragged = f", ragged={self.ragged}" if self.ragged else ""
+        return f"batch({self.size}{last}{padding}{ragged})"
 
 
 Transform = Op | Function
@@ -73,4 +76,4 @@ def is_random(step: Step) -> bool:
 
 def spell(step: Step) -> str:
     """The step as the user wrote it."""
-    return f"map({step})" if is_map(step) else str(step)
+    return f"map({step})" if is_map(step) and not isinstance(step, Link) else str(step)

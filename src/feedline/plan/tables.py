@@ -1,7 +1,8 @@
 """Indexed datasets before they have an order: a source, or other tables cut, joined or cached."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from feedline.data.ownership import frozen
 from feedline.data.source import Indexed
 from feedline.errors import SampleError, UsageError
 from feedline.images.files import under
+from feedline.ops.facts import Facts
 from feedline.order import randomness
 from feedline.plan import stages
 from feedline.plan.context import Context
@@ -54,12 +56,16 @@ class Table(ABC):
         return next((part.classes for part in self.parts if part.classes is not None), None)
 
     @property
+    def category_ids(self) -> Sequence[int | str] | None:
+        return next((ids for part in self.parts if (ids := part.category_ids) is not None), None)
+
+    @property
     def ragged(self) -> frozenset[str]:
         return frozenset().union(*(part.ragged for part in self.parts))
 
     @property
-    def roles(self) -> Mapping[str, str | None]:
-        return {name: role for part in self.parts for name, role in part.roles.items()}
+    def facts(self) -> Facts:
+        return Facts.common([part.facts for part in self.parts])
 
     @property
     def remote(self) -> bool:
@@ -126,12 +132,16 @@ class Read(Table):
         return self.source.classes
 
     @property
+    def category_ids(self) -> Sequence[int | str] | None:
+        return self.source.category_ids
+
+    @property
     def ragged(self) -> frozenset[str]:
         return self.source.ragged
 
     @property
-    def roles(self) -> Mapping[str, str | None]:
-        return self.source.roles
+    def facts(self) -> Facts:
+        return Facts.of(self.source)
 
     @property
     def remote(self) -> bool:
@@ -187,12 +197,16 @@ class Mapped(Table):
     def __init__(self, table: Table, steps: Sequence[Transform]) -> None:
         self.parts = [table]
         self.steps = steps
-        self._stages = Planner().stages(steps)
+        planner = Planner(table.facts)
+        self._stages, self._facts = planner.stages(steps), planner.facts
+
+    @property
+    def facts(self) -> Facts:
+        return replace(self._facts, layouts={})
 
     def read(self, indices: np.ndarray, draws: np.ndarray, context: Context) -> Chunk:
         chunk = self.parts[0].read(indices, draws, context)
-        chunk, rest = stages.plan(self._stages, chunk, draws, context)
-        return stages.complete(rest, chunk, draws, context) if rest else chunk
+        return stages.lazily(self._stages, chunk, draws, context)
 
     def describe(self) -> str:
         return ".".join([self.parts[0].describe(), *map(spell, self.steps)])

@@ -10,7 +10,7 @@ import numpy as np
 
 from feedline.data import buffers
 from feedline.data.chunk import Chunk, Misuse, Sample
-from feedline.data.ownership import owned
+from feedline.data.ownership import owned, shared
 from feedline.errors import DataError, SampleError, UsageError
 from feedline.order import randomness
 from feedline.order.randomness import Purpose
@@ -149,7 +149,7 @@ class Batches:
         if batch is None:
             value = {name: owned(column[0]) for name, column in chunk.columns.items()}
         else:
-            value = collate(chunk if rows else self._model(context), batch, job.plan.ragged)
+            value = collate(chunk if rows else self._model(context), batch, job.plan)
             step, rest = self.step_of(slot), job.plan.batch_stages
             if rest and (early := _before_blanks(rest, padded, rows)):
                 value = self._transform(value, early, step, context)
@@ -206,20 +206,22 @@ class Batches:
         first = step * job.schedule.stride + job.schedule.rank * job.schedule.size
         positions = np.arange(first, first + max(1, len(keys)))
         draws = randomness.combine(randomness.key(job.seed, Purpose.OPS, job.epoch), positions)
+        kept: set[str] = set()
         for stage in steps:
             if isinstance(stage, FunctionStage):
                 with context.timing(stage.name):
                     batch = stage.on_batch(leader, batch, draws)
+                kept = set(batch)  # The function may keep these, so no op may change them in place.
             elif rows := len(stages.column(Chunk({"key": [""]} | batch), stage.field, stage.name)):
                 names = batch["key"] if len(batch.get("key", ())) == rows else [leader] * rows
-                chunk = Chunk(batch | {"key": names})
-                chunk = stages.render(
-                    stages.apply(stage, chunk, np.resize(draws, rows), context), context
-                )
-                chunk.check()
-                changed = {n: c for n, c in chunk.columns.items() if c is not batch.get(n)}
-                changed = collate(Chunk(changed | {"key": names}), Batch(rows), job.plan.ragged)
-                batch = {name: changed.get(name, value) for name, value in batch.items()}
+                given = batch | {name: shared(batch[name]) for name in kept} | {"key": names}
+                chunk = stages.apply(stage, Chunk(given), np.resize(draws, rows), context)
+                (chunk := stages.render(chunk, context)).check()
+                changed = {n: c for n, c in chunk.columns.items() if c is not given.get(n)}
+                changed = collate(Chunk(changed | {"key": names}), Batch(rows), job.plan)
+                del changed["key"]
+                batch = {n: v for n, v in batch.items() if n in chunk.columns} | changed
+                kept &= batch.keys() - changed.keys()
         return batch
 
 

@@ -1,6 +1,6 @@
 """Makes a batch of a chunk: stacks numbers, pads shapes, and fills in missing samples."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,29 +9,50 @@ from feedline.data import buffers
 from feedline.data.chunk import Chunk, Sample
 from feedline.data.columns import Column, exact_array
 from feedline.data.ownership import owned
+from feedline.data.ragged import Ragged
 from feedline.errors import DataError, UsageError
 from feedline.images.forms import from_pillow
+from feedline.plan.plan import Plan
 from feedline.plan.steps import Batch
 
 _NUMBERS = (np.ndarray, np.number, np.bool_, int, float, complex)
 
 
-def collate(chunk: Chunk, batch: Batch, ragged: Collection[str]) -> Sample:
+def collate(chunk: Chunk, batch: Batch, plan: Plan) -> Sample:
     """The chunk's rows as one batch."""
+    ragged = plan.ragged
+    if "boxes" in chunk.columns:
+        ragged |= plan.points | ({"label"} if _labels_boxes(chunk) else set())
     keys = chunk.columns["key"]
     paddings = batch.pad_value
     if isinstance(paddings, dict) and (unknown := paddings.keys() - chunk.columns):
         raise UsageError(f"pad_value names {sorted(unknown)}; the fields are {[*chunk.columns]}.")
+    if unknown := set(batch.ragged) - chunk.columns.keys():
+        raise UsageError(f"ragged names {sorted(unknown)}; the fields are {[*chunk.columns]}.")
     result: Sample = {}
     for name, column in chunk.columns.items():
         padding = paddings.get(name) if isinstance(paddings, dict) else paddings
-        if name in ragged and padding is None:
+        if name in batch.ragged or (name in ragged and padding is None):
             result[name] = [owned(value) for value in column]
         elif isinstance(column, np.ndarray):
             result[name] = owned(column)
         else:
             result[name] = column if name == "key" else _stack(name, column, keys, padding)
     return result
+
+
+def _labels_boxes(chunk: Chunk) -> bool:
+    """Whether `label` has a row for each box. A vector of floats may be the whole image's."""
+    labels = chunk.columns.get("label", [0])
+    return isinstance(labels, Ragged) or all(
+        _length(label) == _length(boxes) >= 0
+        and (np.ndim(label) > 1 or not len(label) or np.asarray(label).dtype.kind != "f")
+        for label, boxes in zip(labels, chunk.columns["boxes"], strict=False)
+    )
+
+
+def _length(value: Any) -> int:
+    return len(value) if isinstance(value, list | tuple) or np.ndim(value) else -1
 
 
 def _stack(name: str, column: Column, keys: Sequence[str] | Column, padding: Any) -> Column:
@@ -77,7 +98,9 @@ def _stack_arrays(
         return np.stack(arrays, out=out, casting="unsafe")
     filled = [array for array in arrays if array.shape != (0,)]
     if padding is None or len({array.ndim for array in filled}) > 1:
-        fix = "Bring them to one size with Resize or CropOrPad, or pass pad_value= to batch()."
+        fix = f'Pass pad_value= to batch(), or ragged=["{name}"] for a list.'
+        if len(first) > 1:
+            fix = f"Bring them to one size with Resize or CropOrPad. Or p{fix[1:]}"
         raise DataError(
             f'Cannot batch "{name}": {keys[0]} has the shape {first}, but {keys[odd]} has '
             f"{arrays[odd].shape}. {fix if padding is None else 'They differ in dimensions.'}"

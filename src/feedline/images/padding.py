@@ -1,0 +1,56 @@
+"""Refuses to pad a mask with 255 by default, where 255 is its foreground."""
+
+from collections import Counter
+
+import numpy as np
+
+from feedline.data.chunk import Errors
+from feedline.errors import DataError
+from feedline.images import layout
+from feedline.images.codecs import describe_image
+from feedline.images.layout import Style
+from feedline.images.origins import Counts, Encoded, Origin
+from feedline.images.pixels import Arrays
+from feedline.images.rendering import Rendering
+from feedline.images.values import Values
+from feedline.images.views import Pass
+
+IGNORED = 255
+_GRID = 16  # Most masks show another class on a grid this coarse, and are not looked at again.
+
+
+class PaddedMasks(Rendering):
+    def __init__(self, origin: Origin, rows: np.ndarray, step: Pass, padded: np.ndarray) -> None:
+        super().__init__(origin, rows, step, Values())
+        self._padded = padded
+
+    def render(self, rows: np.ndarray, out: Arrays, counts: Counts) -> Errors:
+        errors = super().render(rows, out, counts)
+        for place in self._padded[rows].nonzero()[0].tolist():
+            doubtful = place not in errors and _is_binary(out[place][::_GRID, ::_GRID])
+            if doubtful and self._foreground_is_ignored(rows[place : place + 1]):
+                errors[place] = DataError(
+                    f"the mask holds only 0 and {'True' if self.form.dtype == bool else IGNORED}, "
+                    "so padding it with 255 would add foreground. Pass DecodeMask(values="
+                    "{0: 0, 255: 1}), or give the op that pads a mask_fill=."
+                )
+        return errors
+
+    def _foreground_is_ignored(self, row: np.ndarray) -> bool:
+        source, row = self.source(row)
+        if isinstance(source, Encoded) and (
+            source.decoding.values or _has_palette(source, int(row[0]))
+        ):
+            return False
+        whole = source.form.scratch(sizes := source.sizes[:, row])
+        failed = source.paint(row, layout.whole_views(sizes).T, Style(), whole, Counter())
+        return not failed and _is_binary(whole[0]) and bool(whole[0].any())
+
+
+def _is_binary(mask: np.ndarray) -> bool:
+    return mask.dtype == bool or not ((mask != 0) & (mask != np.int16(IGNORED))).any()
+
+
+def _has_palette(source: Encoded, row: int) -> bool:
+    held = source.files.held.get(row)
+    return (held or describe_image(source.files.contents[row])).mode in ("P", "PA")
