@@ -48,7 +48,7 @@ package: .venv/group-package
 	work=$$(mktemp -d) && trap 'rm -rf "$$work"' EXIT && $(BIN)/python -m venv "$$work/env" \
 	  && cd "$$work" && env/bin/python $(PIP) "$(CURDIR)"/dist/*.whl && env/bin/feedline demo
 
-bench: .venv/feedline $(filter .venv-%,$(TENSORFLOW_PYTHON:bin/python=ready) $(VISION_PYTHON:bin/python=ready))
+bench: .venv/feedline .venv/group-large $(filter .venv-%,$(TENSORFLOW_PYTHON:bin/python=ready) $(VISION_PYTHON:bin/python=ready))
 	$(BIN)/python -m benchmarks --tensorflow-python $(TENSORFLOW_PYTHON) \
 	  --vision-python $(VISION_PYTHON) $(if $(PHOTOS),--photos "$(PHOTOS)") $(ARGS)
 ifndef ARGS

@@ -44,6 +44,11 @@ def one(image, *ops, **fields):
     return fl.from_arrays(image=[image], **columns).map(*ops)[0]
 
 
+def many(image, count, *ops):
+    """The results of so many draws on one image."""
+    return fl.from_arrays(image=[image] * count).map(*ops).batch(count)[0]["image"]
+
+
 def frozen(value):
     """A value that equals another only if dtypes, shapes and bytes all do."""
     if isinstance(value, dict):

@@ -10,7 +10,7 @@ import feedline as fl
 
 sides = st.integers(1, 40)
 sizes = st.tuples(sides, sides)
-methods = st.sampled_from(["nearest", "bilinear", "bicubic"])
+methods = st.sampled_from(["nearest", "bilinear", "bicubic", ("lanczos", "nearest")])
 fills = st.sampled_from([0, 17, (5, 6, 7)])
 geometry = st.one_of(
     st.builds(fl.Resize, sizes, method=methods, antialias=st.booleans()),
@@ -20,6 +20,33 @@ geometry = st.one_of(
     st.builds(fl.RandomResizedCrop, sizes, method=methods),
     st.just(fl.RandomScale(0.5, 1.5)),
     st.just(fl.RandomFlip()),
+)
+turns = st.one_of(
+    st.builds(fl.CenterCrop, sizes),
+    st.builds(fl.Letterbox, sizes, fills),
+    st.builds(fl.RandomCrop, sizes, padding=st.just(3), padding_mode=st.just("reflect")),
+    st.builds(fl.RandomAffine, st.just(30), st.just(0.2), p=st.just(0.7), fill=fills),
+    st.just(fl.RandomFlip(direction="vertical")),
+    st.just(fl.RandomRot90()),
+    st.just(fl.RandomErasing(0.9, fill=3)),
+    st.just(fl.RandomChoice(fl.RandomRot90(), fl.Resize(11), [])),
+)
+colours = st.sampled_from(
+    [
+        fl.ColorJitter(0.4, 0.4, 0.4, 0.2, p=0.8),
+        fl.Grayscale(0.5),
+        fl.Solarize((0, 256)),
+        fl.Posterize((1, 8)),
+        fl.Equalize(0.7),
+        fl.AutoContrast(),
+        fl.Invert(0.5),
+        fl.Sharpness((0, 2)),
+        fl.GaussianBlur(p=0.8),
+        fl.RandAugment(),
+        fl.TrivialAugment("bilinear", 17),
+        fl.RandAugment.timm(),
+        fl.RandomErasing(fill="noise"),
+    ]
 )
 values = st.sampled_from(
     [
@@ -51,12 +78,17 @@ def both_ways(ops):
     return zip(SOURCE.map(*ops), SOURCE.map(*apart), strict=True)
 
 
-@settings(max_examples=150)
-@given(st.lists(geometry | geometry | values, max_size=6), st.booleans(), endings)
-def test_fused_equals_step_by_step(ops, standardize, ending):
+@settings(max_examples=250)
+@given(
+    st.lists(st.sampled_from([geometry, turns, colours]).flatmap(lambda kind: kind), max_size=4),
+    st.lists(st.sampled_from([geometry, turns, values]).flatmap(lambda kind: kind), max_size=5),
+    st.booleans(),
+    endings,
+)
+def test_fused_equals_step_by_step(first, ops, standardize, ending):
     # Standardising a flat image would blow the allowed rounding up into whole values.
     standardize &= not any(isinstance(op, fl.Rescale | fl.Normalize) for op in ops)
-    for fused, apart in both_ways([*ops, *[fl.Standardize()] * standardize, *ending]):
+    for fused, apart in both_ways([*first, *ops, *[fl.Standardize()] * standardize, *ending]):
         ours, theirs = fused.pop("image"), apart.pop("image")
         assert frozen(fused) == frozen(apart)
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
@@ -87,6 +119,10 @@ def test_float16_is_within_one_unit():
             1,
         ),
         ([fl.RandomCrop(9), fl.RandomFlip(), fl.Resize(5), fl.CropOrPad(7), fl.RandomFlip()], 1),
+        (
+            [fl.Letterbox(9), fl.RandAugment(), fl.RandomFlip(), fl.Rescale(2), fl.RandomErasing()],
+            1,
+        ),
         ([fl.Resize(9), fl.Resize(5)], 2),
         ([fl.Rescale(2), fl.CropOrPad(5)], 2),
         ([dict, fl.Resize(5)], 2),

@@ -65,7 +65,9 @@ def _torchvision_amounts(
     share: np.ndarray, shear: float, shifts: Any, degrees: float, factor: float, bits: int
 ) -> Amounts:
     """`share` is the signed part of the largest amounts, which are the other arguments."""
-    shift_y, shift_x = np.trunc(share * (shifts + 1e-6))
+    # torchvision counts back from the largest shift in float32 steps, and truncates the result.
+    step, missing = np.float32(shifts) / _STRONGEST, np.rint((1 - np.abs(share)) * _STRONGEST)
+    shift_y, shift_x = np.sign(share) * np.trunc(np.float32(np.float32(shifts) - step * missing))
     return {
         "identity": 0,
         **dict.fromkeys(("shear_x", "shear_y"), share * shear),

@@ -1,0 +1,1 @@
+from images.conftest import isa  # noqa: F401
