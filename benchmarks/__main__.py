@@ -58,15 +58,16 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     add = parser.add_argument
     names = [*WORKLOADS, "gil", "import"]
-    add("--workloads", nargs="+", choices=names, default=names)
+    gil_help = "gil covers the workloads named with it, or all that it can"
+    add("--workloads", nargs="+", choices=names, default=names, help=gil_help)
     add("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     add("--rounds", type=int, default=5)
     add("--seconds", type=float, default=1.0, help="no further epoch starts after this long")
     add("--threads", type=int, default=2, help="threads or workers, and cores to run on")
     add("--photos", type=Path, help="a folder of JPEGs for all the photo workloads")
     add("--tensorflow-python", default=sys.executable, help="has TensorFlow")
-    add("--vision-python", default=sys.executable, help="has torchvision, DALI and OpenCV")
-    add("--scratch", type=Path, default=ROOT / "build/bench/data", help="takes about 6 GB")
+    add("--vision-python", default=sys.executable, help="has the group bench-vision")
+    add("--scratch", type=Path, default=ROOT / "build/bench/data", help="takes about 7 GB")
     add("--out", type=Path, default=ROOT / "build/bench", help="folder for the results")
     return parser.parse_args()
 
@@ -156,13 +157,15 @@ def main() -> None:
     for folder in (args.scratch, args.out):
         folder.mkdir(parents=True, exist_ok=True)
     os.environ["FEEDLINE_CACHE"] = str(args.scratch / "cache")
+    os.environ["HF_HOME"] = str(args.scratch / "huggingface")
     inputs = Inputs(args.scratch, *[args.photos.expanduser().resolve()] * 2 if args.photos else ())
 
     results: dict[str, Any] = {"processor": processor(), "turns": {}, "failed": []}
     results |= {"threads": args.threads, "rounds": args.rounds}
     run_workloads(args, inputs, results)
     if "gil" in args.workloads:
-        jobs = {name: make_job(name, "feedline", inputs, args) for name in GIL_WORKLOADS}
+        names = [name for name in GIL_WORKLOADS if name in args.workloads] or GIL_WORKLOADS
+        jobs = {name: make_job(name, GIL_WORKLOADS[name], inputs, args) for name in names}
         results["gil"] = gil.measure(jobs, args.scratch, args.rounds)
     if "import" in args.workloads:
         results["import"] = import_seconds(args.rounds, args.scratch / "bytecode")

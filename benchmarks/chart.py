@@ -7,15 +7,32 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from .report import FIRST, LATER, best, rates
+from .report import ALL, FIRST, LATER, best, rates
 
-PANELS = (("crop", "imagenet", "resize"), ("records", "cifar", "csv"))
+PANELS = (
+    ("deit", "simclr", "dino"),
+    ("detect", "segment", "png"),
+    ("imagenet", "tar", "parquet"),
+    ("script", "records", "csv"),
+)
+OURS = (
+    ("feedline", LATER, "Feedline, later epochs", "#0b5fa5"),
+    ("feedline", FIRST, "Feedline, first epoch", "#4a9bd8"),
+    ("feedline-no-seek", ALL, "Feedline, no seek index", "#4a9bd8"),
+    ("feedline-in-pytorch", FIRST, "Feedline, first epoch", "#4a9bd8"),
+)
 PEERS = {
     "tf.data": "tf.data",
     "queues": "TF queue runners",
     "pool": "Thread pool, OpenCV",
     "dali": "DALI on the CPU",
     "dataloader": "PyTorch DataLoader",
+    "pytorch": "PyTorch DataLoader",
+    "timm": "timm",
+    "torchvision": "torchvision on Pillow",
+    "albumentations": "Albumentations",
+    "webdataset": "webdataset",
+    "datasets": "Hugging Face datasets",
 }
 WIDTH, LABEL, BAR, ROW = 350, 150, 120, 20
 
@@ -27,12 +44,9 @@ def _bars(contenders: dict) -> list[tuple[str, float, str]]:
         if name in contenders
     ]
     ours = [
-        (f"Feedline, {label}", median(rates(contenders["feedline"], part)), colour)
-        for label, part, colour in (
-            ("later epochs", LATER, "#0b5fa5"),
-            ("first epoch", FIRST, "#4a9bd8"),
-        )
-        if "feedline" in contenders
+        (label, median(rates(contenders[name], part)), colour)
+        for name, part, label, colour in OURS
+        if name in contenders
     ]
     return ours + sorted(peers, key=lambda bar: -bar[1])
 

@@ -3,17 +3,19 @@
 import hashlib
 import io
 import itertools
+import json
 import shutil
 import subprocess
 import sys
+import tarfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
-from .workloads import CSV_FEATURES
+from .recipes import BOXES, CSV_FEATURES, SEGMENTS
 
 SHARED = (Path(__file__).resolve().parents[2] / "shared" / "data").resolve()
 _BLOCK = 10_000  # Tables repeat a block of this many random samples.
@@ -91,7 +93,79 @@ def _mixed(inputs: Inputs, out: Path, samples: int) -> None:
 
 
 def _png(inputs: Inputs, out: Path, samples: int) -> None:
-    _write_photos(out, samples, (_encoded(i, "PNG") for i in _opened(inputs, 64)), "png")
+    _write_photos(out, samples, (_encoded(i, "PNG") for i in _opened(inputs, samples)), "png")
+
+
+def _annotated(inputs: Inputs, out: Path, samples: int, count: int) -> Iterator[tuple]:
+    """Copies the photos. For each: its name, its size, and `count` boxes as corners in pixels."""
+    _imagenet(inputs, out / "image", samples)
+    rng = np.random.default_rng(0)
+    for path in sorted(out.glob("image/*/*")):
+        with Image.open(path) as image:
+            size = image.size
+        extent = rng.uniform(0.1, 0.6, (count, 2))
+        corner = rng.uniform(0, 1 - extent)
+        boxes = (np.hstack([corner, corner + extent]) * (size * 2)).astype(int)
+        yield path.relative_to(out / "image"), size, boxes.tolist()
+
+
+def _coco(inputs: Inputs, out: Path, samples: int) -> None:
+    images, objects = [], []
+    for i, (name, size, boxes) in enumerate(_annotated(inputs, out, samples, BOXES)):
+        images.append({"id": i, "file_name": str(name), "width": size[0], "height": size[1]})
+        for label, (left, top, right, bottom) in enumerate(boxes):
+            box = [left, top, right - left, bottom - top]
+            entry = {"id": len(objects), "image_id": i, "category_id": label, "iscrowd": 0}
+            objects.append(entry | {"bbox": box, "area": box[2] * box[3]})
+    classes = [{"id": label, "name": f"class {label}"} for label in range(BOXES)]
+    coco = {"images": images, "annotations": objects, "categories": classes}
+    (out / "coco.json").write_text(json.dumps(coco))
+
+
+def _masks(inputs: Inputs, out: Path, samples: int) -> None:
+    """Ellipses in 8-bit palette PNGs, as in Pascal VOC."""
+    palette = np.random.default_rng(0).bytes(3 * 256)
+    for name, size, boxes in _annotated(inputs, out, samples, len(SEGMENTS)):
+        mask = Image.new("P", size)
+        mask.putpalette(palette)
+        for index, box in zip(SEGMENTS, boxes, strict=True):
+            ImageDraw.Draw(mask).ellipse(box, index)
+        path = out / "mask" / name.with_suffix(".png")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        mask.save(path)
+
+
+def _labelled(inputs: Inputs, samples: int) -> list[tuple[Path, int]]:
+    paths = sorted(inputs.path("imagenet", samples).glob("*/*"), key=lambda path: path.name)
+    return [(path, int(path.parent.name)) for path in paths]
+
+
+def _tar(inputs: Inputs, out: Path, samples: int) -> None:
+    photos, shards = _labelled(inputs, samples), 4
+    out.mkdir()
+    for shard in range(shards):
+        with tarfile.open(out / f"{shard:03}.tar", "w") as archive:
+            for path, label in photos[shard * samples // shards : (shard + 1) * samples // shards]:
+                for suffix, data in (("cls", b"%d" % label), ("jpg", path.read_bytes())):
+                    member = tarfile.TarInfo(f"{path.stem}.{suffix}")
+                    member.size = len(data)
+                    archive.addfile(member, io.BytesIO(data))
+
+
+def _parquet(inputs: Inputs, out: Path, samples: int) -> None:
+    """As `datasets` writes photos: not compressed, and with no dictionary to merge the copies."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    rows = [
+        {"image": {"bytes": path.read_bytes(), "path": path.name}, "label": label}
+        for path, label in _labelled(inputs, samples)
+    ]
+    features = {"image": {"_type": "Image"}, "label": {"_type": "ClassLabel", "names": ["0", "1"]}}
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    table = pa.Table.from_pylist(rows, metadata=metadata)
+    out.mkdir()
+    pq.write_table(table, out / "train.parquet", 100, compression="none", use_dictionary=False)
 
 
 def _large(inputs: Inputs, out: Path, samples: int) -> None:
@@ -151,6 +225,10 @@ MAKERS: dict[str, Callable[[Inputs, Path, int], None]] = {
     "progressive": _progressive,
     "mixed": _mixed,
     "png": _png,
+    "coco": _coco,
+    "masks": _masks,
+    "tar": _tar,
+    "parquet": _parquet,
     "large": _large,
     "packed": _packed,
     "records": _records,

@@ -45,6 +45,8 @@ def cases(job: Job) -> Iterator[tuple[str, Work]]:
 
     with pipeline(job) as epoch:
         yield "first epoch", lambda: deque(epoch(), 0)
+        if job.options.get("seek_cache") == 0:  # Every epoch is then a first one.
+            return
         yield "later epochs", lambda: [deque(epoch(), 0) for _ in range(2)]
 
     # A real epoch is far longer.

@@ -19,7 +19,7 @@ from statistics import median
 import feedline as fl
 
 from .data import Inputs
-from .workloads import MEAN, STD
+from .recipes import MEAN, STD
 
 ROOT = Path(__file__).resolve().parents[1]
 WINDOW = 256

@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from .workloads import BASES, CONTENDERS
+from .workloads import BASES, CONTENDERS, TARGETS
 
 Turn = list[dict[str, Any]]  # What each process of a contender measured in one round.
 FIRST, SECOND, LATER, ALL = slice(1), slice(1, 2), slice(1, None), slice(None)
@@ -37,10 +37,18 @@ def fastest_peer(contenders: dict[str, list[Turn]]) -> str | None:
     return max(peers, key=lambda name: median(best(contenders[name])), default=None)
 
 
-def _ratio(ours: list[float], theirs: list[float]) -> str:
+def _times(ours: list[float], theirs: list[float]) -> float:
     """Taken round by round, so that a slow spell of the machine cancels out."""
-    ratios = [a / b for a, b in zip(ours, theirs, strict=False) if a and b]
-    return f"{median(ratios):.2f}x" if ratios else ""
+    return median([a / b for a, b in zip(ours, theirs, strict=False) if a and b] or [0])
+
+
+def _ratio(ours: list[float], theirs: list[float]) -> str:
+    times = _times(ours, theirs)
+    return f"{times:.2f}x" if times else ""
+
+
+def _peak(turns: list[Turn]) -> str:
+    return f"{max(sum(process['memory'] for process in turn) for turn in turns) / 1e6:,.0f}"
 
 
 def _rate(values: list[float]) -> str:
@@ -54,6 +62,21 @@ def _table(title: str, columns: list[str], rows: Iterable[list[str]]) -> str:
     lines = [f"| {' | '.join(row)} |" for row in rows]
     head = [f"### {title}", "", f"| {' | '.join(columns)} |", "|---" * len(columns) + "|"]
     return "\n".join([*head, *lines]) if lines else ""
+
+
+def _targets(turns: dict, gil: dict[str, list[float]]) -> Iterator[list[str]]:
+    for name, (who, target) in TARGETS.items():
+        contenders = turns.get(name, {})
+        if who in contenders and (peer := fastest_peer(contenders)):
+            part = FIRST if who == "feedline-in-pytorch" else ALL
+            ours, theirs = rates(contenders[who], part), best(contenders[peer])
+            verdict = "met" if _times(ours, theirs) >= target else "missed"
+            shares = gil.get(f"{name}, first epoch")
+            yield [
+                *(f"`{name}`", who, _rate(ours), peer, _rate(theirs)),
+                *(f"**{_ratio(ours, theirs)}**", f"{target}x, {verdict}", _peak(contenders[who])),
+                f"{median(shares):.1%}" if shares else "",
+            ]
 
 
 def _headline(turns: dict) -> Iterator[list[str]]:
@@ -88,7 +111,7 @@ def _details(contenders: dict[str, list[Turn]]) -> Iterator[list[str]]:
             *(_rate(rates(turns, part)) for part in (FIRST, LATER)),
             *(_ratio(rates(turns, part), theirs) for part in (FIRST, LATER)),
             f"{cpu * 1e6:,.1f}",
-            f"{max(sum(process['memory'] for process in turn) for turn in turns) / 1e6:,.0f}",
+            _peak(turns),
             f"{median(turn[0]['first_batch'] for turn in turns) * 1e3:,.0f}",
         ]
 
@@ -101,12 +124,18 @@ def _gil(name: str, shares: list[float]) -> list[str]:
 def markdown(results: dict[str, Any]) -> str:
     turns = results["turns"]
     epochs = ["First epoch", "Later epochs"]
+    limits = ["Target", "Peak MB", "GIL"]
     scaling = dict.fromkeys(("feedline", "feedline-2-processes"), "feedline-1-thread")
     ports = {"feedline.tf1": "queues", "feedline.tf1-single": "queues-single"}
     sections = [
         f"{results['processor']}, {results['threads']} threads. Rates are samples a second: the "
         f"median of {results['rounds']} rounds, ± half their range.",
         *(f"**Failed:** {what}" for what in results["failed"]),
+        _table(
+            "Targets",
+            ["Workload", "Contender", "Rate", "Fastest peer", "Its rate", "Ratio", *limits],
+            _targets(turns, results.get("gil", {})),
+        ),
         _table(
             "Feedline against the fastest peer",
             ["Workload", "Peer", "Its rate", epochs[0], "Second", epochs[1], "`seek_cache=0`"],

@@ -19,7 +19,7 @@ from feedline.run.job import Job, Selection
 from feedline.run.schedule import Schedule
 
 from .data import SHARED
-from .workloads import MEAN, STD
+from .recipes import MEAN, STD
 
 # The first is timed here, and the others by the decoder, in the order of its `Stage`.
 STAGES = (

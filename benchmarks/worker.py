@@ -12,28 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from .workloads import OUTPUTS, Job
-
-
-def check(job: Job, values: Any, labels: Any) -> None:
-    """Refuses a batch that is not what the recipe asks for."""
-    values = np.asarray(values)
-    shape, low, high = OUTPUTS[job.recipe]
-    if values.shape[1:] not in (shape, shape[-1:] + shape[:-1]):  # Either channel order.
-        raise ValueError(f"samples have shape {values.shape[1:]}, not {shape}")
-    if values.dtype != np.float32 or not len(values) == len(labels) == job.batch:
-        raise ValueError(f"a batch is {values.dtype} {values.shape} with {len(labels)} labels")
-    least, most = values.min(), values.max()
-    if not low - 1e-3 <= least <= most <= high + 1e-3:
-        raise ValueError(f"values span {least} to {most}, outside {low} to {high}")
-    if job.recipe == "crop":
-        rows = values.reshape(len(values), -1)
-        if abs(rows.mean(1)).max() > 0.01 or abs(np.median(rows.std(1)) - 1) > 0.01:
-            raise ValueError("images are not standardised")
-    elif shape and most - least < (high - low) / 5:
-        raise ValueError(f"values span only {least} to {most} of {low} to {high}")
+from .checks import check
+from .workloads import Job
 
 
 def children() -> list[Path]:
@@ -84,11 +64,12 @@ def measure(pipeline: Callable, job: Job) -> dict[str, Any]:
         deadline = time.perf_counter() + job.seconds
         while len(epochs) < job.epochs or time.perf_counter() < deadline:
             samples, cpu, start = 0, cpu_seconds(), time.perf_counter()
-            for _, labels in epoch():
+            for step, (*_, labels) in enumerate(epoch(), 1):
                 samples += len(labels)
                 now = time.perf_counter()
                 first_batch = first_batch or now - began
-                if job.epochs == 1 and now - start > 2 * job.seconds:
+                # Workers deliver together: cutting between them would waste a finished batch.
+                if job.epochs == 1 and now - start > 2 * job.seconds and step % job.threads == 0:
                     break
             else:
                 if not job.samples <= samples <= job.steps * job.batch:

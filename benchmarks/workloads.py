@@ -1,26 +1,9 @@
 """What is measured, and who runs it. Every environment imports this, so it needs no package."""
 
+import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-
-MEAN = (123.675, 116.28, 103.53)
-STD = (58.395, 57.12, 57.375)
-CSV_FEATURES = [f"x{i}" for i in range(20)]
-WINDOW = 4096  # Peers shuffle records in a window; Feedline shuffles them globally.
-
-# Recipe: the shape of one sample, and the range of its values.
-OUTPUTS = {
-    "crop": ((208, 208, 3), -100, 100),
-    "imagenet": ((224, 224, 3), -2.13, 2.65),
-    "one-hot": ((224, 224, 3), -2.13, 2.65),
-    "function": ((224, 224, 3), -2.13, 2.65),
-    "resize": ((200, 200, 3), 0, 255),
-    "records": ((60, 60, 3), -0.5, 0.5),
-    "cifar": ((32, 32, 3), 0, 1),
-    "csv": ((20,), -10, 10),
-    "pack": ((), 1, 1.2),  # Bytes written for each byte of the photos.
-}
 
 
 @dataclass(frozen=True)
@@ -54,6 +37,7 @@ CONTENDERS = {
         )
         for isa in ISAS
     },
+    "feedline-in-pytorch": Contender("script", epochs=2, options={"feedline": True}),
     "feedline.tf1": Contender("queues", options={"library": "feedline.tf1"}),
     "feedline.tf1-single": Contender("queues", options={"library": "feedline.tf1", "single": True}),
     "queues": Contender("queues", "tensorflow", options={"library": "tensorflow.compat.v1"}),
@@ -65,6 +49,12 @@ CONTENDERS = {
     "dataloader-inline": Contender("dataloader", "vision", options={"inline": True}),
     "dali": Contender("dali", "vision"),
     "pool": Contender("pool", "vision"),
+    "timm": Contender("pillow", "vision"),
+    "torchvision": Contender("pillow", "vision"),
+    "albumentations": Contender("opencv", "vision", variables={"NO_ALBUMENTATIONS_UPDATE": "1"}),
+    "webdataset": Contender("published", "vision"),
+    "datasets": Contender("published", "vision", variables={"HF_HUB_OFFLINE": "1"}),
+    "pytorch": Contender("script", "vision"),
 }
 
 
@@ -86,6 +76,9 @@ _PHOTO = (
 )
 _TABLE = ("feedline", "feedline.tf1", "feedline.tf1-single", "queues", "queues-single", "tf.data")
 _CASE = ("feedline", "dataloader")
+_OURS = ("feedline", "feedline-no-seek")
+_RECIPE = (*_OURS, "torchvision", "albumentations")
+_SCRIPT = ("feedline-in-pytorch", "pytorch")
 
 WORKLOADS = {
     "crop": Workload("crop", "pets", 2048, 64, (*_PHOTO, "feedline.tf1")),
@@ -94,11 +87,21 @@ WORKLOADS = {
     "imagenet-packed": Workload("imagenet", "packed", 2048, 64, ("feedline",)),
     "imagenet-one-hot": Workload("one-hot", "imagenet", 2048, 64, ("feedline",)),
     "imagenet-mixed": Workload("imagenet", "mixed", 2048, 64, ("feedline",)),
+    "deit": Workload("deit", "imagenet", 1024, 64, (*_OURS, "timm", "albumentations"), epochs=2),
+    "simclr": Workload("simclr", "imagenet", 1024, 64, _RECIPE, epochs=2),
+    "dino": Workload("dino", "imagenet", 1024, 16, _RECIPE, epochs=2),
+    "detect": Workload("detect", "coco", 1024, 16, _RECIPE, epochs=2),
+    "segment": Workload("segment", "masks", 1024, 16, _RECIPE, epochs=2),
+    "png": Workload("png", "png", 1024, 64, (*_RECIPE, "dataloader"), epochs=2),
+    "tar": Workload("tar", "tar", 2048, 64, ("feedline-no-seek", "webdataset")),
+    "parquet": Workload("parquet", "parquet", 2048, 64, ("feedline-no-seek", "datasets")),
+    "script": Workload("script", "imagenet", 2048, 64, _SCRIPT),
+    "custom": Workload("custom", "imagenet", 1024, 64, _SCRIPT),
+    "python": Workload("python", "imagenet", 1024, 64, _SCRIPT),
     "batch-1": Workload("imagenet", "imagenet", 256, 1, (*_CASE, "dataloader-inline")),
     "batch-8": Workload("imagenet", "imagenet", 256, 8, _CASE),
     "function": Workload("function", "imagenet", 256, 64, _CASE),
     "progressive": Workload("imagenet", "progressive", 256, 64, _CASE),
-    "png": Workload("imagenet", "png", 256, 64, _CASE),
     "12-megapixel": Workload("imagenet", "large", 16, 4, _CASE),
     "records": Workload("records", "records", 20_000, 256, _TABLE),
     "records-10x": Workload("records", "records", 200_000, 256, ("feedline",), epochs=2),
@@ -119,7 +122,24 @@ BASES = {
     "csv-10x": "csv",
 }
 
-GIL_WORKLOADS = ("crop", "resize", *(name for name in WORKLOADS if name.startswith("imagenet")))
+_RECIPES = {"deit": 3.5, "simclr": 3, "dino": 3.5, "detect": 2.5, "segment": 4, "png": 2.5}
+
+# Workload: the contender that is judged, and the ratio to the fastest peer that it aims at.
+TARGETS = {
+    **{name: ("feedline-no-seek", ratio) for name, ratio in _RECIPES.items()},
+    "tar": ("feedline-no-seek", 8),
+    "parquet": ("feedline-no-seek", 6),
+    "script": ("feedline-in-pytorch", 5),
+    "custom": ("feedline-in-pytorch", 2.5),
+    "python": ("feedline-in-pytorch", 0.9),
+    "pack": ("feedline", 1.5),
+}
+
+# Workload: the contender whose use of the GIL is measured.
+GIL_WORKLOADS = {
+    **{name: "feedline" for name in WORKLOADS if name.startswith(("crop", "resize", "imagenet"))},
+    **dict.fromkeys(_RECIPES, "feedline-no-seek"),
+}
 
 
 @dataclass(frozen=True)
@@ -144,7 +164,17 @@ class Job:
         paths = sorted(Path(self.path).glob("*/*"))
         return [str(path) for path in paths], [int(path.parent.name) for path in paths]
 
+    def pairs(self) -> list[list[str]]:
+        """The paths of the photos, and those of their masks."""
+        return [sorted(map(str, Path(self.path, part).glob("*/*"))) for part in ("image", "mask")]
 
-def solarize(pixels: Any) -> Any:
-    """The NumPy step in the middle of the `function` recipe, on uint8 pixels."""
-    return pixels ^ ((pixels >> 7) * 255)
+    def objects(self) -> tuple[list[str], list[list], list[list[int]]]:
+        """The paths of a COCO file's photos, and for each its boxes' corners and their labels."""
+        coco = json.loads(Path(self.path, "coco.json").read_bytes())
+        paths = [f"{self.path}/image/{image['file_name']}" for image in coco["images"]]
+        corners, labels = [[] for _ in paths], [[] for _ in paths]
+        for entry in coco["annotations"]:
+            x, y, width, height = map(float, entry["bbox"])
+            corners[entry["image_id"]].append([x, y, x + width, y + height])
+            labels[entry["image_id"]].append(entry["category_id"])
+        return paths, corners, labels

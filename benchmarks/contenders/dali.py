@@ -4,7 +4,8 @@ from contextlib import contextmanager
 
 from nvidia.dali import fn, math, pipeline_def, types
 
-from ..workloads import MEAN, STD, Job
+from ..recipes import MEAN, STD
+from ..workloads import Job
 
 
 @pipeline_def

@@ -5,8 +5,19 @@ from pathlib import Path
 
 import feedline as fl
 
-from ..workloads import CSV_FEATURES, MEAN, STD, Job, solarize
+from .. import recipes
+from ..recipes import CSV_FEATURES, GREY, JITTER, MEAN, STD, VIEWS, View, solarize
+from ..workloads import Job
 from .packing import packing
+
+FLOATS = [fl.Normalize(MEAN, STD), fl.ChannelsFirst()]
+FIELDS = {
+    "csv": ("x", "label"),
+    "simclr": ("big", "label"),
+    "dino": ("big", "small", "label"),
+    "detect": ("image", "boxes", "label"),
+    "segment": ("image", "mask"),
+}
 
 
 def _solarize(sample):
@@ -14,7 +25,85 @@ def _solarize(sample):
     return sample
 
 
+def _deit(path: str) -> fl.Dataset:
+    return (
+        fl.image_folder(path)
+        .shuffle()
+        .map(
+            fl.Decode(),
+            fl.RandomResizedCrop(224, method="bicubic"),
+            fl.RandomFlip(),
+            fl.RandAugment.timm(recipes.POLICY),
+            *FLOATS,
+            fl.RandomErasing(recipes.ERASING, fill="noise"),
+            fl.OneHot(recipes.CLASSES, smoothing=recipes.SMOOTHING),
+        )
+    )
+
+
+def _multi_view(recipe: str, path: str) -> fl.Dataset:
+    def augment(view: View) -> list:
+        return [
+            fl.RandomResizedCrop(view.size, view.scale),
+            fl.RandomFlip(),
+            fl.ColorJitter(*JITTER[recipe], p=0.8),
+            fl.Grayscale(p=0.2),
+            fl.GaussianBlur(p=view.blur),
+            *([fl.Solarize(p=view.solarize)] if view.solarize else []),
+            *FLOATS,
+        ]
+
+    fields = {}
+    for view in VIEWS[recipe]:
+        fields.setdefault("big" if view.size == 224 else "small", []).append(augment(view))
+    return fl.image_folder(path).shuffle().map(fl.Decode(), fl.MultiView(**fields))
+
+
+def _detect(path: str) -> fl.Dataset:
+    return (
+        fl.coco(f"{path}/coco.json", f"{path}/image")
+        .shuffle()
+        .map(
+            fl.Decode(orient=False),  # Boxes and masks were drawn on the stored pixels.
+            fl.Letterbox(640, fill=GREY),
+            fl.RandomAffine(translate=0.1, scale=(0.5, 1.5), fill=GREY),
+            fl.ColorJitter(*JITTER["detect"]),
+            fl.RandomFlip(),
+            fl.FilterBoxes(),
+            fl.ChannelsFirst(),
+        )
+    )
+
+
+def _segment(path: str) -> fl.Dataset:
+    return (
+        fl.image_pairs(image=f"{path}/image", mask=f"{path}/mask")
+        .shuffle()
+        .map(
+            fl.Decode(orient=False),
+            fl.DecodeMask(),
+            fl.RandomScale(0.5, 2),
+            fl.RandomCrop(512),
+            fl.RandomFlip(),
+            fl.ColorJitter(*JITTER["segment"]),
+            *FLOATS,
+        )
+    )
+
+
+def _photos(recipe: str, path: str) -> fl.Dataset:
+    if recipe == "tar":
+        return fl.webdataset(f"{path}/*.tar")
+    if recipe == "parquet":
+        return fl.parquet(f"{path}/*.parquet")
+    return fl.image_folder(path) if Path(path, "0").is_dir() else fl.tfrecords(path)
+
+
 def dataset(recipe: str, path: str) -> fl.Dataset:
+    if recipe in VIEWS:
+        return _multi_view(recipe, path)
+    if build := {"deit": _deit, "detect": _detect, "segment": _segment}.get(recipe):
+        return build(path)
     if recipe == "records":
         features = {
             "image": fl.Feature("uint8", (60, 60, 3), raw=True),
@@ -35,9 +124,9 @@ def dataset(recipe: str, path: str) -> fl.Dataset:
         "one-hot": [*augment, fl.Normalize(MEAN, STD), fl.OneHot(1000)],
         "function": [*augment, _solarize, fl.Normalize(MEAN, STD)],
         "resize": [fl.Resize(200, antialias=False), fl.Cast("float32")],
+        **dict.fromkeys(("png", "tar", "parquet"), (*augment, *FLOATS)),
     }[recipe]
-    source = fl.image_folder(path) if Path(path, "0").is_dir() else fl.tfrecords(path)
-    return source.shuffle().map(fl.Decode(), *steps)
+    return _photos(recipe, path).shuffle().map(fl.Decode(), *steps)
 
 
 @contextmanager
@@ -48,6 +137,8 @@ def pipeline(job: Job):
         yield packing(job, lambda out: app(["pack", job.path, out], standalone_mode=False))
         return
     batches = dataset(job.recipe, job.path).batch(job.batch)
-    fields = ("x" if job.recipe == "csv" else "image", "label")
+    if job.recipe == "deit":
+        batches = batches.map(fl.RandomChoice(fl.MixUp(recipes.MIXUP), fl.CutMix(recipes.CUTMIX)))
+    fields = FIELDS.get(job.recipe, ("image", "label"))
     with batches.loader(threads=job.threads, fields=fields, **job.options) as loader:
         yield lambda: loader

@@ -10,7 +10,8 @@ import cv2
 import numpy as np
 import simplejpeg
 
-from ..workloads import MEAN, OUTPUTS, STD, Job
+from ..recipes import MEAN, OUTPUTS, STD
+from ..workloads import Job
 
 SCALE = np.tile(1 / np.float32(STD), 224)
 OFFSET = np.tile(-np.float32(MEAN) / np.float32(STD), 224)
@@ -59,7 +60,7 @@ def pipeline(job: Job):
     paths, labels = job.photos()
     labels = np.array(labels)
     ahead = job.threads + 1
-    buffers = np.empty((ahead + 1, job.batch, *OUTPUTS[job.recipe][0]), np.float32)
+    buffers = np.empty((ahead + 1, job.batch, *OUTPUTS[job.recipe].shapes[0]), np.float32)
 
     def load(rows, out):
         for row, slot in zip(rows, out, strict=False):

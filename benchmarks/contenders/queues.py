@@ -7,7 +7,8 @@ parsed one at a time, as most published programs do.
 import importlib
 from contextlib import contextmanager
 
-from ..workloads import WINDOW, Job
+from ..recipes import WINDOW
+from ..workloads import Job
 from . import tf_ops
 
 

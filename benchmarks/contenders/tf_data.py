@@ -5,7 +5,8 @@ from contextlib import contextmanager
 
 import tensorflow as tf
 
-from ..workloads import WINDOW, Job
+from ..recipes import WINDOW
+from ..workloads import Job
 from . import tf_ops
 from .packing import packing
 

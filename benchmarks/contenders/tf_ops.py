@@ -1,6 +1,6 @@
 """The graph of each recipe, for both TensorFlow contenders. `tf` has TensorFlow 1's names."""
 
-from ..workloads import MEAN, STD
+from ..recipes import MEAN, STD
 
 
 def random_resized_crop(tf, data):

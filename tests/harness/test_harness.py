@@ -4,7 +4,6 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
-import numpy as np
 import pytest
 from PIL import Image
 
@@ -32,34 +31,34 @@ def test_the_benchmark_runs_on_any_folder_of_photos(tmp_path):
     assert [epoch["samples"] for epoch in turn["epochs"]] == [256] * 4
 
 
-def test_a_peer_is_credited_with_its_better_epoch(tmp_path):
-    def turn(*rates):
-        epochs = [{"samples": 1200, "seconds": 1200 / rate, "cpu": 1} for rate in rates]
-        return [[{"epochs": epochs, "first_batch": 0.1, "memory": 1e8}]]
+def turn(*rates):
+    epochs = [{"samples": 1200, "seconds": 1200 / rate, "cpu": 1} for rate in rates]
+    return [[{"epochs": epochs, "first_batch": 0.1, "memory": 1e8}]]
 
+
+def saved(folder, turns, **more):
+    results = {"processor": "<A>", "threads": 2, "rounds": 1, "failed": [], "turns": turns}
+    (folder / "results.json").write_text(json.dumps(results | more))
+    return folder / "results.json"
+
+
+def test_a_peer_is_credited_with_its_better_epoch(tmp_path):
     turns = {"feedline": turn(300, 400, 1200), "tf.data": turn(100, 200), "pool": turn(150)}
-    results = {
-        "processor": "<A>",
-        "threads": 2,
-        "rounds": 1,
-        "failed": [],
-        "turns": {"crop": turns},
-    }
-    (tmp_path / "results.json").write_text(json.dumps(results))
-    table = run("benchmarks.report", tmp_path / "results.json")
+    path = saved(tmp_path, {"crop": turns})
+    table = run("benchmarks.report", path)
     assert "| `crop` | tf.data | 200 ±0% | 1.50x | 2.00x | 3.00x |" in table
-    chart = ElementTree.fromstring(run("benchmarks.chart", tmp_path / "results.json"))
+    chart = ElementTree.fromstring(run("benchmarks.chart", path))
     assert [text for text in chart.itertext() if text.isdigit()] == ["600", "300", "200", "150"]
 
 
-def test_wrong_output_is_refused(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT)
-    from benchmarks.worker import check
-    from benchmarks.workloads import Job
-
-    job = Job("cifar", "", 2, 2, 1, {}, 0, 0)
-    good = np.random.default_rng(0).random((2, 32, 32, 3), np.float32)
-    check(job, good, [0, 1])
-    for bad in (good * 255, good / 255, good[:, :16], good[:1], good.astype(np.float64)):
-        with pytest.raises(ValueError):
-            check(job, bad, [0, 1])
+def test_each_target_gets_its_ratio_and_a_verdict(tmp_path):
+    turns = {
+        "deit": {"feedline-no-seek": turn(1600), "timm": turn(200), "albumentations": turn(400)},
+        "script": {"feedline-in-pytorch": turn(400, 1200), "pytorch": turn(100)},
+    }
+    path = saved(tmp_path, turns, gil={"deit, first epoch": [0.031]})
+    table = run("benchmarks.report", path)
+    assert "| 1,600 ±0% | albumentations | 400 ±0% | **4.00x** | 3.5x, met | 100 | 3.1% |" in table
+    assert "| 400 ±0% | pytorch | 100 ±0% | **4.00x** | 5x, missed | 100 |  |" in table
+    texts = set(ElementTree.fromstring(run("benchmarks.chart", path)).itertext())
+    assert {"deit", "script", "Albumentations", "1,600"} <= texts
