@@ -87,13 +87,17 @@ def rand_augment() -> A.BaseCompose:
     warp = {"interpolation": cv2.INTER_CUBIC, "fill": tuple(map(round, MEAN))}
     shear, shift, none = (-15, 15), (-0.405, 0.405), (0, 0)
     brighter = np.uint8([level + 99 * (level < 128) for level in range(256)])
+
+    def solarize_add(image, **_):
+        return cv2.LUT(image, brighter)
+
     ops = [
         A.AutoContrast(method="pil"),
         A.Equalize(),
         A.InvertImg(),
         A.Posterize(1),
         A.Solarize((0.1, 0.1)),
-        A.Lambda(lambda image, **_: cv2.LUT(image, brighter), p=0.5),
+        A.Lambda(solarize_add, p=0.5),
         A.ColorJitter(0.81, 0, 0, 0),
         A.ColorJitter(0, 0.81, 0, 0),
         A.ColorJitter(0, 0, 0.81, 0),

@@ -44,9 +44,9 @@ def saved(folder, turns, **more):
 
 def test_a_peer_is_credited_with_its_better_epoch(tmp_path):
     turns = {"feedline": turn(300, 400, 1200), "tf.data": turn(100, 200), "pool": turn(150)}
-    path = saved(tmp_path, {"crop": turns})
+    path = saved(tmp_path, {"imagenet": turns})
     table = run("benchmarks.report", path)
-    assert "| `crop` | tf.data | 200 ±0% | 1.50x | 2.00x | 3.00x |" in table
+    assert "| `imagenet` | tf.data | 200 ±0% | 1.50x | 2.00x | 3.00x |" in table
     chart = ElementTree.fromstring(run("benchmarks.chart", path))
     assert [text for text in chart.itertext() if text.isdigit()] == ["600", "300", "200", "150"]
 
