@@ -21,6 +21,8 @@ _ARGUMENTS = {
 }
 _REMARKS = {
     "flawed": "Flawed outside the pixels (they decode here; save them again for other tools)",
+    "boxes_outside": "Boxes outside their image (geometry ops clip them)",
+    "boxes_without_area": "Boxes of no area (FilterBoxes drops them)",
     "conflicting_duplicates": "Exact duplicates under different labels",
     "duplicates": "Exact duplicates",
     "empty_classes": "Classes without a readable sample",
@@ -45,8 +47,9 @@ def check(
 
     It finds unreadable and missing files, those that need an argument of Decode or DecodeMask,
     labels that could mean two things, misnamed formats, unusual modes, rotated photos, extreme
-    sizes, exact duplicates, empty classes and the class balance. The data is never changed. The
-    exit status is 1 if anything is unreadable or missing, or the labels cannot be read as they are.
+    sizes, boxes outside their image or of no area, exact duplicates, empty classes, the class
+    balance and each mask value's share. The data is never changed. The exit status is 1 if anything
+    is unreadable or missing, or the labels cannot be read as they are.
     """
     doubts: list[LabelError] = []
     dataset = sources.open_source(source, labels, root, settings, field, doubts=doubts)
@@ -81,6 +84,8 @@ def _print(report: Report, show: int) -> None:
         console.say(f"  {sources.HOW_TO_SET} The images were checked without labels.\n")
     if report["classes"]:
         print_balance(report["classes"], show)
+    if values := report["mask_values"]:
+        print_balance({v: values[v]["pixels"] for v in values}, show, ("Mask value", "Pixels"))
     if report["formats"]:
         console.say(
             "Formats: " + ", ".join(f"{n:,} {name}" for name, n in report["formats"].items())
@@ -110,12 +115,14 @@ def _describe(finding: Any) -> str:
     return f"{finding['key']}: {', '.join(details)}"
 
 
-def print_balance(classes: dict[str, int], show: int) -> None:
+def print_balance(
+    classes: dict[str, int], show: int, headings: tuple[str, str] = ("Class", "Samples")
+) -> None:
     ranked = sorted(classes.items(), key=lambda item: -item[1])
     total, most = max(sum(classes.values()), 1), max(ranked[0][1], 1)
     mark = "#" if console.out.options.ascii_only else "\N{FULL BLOCK}"
     rows = [(name, f"{n:,}", f"{n / total:.1%}", mark * -(-_BAR * n // most)) for name, n in ranked]
     if len(rows) > 2 * show:
         rows[show:-show] = [(f"... {len(rows) - 2 * show:,} more", "", "", "")]
-    console.table(("Class", "Samples", "Share", ""), rows, right=("Samples", "Share"))
+    console.table((*headings, "Share", ""), rows, right=(headings[1], "Share"))
     console.say()

@@ -4,7 +4,7 @@ import hashlib
 import os
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ Report = dict[str, Any]
 _SMALLEST_SIDE = 16
 _MOST_PIXELS = 25_000_000
 _WIDEST_RATIO = 10
+_ROUNDING = 0.1  # Pixels by which a box may pass the edge.
 _SAME_FORMAT = {"MPO": "JPEG"}
 
 
@@ -34,18 +35,23 @@ class _Facts(NamedTuple):
     """Whether the key is the name of the image's own file."""
     remarks: tuple[tuple[str, str], ...] = ()
     """Each is one of `trial.REMARKS`, and the reason."""
+    boxes: tuple[tuple[str, int, str], ...] = ()
+    """For each odd box: the kind of finding, the box's place, and the reason."""
 
 
 def examine(dataset: fl.Dataset, advance: Callable[[], None]) -> Report:
     """The report that `--json` prints. docs/cli.md describes it."""
     note = _note_image if has_encoded_images(first_sample(dataset)) else _note_record
     facts: list[_Facts] = []
+    pixels: Counter[int] = Counter()
     with tool_loader(dataset.map(note)) as loader:
         for sample in loader:
             facts += sample["facts"]
+            pixels.update(sample.get("pixels", {}))
             advance()
 
-    found: Report = {kind: [] for kind in ("unreadable", "missing", *trial.REMARKS)}
+    kinds = ("unreadable", "missing", *trial.REMARKS, "boxes_outside", "boxes_without_area")
+    found: Report = {kind: [] for kind in kinds}
     for error in loader.errors:
         kind = "missing" if _is_missing(error) else "unreadable"
         reason = error.reason.replace(f"{note.__name__} raised ", "", 1)
@@ -53,12 +59,19 @@ def examine(dataset: fl.Dataset, advance: Callable[[], None]) -> Report:
     for fact in facts:
         for kind, reason in fact.remarks:
             found[kind].append({"key": fact.key, "reason": reason})
+        for kind, place, reason in fact.boxes:
+            found[kind].append({"key": fact.key, "box": place, "reason": reason})
+    total = pixels.total()
     return {
         "version": 1,
         "readable": len(facts),
         **found,
         **_about_images(facts),
         **_about_labels(facts, dataset.classes),
+        "mask_values": {
+            str(value): {"pixels": count, "share": count / total}
+            for value, count in sorted(pixels.items())
+        },
     }
 
 
@@ -76,13 +89,49 @@ def _note_image(sample: dict[str, Any]) -> dict[str, Any]:
     """Only the facts are kept, so that a thread holds one file and its pixels at a time."""
     key, mask = sample["key"], sample.get("mask")
     data, image, remarks = trial.decode(sample["image"], key)
+    pixels: dict[int, int] = {}
     if isinstance(mask, str | bytes):
-        _, info, about_mask = trial.decode(mask, key, mask=True)
+        encoded, info, about_mask = trial.decode(mask, key, mask=True)
         remarks += about_mask
         if (info.height, info.width) != (image.height, image.width):
             raise other_size((image.height, image.width), (info.height, info.width))
+        if not any(kind.startswith("needs_") for kind, _ in about_mask):
+            pixels = _count_values(encoded)
     named, digest = isinstance(sample["image"], str), hashlib.sha256(data).digest()
-    return {"facts": [_Facts(key, _labels(sample), digest, image, named, remarks)]}
+    boxes = tuple(_odd_boxes(sample.get("boxes", ()), image))
+    facts = _Facts(key, _labels(sample), digest, image, named, remarks, boxes)
+    return {"facts": [facts], "pixels": pixels}
+
+
+def _count_values(encoded: bytes) -> dict[int, int]:
+    """How many pixels have each class number. A mask of fractions has none."""
+    mask = fl.from_arrays(mask=[encoded]).map(fl.DecodeMask())[0]["mask"]
+    if mask.dtype.kind not in "iu":
+        return {}
+    values, counts = np.unique(mask, return_counts=True)
+    return dict(zip(values.tolist(), counts.tolist(), strict=True))
+
+
+def _odd_boxes(given: Any, image: ImageInfo) -> Iterator[tuple[str, int, str]]:
+    boxes = np.asarray(given)
+    if boxes.dtype.kind not in "iuf" or boxes.size % 4:
+        return
+    boxes = boxes.reshape(-1, 4).astype(np.float64)
+
+    def outside(size: tuple[int, int]) -> np.ndarray:
+        return ((boxes < -_ROUNDING) | (boxes > np.tile(size, 2) + _ROUNDING)).any(axis=1)
+
+    # The boxes of a photo that EXIF turns may have been drawn either way up.
+    stored = (image.width, image.height)
+    sizes = [stored[::-1], stored] if image.orientation >= 5 else [stored]
+    size = min(sizes, key=lambda size: outside(size).sum())
+    flat = ~(boxes[:, 2:] > boxes[:, :2]).all(axis=1)
+    for kind, odd, words in (
+        ("boxes_outside", outside(size), "reaches outside {}x{} (width x height).".format(*size)),
+        ("boxes_without_area", flat, "has no area."),
+    ):
+        for place in np.flatnonzero(odd).tolist():
+            yield kind, place, "({:g}, {:g}, {:g}, {:g}) ".format(*boxes[place]) + words
 
 
 def _is_missing(error: BaseException | None) -> bool:

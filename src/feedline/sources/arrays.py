@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,11 @@ from feedline.data.columns import Blobs, Column, Keys
 from feedline.data.fingerprint import amended, column_digest, digest
 from feedline.data.mapped import by_reference
 from feedline.data.ownership import shared
+from feedline.data.ragged import Ragged
 from feedline.data.source import Indexed
 from feedline.errors import UsageError
 from feedline.names import name_of
+from feedline.plan.matching import require_paired
 from feedline.sources.path_table import PathTable
 
 _PROBES = 256  # A fingerprint looks at this many rows, so that it is quick for any size.
@@ -34,6 +37,16 @@ class Arrays(Indexed):
             raise UsageError(f"from_arrays needs columns of one length, but got {lengths}.")
         if "key" in self._columns:
             self._columns["key"] = [str(key) for key in self._columns["key"]]
+        require_paired("from_arrays()", self._columns)
+        per_box = _per_box(self._columns)
+        self.ragged = frozenset(per_box)
+        plain = {name: items for name, rows in per_box.items() if (items := _plain(rows))}
+        self.roles = {name: "per_box" for name in plain if name != "label"}
+        self._compact = self._columns | {
+            name: Ragged.counted(columns.exact_array(items), list(map(len, per_box[name])))
+            for name, items in plain.items()
+            if not any(isinstance(item, str) for item in items)
+        }
 
     def __reduce__(self) -> tuple:
         # Going through `__init__` marks the arrays as shared again.
@@ -45,7 +58,7 @@ class Arrays(Indexed):
 
     def read(self, indices: np.ndarray) -> Chunk:
         keys: dict[str, Column] = {"key": Keys(_NO_PREFIX, np.zeros_like(indices), indices)}
-        return Chunk(keys | {n: columns.take(c, indices) for n, c in self._columns.items()})
+        return Chunk(keys | {n: columns.take(c, indices) for n, c in self._compact.items()})
 
     def labels(self) -> np.ndarray | None:
         labels = self._columns.get("label")
@@ -91,6 +104,32 @@ def _as_column(name: str, values: Any) -> np.ndarray | list:
     if numbers and not (array := columns.exact_array(values)).dtype.hasobject:
         return array
     return [os.fspath(v) if isinstance(v, os.PathLike) else shared(v) for v in values]
+
+
+def _per_box(given: Mapping[str, Any]) -> dict[str, list]:
+    """The lists whose every row is as long as that sample's boxes."""
+    if (boxes := given.get("boxes", given.get("bboxes"))) is None:
+        return {}
+    counts = list(map(_length, boxes))
+    # Where all samples have as many boxes, any vector may have that length by chance.
+    names = given.keys() if len(set(counts)) > 1 else given.keys() & {"label"}
+    return {
+        name: rows
+        for name in names
+        if isinstance(rows := given[name], list) and None not in counts
+        if list(map(_length, rows)) == counts
+    }
+
+
+def _length(value: Any) -> int | None:
+    dimensions = 1 if isinstance(value, list | tuple) else getattr(value, "ndim", 0)
+    return len(value) if dimensions else None
+
+
+def _plain(rows: list) -> list:
+    """The items of all rows, if each is a number or text. Others, such as points, may move."""
+    items = list(chain.from_iterable(rows))
+    return items if all(isinstance(x, str | int | float | np.generic) for x in items) else []
 
 
 def _identity(value: Any) -> str | np.ndarray:

@@ -14,6 +14,8 @@ from feedline.errors import DataError, LabelError, warn
 from feedline.io.lines import Block
 from feedline.io.paths import is_image
 from feedline.names import is_remote
+from feedline.plan.matching import require_paired
+from feedline.sources.annotations import box_lists
 from feedline.sources.image_files import ImageFiles
 from feedline.sources.list_labels import ListLabels
 from feedline.sources.list_layout import ENDINGS, MENTIONS_IMAGE, ListLayout
@@ -28,11 +30,19 @@ def read_list(
     if (first := next(blocks, None)) is None:
         raise DataError(f"{path}: no image is listed.")
     schema = fields.schema(first.rows)
+    if "boxes" in layout.fields:  # The empty cells of rows without a box say nothing about types.
+        schema = fields.schema(first.rows[box_lists.read_table(schema, first.rows).counts > 0])
     paths = {name: _PathColumn(layout, name) for name in ("image", "mask") if name in layout.fields}
     texts: dict[str, int] = defaultdict(count().__next__)  # A row holds only its label's number.
     parts: dict[str, list[np.ndarray]] = defaultdict(list)
+    box_counts, labelled = [], "label" in (layout.line_fields or layout.dtypes)
     for rows, lines, _ in chain([first], blocks):
-        columns, faults = schema.read(rows)
+        if layout.line_fields:
+            columns, faults, boxes = box_lists.read_lines(layout, labelled, rows)
+        elif "boxes" in layout.fields:
+            columns, faults, boxes = box_lists.read_table(schema, rows)
+        else:
+            (columns, faults), boxes = schema.read(rows), np.empty(0, np.int64)
         if 0 in rows.data:  # No path can hold one.
             nul = layout.dialect.undecodable("it holds a NUL")
             faults |= {row: nul for row, text in enumerate(rows) if 0 in text}
@@ -42,28 +52,31 @@ def read_list(
             )
             raise DataError(f"{path}:{lines[min(faults)]}: {faults[min(faults)]}{late}")
         parts["key"].append(lines.astype(np.uint32))
+        box_counts.append(boxes)
         for name, cells in columns.items():
             if name in paths:
                 paths[name].extend(list(map(str.strip, cells)), lines)
-            elif name == "label" and name in layout.dtypes:
+            elif name == "label" and labelled:
                 parts[name].append(np.fromiter(map(texts.__getitem__, map(str.strip, cells)), "i4"))
             else:
                 parts[name].append(np.array(cells, object) if isinstance(cells, list) else cells)
     values: dict[str, Any] = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
     tables: dict[str, PathTable] = {name: column.table for name, column in paths.items()}
     lines, codes, classes = values.pop("key"), values.pop("label", None), labels.classes
+    boxes = np.concatenate(box_counts)
+    at = lines.repeat(boxes) if "boxes" in values else lines  # The line of each label.
     if codes is not None and not texts:
-        values["label"], classes = labels.from_columns(codes, layout, lines)
+        values["label"], classes = labels.from_columns(codes, layout, at)
     elif "" in texts and labels.separator is None:
         if len(texts) > 1:  # A list of test images may have no label at all.
-            bare = np.flatnonzero(codes == texts[""])
-            names = dict.fromkeys(tables["image"].take(bare), 1)
+            bare = at[codes == texts[""]]
+            names = dict.fromkeys(tables["image"].take(lines.searchsorted(bare)), 1)
             problem = f"{len(bare):,} of {len(lines):,} rows have no label, from this one on"
             fix = f"The columns are {layout.show()}; columns= chooses among them."
-            raise LabelError.of("no_label", f"{path}:{lines[bare[0]]}", problem, names, fix)
+            raise LabelError.of("no_label", f"{path}:{bare[0]}", problem, names, fix)
     elif codes is not None:
         counts = dict(zip(texts, np.bincount(codes).tolist(), strict=True))
-        found, classes = labels.read(counts, layout, lambda n: f"{path}:{lines[codes == n][0]}")
+        found, classes = labels.read(counts, layout, lambda n: f"{path}:{at[codes == n][0]}")
         values["label"] = found[codes]
     files = tables["image"].take(np.linspace(0, len(lines) - 1, 20, dtype=np.int64))
     if not any(is_remote(file) or os.path.exists(file) for file in files):
@@ -71,10 +84,17 @@ def read_list(
             f"{path}: the listed images seem to be missing, starting with {files[0]}. "
             "Pass root= for the folder that the paths start from."
         )
-    groups = None
-    if "boxes" in values:
-        values["boxes"], groups = values.pop("boxes").astype(np.float32), _group(tables["image"])
-    return ImageFiles("image_list", path, tables, values, classes, lines, groups)
+    if "mask" in tables:
+        every = np.arange(len(lines))
+        require_paired(path, {name: table.take(every) for name, table in tables.items()})
+    if "boxes" not in values:
+        return ImageFiles("image_list", path, tables, values, classes, lines)
+    if not boxes.any():  # No row has shown the other fields.
+        values |= {name: np.empty(0, np.int64) for name in layout.fields if name not in tables}
+    values["boxes"] = values.pop("boxes").astype(np.float32).reshape(-1, 4)
+    offsets = np.append(0, boxes.cumsum())
+    listed = ImageFiles("image_list", path, tables, {}, classes, lines, values, offsets)
+    return listed.gathered(_numbered(tables["image"]))
 
 
 class _PathColumn:
@@ -132,9 +152,8 @@ class _PathColumn:
         return self._start.sub("\0", text).split("\0")[1:]
 
 
-def _group(images: PathTable) -> tuple[np.ndarray, np.ndarray]:
-    """Gathers the rows of each image, with images in the order of first sight."""
+def _numbered(images: PathTable) -> np.ndarray:
+    """The number of each row's image, in the order of first sight."""
     seen: dict[str, int] = defaultdict(count().__next__)
     blocks = np.array_split(np.arange(len(images)), -(-len(images) // 1024))
-    codes = np.fromiter((seen[name] for rows in blocks for name in images.take(rows)), np.int64)
-    return np.argsort(codes, kind="stable"), np.append(0, np.bincount(codes).cumsum())
+    return np.fromiter((seen[name] for rows in blocks for name in images.take(rows)), np.int64)

@@ -4,12 +4,14 @@ import os
 import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from itertools import zip_longest
 from typing import Any
 
 from feedline.errors import DataError, UsageError
 from feedline.io.paths import IMAGE_EXTENSIONS, is_image
+from feedline.sources.annotations import box_lists
 from feedline.tables.layout import NUMBER, Columns, Layout, Row, chosen_columns, uncommented
 
 ENDINGS = [form for e in IMAGE_EXTENSIONS for form in (e, e.upper(), e.title())]
@@ -81,6 +83,14 @@ class ListLayout(Layout):
         # Among IDs, the first row may be a header, unless it begins with one.
         doubtful = len(body) > 1 and not named and not any(map(disk.has, body[0].split()[:1]))
         self._split = self._read_words(named or body[doubtful:], columns, several_labels)
+        spaced = options["dialect"].delimiter in (None, " ", "\t")
+        self.line_fields = (
+            [] if columns or several_labels or not spaced else box_lists.line_fields(body)
+        )
+        """What the list gives, if each line is a path and then boxes."""
+        if self.line_fields:
+            self._split, columns = box_lists.path_and_tail, {"image": 0}
+            options["dialect"] = replace(options["dialect"], delimiter=" ", quoting=False)
         super().__init__(path, top, **options)
         if not self.sample:
             raise DataError(f"{path}: there is a header, but no image is listed.")
@@ -95,6 +105,8 @@ class ListLayout(Layout):
 
     def cells(self, row: str, delimiter: str | None = None) -> Row:
         """Tabs may give way to spaces further down."""
+        if self.line_fields:
+            return self._words(row)
         spaced = delimiter is None and self.delimiter == "\t" and "\t" not in row
         return super().cells(row, " " if spaced else delimiter)
 

@@ -48,6 +48,13 @@ class PathTable:
             return self._names(rows, self._prefix)
         return [name if _is_absolute(name) else self._prefix + name for name in self._names(rows)]
 
+    def select(self, rows: np.ndarray) -> "PathTable":
+        """A table of these rows."""
+        table = PathTable(self._prefix)
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            table.extend(list(self._names(rows[start : start + _ROWS_AT_ONCE])))
+        return table
+
     def keys(self, paths: Paths | list[str]) -> Paths | list[str]:
         """What `take` gave, without the secrets of URLs."""
         return list(map(name_of, paths)) if self._secret else paths
