@@ -143,9 +143,14 @@ def stems_of(names: Iterable[str]) -> list[str]:
 def less_suffix(stems: list[str]) -> list[str]:
     """Less the ending that all of them share. That is never a whole stem, or a part of a number."""
     size = len(os.path.commonprefix([stem[:0:-1] for stem in stems]))  # noqa: RUF071
-    while size and any(stem[-size - 1 :][:2].isdigit() for stem in stems):
+    joined = str.isdigit if stems[1:] else _same_kind  # One name alone shares all its letters.
+    while size and any(joined(stem[-size - 1 :][:2]) for stem in stems):
         size -= 1
     return [stem[:-size] for stem in stems] if size else stems
+
+
+def _same_kind(characters: str) -> bool:
+    return characters.isdigit() or characters.isalpha()
 
 
 def rows_for(files: Table, table: Table, on: str) -> np.ndarray:

@@ -30,8 +30,7 @@ def read_list(
     if (first := next(blocks, None)) is None:
         raise DataError(f"{path}: no image is listed.")
     schema = fields.schema(first.rows)
-    if "boxes" in layout.fields:  # The empty cells of rows without a box say nothing about types.
-        schema = fields.schema(first.rows[box_lists.read_table(schema, first.rows).counts > 0])
+    table = box_lists.BoxTable(fields, schema) if "boxes" in layout.fields else None
     paths = {name: _PathColumn(layout, name) for name in ("image", "mask") if name in layout.fields}
     texts: dict[str, int] = defaultdict(count().__next__)  # A row holds only its label's number.
     parts: dict[str, list[np.ndarray]] = defaultdict(list)
@@ -39,8 +38,8 @@ def read_list(
     for rows, lines, _ in chain([first], blocks):
         if layout.line_fields:
             columns, faults, boxes = box_lists.read_lines(layout, labelled, rows)
-        elif "boxes" in layout.fields:
-            columns, faults, boxes = box_lists.read_table(schema, rows)
+        elif table:
+            columns, faults, boxes = table.read(rows)
         else:
             (columns, faults), boxes = schema.read(rows), np.empty(0, np.int64)
         if 0 in rows.data:  # No path can hold one.
@@ -86,12 +85,15 @@ def read_list(
         )
     if "mask" in tables:
         every = np.arange(len(lines))
-        require_paired(path, {name: table.take(every) for name, table in tables.items()})
+        require_paired(path, {name: each.take(every) for name, each in tables.items()})
     if "boxes" not in values:
         return ImageFiles("image_list", path, tables, values, classes, lines)
     if not boxes.any():  # No row has shown the other fields.
         values |= {name: np.empty(0, np.int64) for name in layout.fields if name not in tables}
-    values["boxes"] = values.pop("boxes").astype(np.float32).reshape(-1, 4)
+    corners = values.pop("boxes").reshape(-1, 4)
+    if len(huge := at[(abs(corners) > np.finfo(np.float32).max).any(axis=1)]):
+        raise DataError(f"{path}:{huge[0]}: this box has no finite size.")
+    values["boxes"] = corners.astype(np.float32)
     offsets = np.append(0, boxes.cumsum())
     listed = ImageFiles("image_list", path, tables, {}, classes, lines, values, offsets)
     return listed.gathered(_numbered(tables["image"]))

@@ -83,10 +83,8 @@ class ListLayout(Layout):
         # Among IDs, the first row may be a header, unless it begins with one.
         doubtful = len(body) > 1 and not named and not any(map(disk.has, body[0].split()[:1]))
         self._split = self._read_words(named or body[doubtful:], columns, several_labels)
-        spaced = options["dialect"].delimiter in (None, " ", "\t")
-        self.line_fields = (
-            [] if columns or several_labels or not spaced else box_lists.line_fields(body)
-        )
+        stated = columns or several_labels or options["dialect"].delimiter not in (None, " ", "\t")
+        self.line_fields = [] if stated else box_lists.line_fields(path, body)
         """What the list gives, if each line is a path and then boxes."""
         if self.line_fields:
             self._split, columns = box_lists.path_and_tail, {"image": 0}

@@ -20,8 +20,8 @@ def objects(dataset):
 
 
 @pytest.mark.parametrize("header", ["", "file,xmin,ymin,xmax,ymax,class\n"])
-@pytest.mark.parametrize("empty", [",,,,,", ",,,,,no finding", ",NA,NA,NA,NA,NA", ", , , , , ", ""])
-@pytest.mark.parametrize("many", [1, 50])
+@pytest.mark.parametrize("empty", [",,,,,", ",,,,,no finding", ",NA,NA,NA,NA,NA", ", , , , , "])
+@pytest.mark.parametrize("many", [1, 150])
 def test_a_row_with_empty_cells_is_an_image_without_objects(load, header, empty, many):
     bare = [f"{n}.jpg" for n in range(many)]
     text = header + "".join(f"{name}{empty}\n" for name in bare)
@@ -37,7 +37,7 @@ def test_other_columns_are_per_box_and_may_be_empty_with_it(load, monkeypatch):
     text, columns = "a.jpg,,,,,,,\nb.jpg,1,2,3,4,7,0.5,x\n", COLUMNS | {"score": 6, "by": 7}
     batch = load(text, columns=columns).batch(2)[0]
     assert [[x.tolist() for x in batch[n]] for n in ("score", "by")] == [[[], [0.5]], [[], ["x"]]]
-    assert objects(load("a.jpg,,,,,\nb.jpg,,,,,\n", columns=COLUMNS))[1] == ("b.jpg", [], [])
+    assert objects(load("a.jpg,,,,,\nb.jpg\nc.jpg,,,,,\n", columns=COLUMNS))[1] == ("b.jpg", [], [])
     monkeypatch.setattr(api, "Dataset", lambda source: source)
     assert load(text, columns=columns).roles == {"score": "per_box", "by": "per_box"}
 
@@ -85,10 +85,27 @@ def test_boxes_on_the_line_with_class_names_or_without_classes(load, touch):
     assert "label" not in plain[1] and plain[1]["boxes"].tolist() == [[1, 2, 3, 4]]
 
 
-@pytest.mark.parametrize("tail", ["1,2,3", "1,2,3,4", "1,2,3,4,0 x", "1,2,x,4,0", "cat"])
+@pytest.mark.parametrize(
+    "tail", ["1,2,3", "1,2,3,4", "1,2,3,4,0 x", "1,2,x,4,0", "1,2,3,1e99,0", "cat"]
+)
 def test_a_line_that_is_not_boxes_is_named(load, tail):
     with pytest.raises(DataError, match=r"list\.txt:2: "):
         load(f"a.jpg 1,2,3,4,0\nb.jpg {tail}\nc.jpg 1,2,3,4,1 1,2,3,4,1\n")
+
+
+@pytest.mark.parametrize("comma", [",", ", "])
+@pytest.mark.parametrize("between", [" ", ";", " | "])
+def test_other_ways_to_write_boxes_on_the_line(load, comma, between):
+    text = f"a.jpg 1,2,3,4,fire truck{between}5,6,7,8,cat\nb.jpg 1,2,3,5,fire truck\n"
+    assert objects(load(text.replace(",", comma))) == [
+        ("a.jpg", [[1, 2, 3, 4], [5, 6, 7, 8]], [1, 0]),
+        ("b.jpg", [[1, 2, 3, 5]], [1]),
+    ]
+
+
+def test_a_class_before_the_box_is_not_taken_for_x0(load):
+    with pytest.raises(DataError, match="class seems to come first"):
+        load("".join(f"{n}.jpg {n % 2},{n},5,30,{40 + n}\n" for n in range(9)))
 
 
 def test_several_labels_are_not_taken_for_boxes(load):

@@ -60,6 +60,7 @@ def test_globs_choose_among_files_and_take_off_a_prefix(touch):
         ("i/11.jpg i/21.jpg m/12_m.png m/22_m.png", "no partner.*1 more"),
         ("i/1.jpg i/2.jpg m/10.png m/20.png", "no partner"),
         ("i/a/1.jpg i/b/1.jpg m/a/1.png m/c/1.png", r"i/b/1\.jpg has no partner"),
+        ("i/cat.jpg m/cow.png", "no partner"),
         ("i/1.jpg i/1.png m/1.png", r"i/1\.jpg and i/1\.png"),
     ],
 )

@@ -54,27 +54,26 @@ class Coco(ImageFiles):
         super().__init__(
             "coco", path, {"image": file.paths}, values, file.classes, None, objects, offsets
         )
-        self.category_ids, self._sizes, self._resized = file.category_ids, file.sizes, resized
+        self.category_ids, self._resized = file.category_ids, resized
+        self._sizes = file.sizes if resized is not False and file.sizes.any() else None
 
     def origin(self, index: int) -> str:
         return f"{name_of(self.path)}: images[{index}]"
 
     def read(self, indices: np.ndarray) -> Chunk:
-        chunk, stated = super().read(indices), self._sizes[indices]
-        if self._resized is False or not stated.any():
+        if self._sizes is None:
+            return super().read(indices)
+        chunk, upright, stored, unknown = photos.measure(super().read(indices), self.folder)
+        stated, boxes = self._sizes[indices], chunk.columns["boxes"]
+        differs = stated.all(axis=1) & (stated != upright).any(1) & (stated != stored).any(1)
+        differs[list(unknown)] = False  # `Decode` will say what is wrong with those.
+        if not differs.any():
             return chunk
-        chunk, upright, stored, unknown = photos.measure(chunk, self.folder)
-        differs = (stated != upright).any(axis=1) & (stated != stored).any(axis=1) & stated.all(1)
-        differs[list(unknown)] = False
-        # `Decode` will say what is wrong with a local photo, so its boxes can be had without it.
-        errors = unknown if self.remote else {}
-        if differs.any():
-            actual = np.where(_misfit(stated, stored) < _misfit(stated, upright), stored, upright)
-            boxes = chunk.columns["boxes"]
-            assert isinstance(boxes, Ragged)
-            errors |= {} if self._resized else _doubts(boxes, stated, actual, differs)
-            scales = np.divide(actual, stated, np.ones(stated.shape), where=differs[:, None])
-            boxes.values *= np.tile(scales, 2)[boxes.owners]
+        assert isinstance(boxes, Ragged)
+        actual = np.where(_misfit(stated, stored) < _misfit(stated, upright), stored, upright)
+        errors = {} if self._resized else _doubts(boxes, stated, actual, differs)
+        scales = np.divide(actual, stated, np.ones(stated.shape), where=differs[:, None])
+        boxes.values *= np.tile(scales, 2)[boxes.owners]
         return chunk.fail(errors)
 
 

@@ -44,12 +44,15 @@ class Measured(NamedTuple):
 
 def measure(chunk: Chunk, folder: str) -> Measured:
     """Reads the headers of `image`. A URL is fetched whole, so its bytes take its place."""
-    paths: Any = chunk.columns["image"]
-    opened = files.read_heads(paths, folder)
+    listed: Any = chunk.columns["image"]
+    opened = files.read_heads(listed, folder)
     upright = stored = Encoded(opened, chunk.columns["key"], _UPRIGHT)
     if upright.headers.rotated.any():
         stored = Encoded(opened, chunk.columns["key"], _STORED)
     if not isinstance(opened.contents, files.Heads):
-        fetched: Any = opened.contents
+        fetched = [
+            opened.contents[row] if is_remote(path) and row not in upright.errors else path
+            for row, path in enumerate(listed)
+        ]
         chunk = chunk.replacing({"image": fetched})
     return Measured(chunk, upright.sizes[::-1].T, stored.sizes[::-1].T, upright.errors)
