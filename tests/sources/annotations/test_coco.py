@@ -49,7 +49,7 @@ def test_ids_with_gaps_and_images_without_objects():
     dataset = load()
     assert rows(dataset) == EXPECTED
     assert dataset.classes == ["z", "m", "a"]
-    assert Coco("a.json", "img", False, None).category_ids == [0, 7, 90]
+    assert dataset.category_ids == [0, 7, 90]
     batch = dataset.batch(3)[0]
     assert list(batch["key"]) == list(batch["image"]) == ["img/b.jpg", "img/sub/é.jpg", "img/a.jpg"]
     assert [(b.shape, b.dtype) for b in batch["boxes"]] == [((n, 4), "f4") for n in (1, 0, 1)]
@@ -61,7 +61,8 @@ def test_crowds_on_request():
     batch = load(crowd=True).batch(3)[0]
     assert [crowds.tolist() for crowds in batch["iscrowd"]] == [[0], [], [0, 1]]
     assert batch["label"][2].tolist() == [2, 1]
-    assert Coco("a.json", "img", True, None).roles == {"iscrowd": "per_box"}
+    large = load(crowd=True).map(fl.FilterBoxes(min_size=10)).batch(3)[0]
+    assert [crowds.tolist() for crowds in large["iscrowd"]] == [[], [], [0]]
 
 
 @pytest.mark.large

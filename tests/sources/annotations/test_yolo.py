@@ -185,7 +185,7 @@ def test_names_that_do_not_fit_are_an_error_until_classes_are_given(load, text):
 @pytest.mark.parametrize("orientation", [1, 3, 6])
 def test_boxes_are_on_the_upright_photo(photo, white, name, orientation):
     photo(f"images/{name}", box=BOX, orientation=orientation), write("labels/a.txt", ROW)
-    sample = fl.yolo("images").map(fl.Decode(orient=True))[0]
+    sample = fl.yolo("images").map(fl.Decode())[0]
     assert sample["boxes"].tolist() == [white(sample["image"])] == [BOX]
 
 
