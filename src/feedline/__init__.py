@@ -45,6 +45,9 @@ if TYPE_CHECKING:
     from feedline.records.api import tfrecords
     from feedline.records.features import Feature
     from feedline.records.writing.writer import TFRecordWriter, write_tfrecords
+    from feedline.sources.annotations.coco import coco
+    from feedline.sources.annotations.pairs import image_pairs
+    from feedline.sources.annotations.yolo import yolo
     from feedline.sources.api import files, image_folder, image_list
     from feedline.sources.memory import from_arrays, from_iterable
     from feedline.tables.api import csv, fixed_records, text_lines
@@ -98,6 +101,7 @@ __all__ = [
     "TFRecordWriter",
     "ToBGR",
     "TrivialAugment",
+    "coco",
     "csv",
     "files",
     "fixed_records",
@@ -107,9 +111,11 @@ __all__ = [
     "from_iterable",
     "image_folder",
     "image_list",
+    "image_pairs",
     "text_lines",
     "tfrecords",
     "write_tfrecords",
+    "yolo",
 ]
 
 # The sources are slow to import, and most programs use one of them.

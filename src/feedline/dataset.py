@@ -219,7 +219,6 @@ class Dataset:
                 f"{right.describe()} has {len(right):,}."
             )
         matching.require_same_order(left, right)
-        matching.require_same_order(right, left)
         return Dataset(Recipe(tables.Zip(left, right)))
 
     def join(self, table: "Dataset", on: str) -> "Dataset":

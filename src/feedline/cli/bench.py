@@ -53,7 +53,9 @@ def bench(
         picked = np.random.default_rng(0).choice(total, min(samples, total), replace=False)
         dataset = dataset.select(np.sort(picked)).shuffle()
     if sources.has_encoded_images(first):
-        dataset = dataset.map(*recipes.decoding(first), *(recipe or Recipe.IMAGENET).steps())
+        dataset = dataset.map(
+            *recipes.decoding(dataset, first), *(recipe or Recipe.IMAGENET).steps()
+        )
     elif recipe is not None:
         raise UsageError(f"{source}: --recipe needs encoded images, and none was found.")
     dataset = dataset.batch(batch)

@@ -52,7 +52,10 @@ def of_images(call: Call, bar: Progress) -> tuple[Report, dict[str, Any]]:
             sizes = []
             for path in batch[name]:
                 try:
-                    sizes += [] if storage.is_remote(path) else [storage.stat(path).size]
+                    if isinstance(path, bytes):
+                        sizes.append(len(path))
+                    elif not storage.is_remote(path):
+                        sizes.append(storage.stat(path).size)
                 except StorageError:
                     raise
                 except (OSError, DataError) as error:
@@ -63,7 +66,7 @@ def of_images(call: Call, bar: Progress) -> tuple[Report, dict[str, Any]]:
     features = {}
     for name, value in last.items():
         shape = (None, *np.shape(value)[1:]) if np.ndim(value) else ()
-        read_as = Feature("str" if isinstance(value, str) else value.dtype, shape)
+        read_as = Feature(getattr(value, "dtype", type(value).__name__), shape)
         features[name] = _feature("file" if name in PICTURE_FIELDS else "", read_as, usages[name])
     report = _report(call, len(dataset), files, size, features, errors)
     return report | {"classes": _balance(labels, dataset.classes)}, {}

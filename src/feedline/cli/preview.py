@@ -48,7 +48,7 @@ def preview(
     first = sources.first_sample(dataset)
     dataset = sources.shuffled(dataset)
     if sources.has_encoded_images(first):
-        dataset = dataset.map(*recipes.decoding(first))
+        dataset = dataset.map(*recipes.decoding(dataset, first))
     elif not pictures.is_array(first.get("image")):
         raise DataError(f"{source}: found no image to show. `feedline inspect` lists the features.")
     # Unreadable samples are passed over, but not for long: the whole source may be missing.

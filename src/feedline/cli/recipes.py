@@ -21,7 +21,8 @@ class Recipe(StrEnum):
         return [fl.RandomResizedCrop(224), fl.RandomFlip(), normalize]
 
 
-def decoding(sample: dict[str, Any]) -> list[Any]:
-    """The steps that decode samples like this one. Masks and boxes go with the stored pixels."""
+def decoding(dataset: fl.Dataset, sample: dict[str, Any]) -> list[Any]:
+    """What decodes samples like this one. In doubt, masks and boxes go with stored pixels."""
     masks = [fl.DecodeMask()] if isinstance(sample.get("mask"), str | bytes) else []
-    return [fl.Decode(orient=False if "mask" in sample or "boxes" in sample else None), *masks]
+    stored = ("mask" in sample or "boxes" in sample) and not dataset._recipe.start.upright
+    return [fl.Decode(orient=False if stored else None), *masks]

@@ -11,7 +11,7 @@ from typing import Annotated, Any, NamedTuple
 import typer
 
 import feedline as fl
-from feedline.cli import console, pictures
+from feedline.cli import annotated, console, pictures
 from feedline.dataset import tool_loader
 from feedline.errors import DataError, LabelError, NotClasses, UsageError
 from feedline.io import paths, storage
@@ -24,7 +24,8 @@ Source = Annotated[
     str,
     typer.Argument(
         metavar="SOURCE",
-        help="A folder of images, a list file, or TFRecords (a file, a folder or a quoted glob).",
+        help="A folder of images, a YOLO folder, a list, a COCO file, or TFRecords (a file, a "
+        "folder or a quoted glob).",
     ),
 ]
 Labels = Annotated[
@@ -36,7 +37,7 @@ Labels = Annotated[
     ),
 ]
 Root = Annotated[
-    str | None, typer.Option(metavar="FOLDER", help="The folder that a list's paths start from.")
+    str | None, typer.Option(metavar="FOLDER", help="The folder that listed paths start from.")
 ]
 Field = Annotated[
     str | None, typer.Option(metavar="NAME", help="The feature of records that holds the image.")
@@ -46,8 +47,7 @@ Settings = Annotated[
     typer.Option(
         "--set",
         metavar="NAME=VALUE",
-        help="Any other argument of image_folder, image_list or tfrecords, such as encoding=gbk. "
-        "May be repeated.",
+        help="Any other argument of the source, such as encoding=gbk. May be repeated.",
     ),
 ]
 
@@ -73,7 +73,7 @@ class Call(NamedTuple):
             if not self.only_looks:
                 raise
             console.note(console.plain(f"Not for training as it is. {error}"))
-            return self.open(**more, classes=error.classes)
+            return self.open(**more, **annotated.to_look_anyway(error))
 
 
 def open_source(
@@ -111,6 +111,8 @@ def open_call(call: Call, field: str | None, to_view: bool) -> fl.Dataset:
 def find_call(text: str, labels: str, root: str | None, settings: Sequence[str] | None) -> Call:
     arguments = _parse(settings or ()) | ({} if root is None else {"root": root})
     files, _ = shards.find(text)
+    if found := annotated.find(text, files, labels, arguments):
+        return Call(*found)
     images = [file for file in files if is_image(file)]
     folder = paths.normalize(text).rstrip("/") + "/"
     if files[0].startswith(folder) and (images or "extensions" in arguments):
