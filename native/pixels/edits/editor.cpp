@@ -39,7 +39,7 @@ struct Gaussian {
 const Image& Editor::begin(Type type, int height, int width, int channels) {
   area_ = size_t(height) * width, colours_ = channels >= 3 ? 3 : 1;
   const ptrdiff_t size = size_of(type), stride = round_up(area_ * size, kSlack) + kSlack;
-  uint8_t* data = room_for(pixels_, stride * channels);
+  uint8_t* data = pixels_.room(stride * channels);
   return image_ = {data, type, height, width, channels, size * width, size, stride};
 }
 
@@ -98,7 +98,7 @@ void Editor::edit_colours(const Edit& edit) {
       if (colours_ == 1) return;
       flush();
       return kernels_.edits.shift_hue(image_.data, image_.channel_stride, area_,
-                                std::lround(limited(amount, -0.5, 0.5) * kShortOne));
+                                      std::lround(limited(amount, -0.5, 0.5) * kShortOne));
     case Edit::kSharpness:
       return sharpen(amount);
     case Edit::kBlur:
@@ -134,11 +134,13 @@ void Editor::sharpen(float factor) {
   const size_t width = image_.width;
   if (image_.height < 3 || width < 3) return;
   flush();
-  uint8_t* copy = room_for(copy_, area_ + kSlack);
+  Scratch memory;
+  uint8_t* copy = memory.room(area_ + kSlack);
   for (int c = 0; c < colours_; ++c) {
     uint8_t* pixels = plane(c).data();
     std::memcpy(copy, pixels, area_);
-    kernels_.edits.sharpen(copy + width + 1, width, pixels + width + 1, area_ - 2 * width - 2, factor);
+    kernels_.edits.sharpen(copy + width + 1, width, pixels + width + 1, area_ - 2 * width - 2,
+                           factor);
     // As in Pillow, the outermost pixels stay.
     for (size_t i = width; i < area_; i += width) pixels[i - 1] = copy[i - 1], pixels[i] = copy[i];
     std::memcpy(pixels + area_ - width, copy + area_ - width, width);
@@ -150,22 +152,26 @@ void Editor::blur(double sigma, double radius_down, double radius_across) {
       across(sigma, radius_across, image_.width);
   if (down.weights.empty() && across.weights.empty()) return;
   flush();
-  int16_t* scratch = room_for(shorts_, area_ + across.places.size() + 3 * kSlack);
+  Scratch memory;
+  const size_t shorts = area_ + across.places.size() + 3 * kSlack;
+  auto* scratch = reinterpret_cast<int16_t*>(memory.room(shorts * sizeof(int16_t)));
   for (int c = 0; c < colours_; ++c) {
     kernels_.edits.blur(plane(c).data(), image_.height, image_.width, down.axis(), across.axis(),
-                  scratch);
+                        scratch);
   }
 }
 
 void Editor::flip(bool rows, bool columns) {
   const Image from = rows ? image_.flipped() : image_;
-  image_.data = room_for(copy_, image_.channel_stride * image_.channels);
+  Scratch memory;
+  image_.data = memory.room(image_.channel_stride * image_.channels);
   kernels_.gather[image_.type](columns ? from.mirrored() : from, image_);
-  pixels_.swap(copy_);
+  pixels_.swap(memory);
 }
 
 void Editor::warp(const Edit& edit, const uint8_t* fill) {
-  const Image from = with_border(image_, kWarpBorder, copy_);
+  Scratch memory;
+  const Image from = with_border(image_, kWarpBorder, memory);
   const auto method = Method(int(limited(edit.method, kNearest, kBicubic)));
   std::array<double, 6> matrix;
   std::ranges::transform(edit.numbers, matrix.begin(),

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <span>
-#include <vector>
 
+#include "pixels/edits/scratch.h"
 #include "pixels/edits/tables.h"
 #include "pixels/kernels.h"
 
@@ -45,8 +45,7 @@ class Editor {
   // Neighbouring lookup tables compose here, and are applied when another edit needs the pixels.
   std::array<Table, 3> tables_;
   bool pending_ = false;
-  std::vector<uint8_t> pixels_, copy_;
-  std::vector<int16_t> shorts_;
+  Scratch pixels_;
 };
 
 }  // namespace feedline::pixels

@@ -107,12 +107,12 @@ void extend(const Image& image, const Edit& edit) {
   extend(image, inside, Extension(int(limited(mode, kEdge, kSymmetric))));
 }
 
-Image with_border(const Image& image, int border, std::vector<uint8_t>& memory) {
+Image with_border(const Image& image, int border, Scratch& memory) {
   Image wide = image;
   wide.height += 2 * border, wide.width += 2 * border;
   wide.row_stride = wide.width * wide.column_stride;
   wide.channel_stride = wide.height * wide.row_stride;
-  wide.data = room_for(memory, wide.channel_stride * wide.channels + kSlack);
+  wide.data = memory.room(wide.channel_stride * wide.channels + kSlack);
   const Rect inside{border, border, image.height, image.width};
   const Image copy = wide.cut(inside);
   for (int c = 0; c < image.channels; ++c) {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <array>
-#include <vector>
 
+#include "pixels/edits/scratch.h"
 #include "pixels/layout.h"
 
 namespace feedline::pixels {
@@ -21,7 +21,7 @@ int folded(int place, int length, Extension);
 void extend(const Image&, const Edit&);
 
 // A copy in `memory`, around which its edge is repeated `border` times.
-Image with_border(const Image&, int border, std::vector<uint8_t>& memory);
+Image with_border(const Image&, int border, Scratch& memory);
 
 void warp_nearest(const Image& from, const std::array<double, 6>& matrix, const uint8_t* fill,
                   const Image& to);

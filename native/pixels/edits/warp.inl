@@ -1,39 +1,49 @@
 // Affine warps with Pillow's bilinear and bicubic filters, which do not antialias.
 
-// Four bytes from each offset. Gather instructions are no faster, and on some processors far
-// slower.
-template <size_t... kIndex>
-FEEDLINE_INLINE U32 load_each(const uint8_t* base, const int32_t* offsets,
-                              std::index_sequence<kIndex...>) {
-  return U32{load<uint32_t>(base + offsets[kIndex])...};
-}
-
-// `kTaps` neighbours in a row, from each offset on.
-template <typename T, int kTaps>
-FEEDLINE_INLINE void load_taps(const uint8_t* base, const int32_t* offsets, F32 (&taps)[kTaps]) {
-  constexpr int kInWord = 4 / sizeof(T);
-  U32 words{};
-#pragma GCC unroll 4
-  for (int t = 0; t < kTaps; ++t) {
-    if (t % kInWord == 0) {
-      words = load_each(base + t * sizeof(T), offsets, std::make_index_sequence<kFloats>());
-    }
-    if constexpr (std::is_same_v<T, float>) {
-      taps[t] = F32(words);
-    } else {
-      const U32 value = words >> int(t % kInWord * 8 * sizeof(T)) & std::numeric_limits<T>::max();
-      taps[t] = __builtin_convertvector(I32(value), F32);
-    }
+// Reads four bytes from each of a vector's offsets, which hold for every row and plane.
+class Gather {
+ public:
+  FEEDLINE_INLINE void aim(I32 offsets) {
+    store(offsets_, offsets);
+#ifndef FEEDLINE_NO_SHUFFLE
+    // Unless a warp turns or shrinks much, those of a lane lie within one load from its first.
+    const U32 apart = U32(offsets - I32(shuffle(U8(offsets), U8(U32{} + kFirstWord))));
+    near_ = !any(U8(apart > 16 - 4));
+    index_ = U8(apart * 0x01010101 + kFirstWord);
+    for (int lane = 0; lane < kLanes; ++lane) starts_[lane] = offsets[4 * lane];
+#endif
   }
-}
 
-// The weights of the taps other than the one at or before the place, which has the rest. So a flat
-// area stays exactly as it is.
+  FEEDLINE_INLINE U32 from(const uint8_t* base) const {
+#ifndef FEEDLINE_NO_SHUFFLE
+    if (near_) return U32(shuffle(load_lanes(base, starts_), index_));
+#endif
+    return each(base, std::make_index_sequence<kFloats>());
+  }
+
+ private:
+  static constexpr uint32_t kFirstWord = 0x03020100;
+
+  // Gather instructions are no faster, and on some processors far slower.
+  template <size_t... kIndex>
+  FEEDLINE_INLINE U32 each(const uint8_t* base, std::index_sequence<kIndex...>) const {
+    return U32{load<uint32_t>(base + offsets_[kIndex])...};
+  }
+
+  int32_t offsets_[kFloats];
+  [[maybe_unused]] int32_t starts_[kLanes];
+  [[maybe_unused]] U8 index_;
+  [[maybe_unused]] bool near_;
+};
+
+// The weight of each tap along one axis. That at or before the place is left out, and has the rest:
+// so a flat area stays exactly as it is.
 template <int kTaps>
 struct Weights {
   F32 before, after, beyond;
 
-  FEEDLINE_INLINE explicit Weights(F32 part) : before{}, after(part), beyond{} {
+  FEEDLINE_INLINE void set(F32 part) {
+    after = part;
     if (kTaps == 2) return;
     const F32 rest = 1 - part;
     before = -part * rest * rest, after = part * (1 + part * rest), beyond = -part * part * rest;
@@ -49,45 +59,151 @@ struct Weights {
   }
 };
 
+// Blends the taps around a vector of places. Deeper types than bytes go through floats.
 template <typename T, int kTaps>
-void warp(const Image& from, const double* matrix, const uint8_t* fill, const Image& to) {
-  // Pillow truncates 8 bits. Deeper integers are rounded.
-  constexpr float kRounding = std::is_same_v<T, uint16_t> ? 0.5f : 0;
+struct Blend {
+  using Values = F32;
+  Weights<kTaps> columns, rows;
+
+  FEEDLINE_INLINE void set(F32 across, F32 down) { columns.set(across), rows.set(down); }
+
+  FEEDLINE_INLINE F32 of(const Gather& gather, const uint8_t* corner, ptrdiff_t pitch) const {
+    F32 taps[kTaps], sums[kTaps];
+    for (int y = 0; y < kTaps; ++y) {
+      for (int x = 0; x < kTaps; ++x) {
+        const U32 words = gather.from(corner + y * pitch + x * sizeof(T));
+        taps[x] = sizeof(T) == 4 ? F32(words) : __builtin_convertvector(I32(words & 0xFFFF), F32);
+      }
+      sums[y] = columns.of(taps);
+    }
+    return sizeof(T) == 4 ? rows.of(sums) : rows.of(sums) + 0.5f;
+  }
+
+  FEEDLINE_INLINE static void write(uint8_t* to, const F32* values, int count) {
+    for (int v = 0; v < count; ++v) store_floats<T>(to + v * kFloats * sizeof(T), values[v]);
+  }
+};
+
+// Weights in fixed point for the four bytes of each word. They add up to one.
+struct WordWeights {
+  static constexpr int kBits = 14;
+  I16 even, odd;
+
+  // The second byte has the rest.
+  FEEDLINE_INLINE void set(F32 first, F32 third, F32 fourth) {
+    const I32 a = __builtin_convertvector(first * (1 << kBits), I32);
+    const I32 c = __builtin_convertvector(third * (1 << kBits), I32);
+    const I32 d = __builtin_convertvector(fourth * (1 << kBits), I32);
+    even = halves(a, c), odd = halves((1 << kBits) - a - c - d, d);
+  }
+
+  FEEDLINE_INLINE I32 of(U32 words) const {
+    return madd(I16(U16(words) & 0xFF), even) + madd(I16(U16(words) >> 8), odd);
+  }
+
+  FEEDLINE_INLINE static I16 halves(I32 low, I32 high) {
+    return I16((U32(low) & 0xFFFF) | U32(high) << 16);
+  }
+};
+
+// Bytes are blended in fixed point, and truncated as in Pillow.
+template <int kTaps>
+struct Blend<uint8_t, kTaps> {
+  using Values = I32;
+  static constexpr int kBits = WordWeights::kBits;
+  WordWeights columns, rows;  // With two taps, `columns` weighs the whole square.
+
+  FEEDLINE_INLINE void set(F32 across, F32 down) {
+    if (kTaps == 2) {
+      return columns.set((1 - across) * (1 - down), (1 - across) * down, across * down);
+    }
+    Weights<kTaps> along;
+    along.set(across), columns.set(along.before, along.after, along.beyond);
+    along.set(down), rows.set(along.before, along.after, along.beyond);
+  }
+
+  FEEDLINE_INLINE I32 of(const Gather& gather, const uint8_t* corner, ptrdiff_t pitch) const {
+    if constexpr (kTaps == 2) {
+      const I32 above = I32(gather.from(corner)), below = I32(gather.from(corner + pitch));
+      return columns.of(U32(WordWeights::halves(above, below))) >> kBits;
+    } else {
+      constexpr int kKeptBits = 6;  // With the cubic's overshoot, a sum then fits a short.
+      I32 sums[kTaps];
+#pragma GCC unroll 4
+      for (int y = 0; y < kTaps; ++y) {
+        sums[y] = columns.of(gather.from(corner + y * pitch)) >> (kBits - kKeptBits);
+      }
+      return (madd(WordWeights::halves(sums[0], sums[2]), rows.even) +
+              madd(WordWeights::halves(sums[1], sums[3]), rows.odd)) >>
+             (kBits + kKeptBits);
+    }
+  }
+
+  // In fours, so `values` has up to three more than `count`.
+  FEEDLINE_INLINE static void write(uint8_t* to, const I32* values, int count) {
+    for (int v = 0; v < count; v += 4) {
+      const I16 low = I16(halves_in_order(U8(pack(values[v], values[v + 1]))));
+      const I16 high = I16(halves_in_order(U8(pack(values[v + 2], values[v + 3]))));
+      store(to + v * kFloats, halves_in_order(pack(low, high)));
+    }
+  }
+};
+
+// Where a vector of outputs lies in the source.
+template <typename T, int kTaps>
+struct Places {
+  FEEDLINE_INLINE void set(F32 across, F32 down, const Image& from) {
+    const F32 width = F32{} + float(from.width), height = F32{} + float(from.height);
+    inside = (across >= 0) & (across < width) & (down >= 0) & (down < height);
+    if (!(shows = any(U8(inside)))) return;
+    // Counted from the centre of pixel -1, so that truncating rounds down.
+    across = F32(I32(across) & inside) + 0.5f, down = F32(I32(down) & inside) + 0.5f;
+    const I32 left = least(__builtin_convertvector(across, I32), I32{} + from.width);
+    const I32 top = least(__builtin_convertvector(down, I32), I32{} + from.height);
+    blend.set(across - __builtin_convertvector(left, F32),
+              down - __builtin_convertvector(top, F32));
+    gather.aim(top * int32_t(from.row_stride) + left * int32_t(sizeof(T)));
+  }
+
+  Gather gather;
+  Blend<T, kTaps> blend;
+  I32 inside;
+  bool shows;
+};
+
+// Each step has a short loop of its own. In one long loop, instructions would wait for each other.
+template <typename T, int kTaps>
+void warp(const Image& source, const double* numbers, const uint8_t* fill, const Image& target) {
+  using Values = Blend<T, kTaps>::Values;
+  constexpr int kRun = 32;
+  // Copies, which the compiler need not read again after each store of bytes.
+  const Image from = source, to = target;
+  const auto matrix = load<std::array<double, 6>>(numbers);
   F32 lanes;
   for (int i = 0; i < kFloats; ++i) lanes[i] = i;
   const F32 steps_x = lanes * float(matrix[0]), steps_y = lanes * float(matrix[3]);
-  const F32 width = F32{} + float(to.width), height = F32{} + float(to.height);
-  const int32_t pitch = from.row_stride;
+  Places<T, kTaps> places[kRun];
+  Values values[kRun] = {};
   for (int y = 0; y < to.height; ++y) {
     const double row_x = matrix[0] / 2 + matrix[1] * (y + 0.5) + matrix[2];
     const double row_y = matrix[3] / 2 + matrix[4] * (y + 0.5) + matrix[5];
-    for (int x = 0; x < to.width; x += kFloats) {
-      F32 across = steps_x + float(row_x + matrix[0] * x);
-      F32 down = steps_y + float(row_y + matrix[3] * x);
-      const I32 inside = (across >= 0) & (across < width) & (down >= 0) & (down < height);
-      const bool shows = any(U8(inside));
-      // Counted from the centre of pixel -1, so that truncating rounds down.
-      across = clamp(across, F32{}, width) + 0.5f, down = clamp(down, F32{}, height) + 0.5f;
-      const I32 left = least(__builtin_convertvector(across, I32), I32{} + to.width);
-      const I32 top = least(__builtin_convertvector(down, I32), I32{} + to.height);
-      const Weights<kTaps> columns(across - __builtin_convertvector(left, F32));
-      const Weights<kTaps> rows(down - __builtin_convertvector(top, F32));
-      int32_t offsets[kFloats];
-      store(offsets, top * pitch + left * int32_t(sizeof(T)));
+    for (int start = 0; start < to.width; start += kRun * kFloats) {
+      const int count = std::min(kRun, (to.width - start + kFloats - 1) / kFloats);
+      for (int v = 0; v < count; ++v) {
+        const double x = start + v * kFloats;
+        places[v].set(steps_x + float(row_x + matrix[0] * x),
+                      steps_y + float(row_y + matrix[3] * x), from);
+      }
       for (int c = 0; c < to.channels; ++c) {
-        F32 values = F32{} + float(load<T>(fill + c * sizeof(T)));
-        if (shows) {
-          // The taps reach at most `kWarpBorder` pixels outside.
-          const uint8_t* corner = from.at(-kTaps / 2, -kTaps / 2, c);
-          F32 taps[kTaps], sums[kTaps];
-#pragma GCC unroll 4
-          for (int t = 0; t < kTaps; ++t) {
-            load_taps<T>(corner + t * ptrdiff_t(pitch), offsets, taps);
-            sums[t] = columns.of(taps);
-          }
-          values = inside ? rows.of(sums) + kRounding : values;
+        // The taps reach at most `kWarpBorder` pixels outside.
+        const uint8_t* corner = from.at(-kTaps / 2, -kTaps / 2, c);
+        const Values outside = Values{} + load<T>(fill + c * sizeof(T));
+        for (int v = 0; v < count; ++v) {
+          const auto& [gather, blend, inside, shows] = places[v];
+          values[v] = outside;
+          if (shows) values[v] = inside ? blend.of(gather, corner, from.row_stride) : outside;
         }
-        store_floats<T>(to.at(y, x, c), values);
+        Blend<T, kTaps>::write(to.at(y, start, c), values, count);
       }
     }
   }

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -132,7 +133,9 @@ class CutMix(Mixing):
         centre, reach = generator.integers(sides), (sides * math.sqrt(1 - share) / 2).astype(int)
         (top, left), (bottom, right) = np.maximum(centre - reach, 0), centre + reach
         area = whole[:, top:bottom, left:right]
-        area[rows] = area[np.roll(rows, 1)]
+        # Row by row, each value is moved once, and no second batch is allocated.
+        for row, before in pairwise([*(area[row] for row in rows[::-1]), area[rows[-1:]]]):
+            row[...] = before
         return images, 1 - area.size / whole.size
 
 
