@@ -319,6 +319,7 @@ class Dataset:
         progress: bool = False,
         *,
         epoch: int | None = None,
+        processes: int = 0,
     ) -> Loader:
         """A `Loader` that runs this dataset on threads.
 
@@ -340,6 +341,8 @@ class Dataset:
                 `"auto"` is 5% of the memory, divided among local ranks.
             progress: Draw a bar on standard error.
             epoch: The first epoch to run.
+            processes: Runs Python functions and `from_dataset` reads in this many processes, and
+                seeds the global random generators for each sample. 0 runs them on the threads.
 
         Example:
             >>> for images, labels in train.loader(fields=("image", "label"), framework="torch"):
@@ -357,6 +360,7 @@ class Dataset:
             device,
             seek_cache,
             progress,
+            processes=processes,
         )
         loader = Loader(self._recipe, options, self._epochs if seed is None else None)
         if epoch is not None:
