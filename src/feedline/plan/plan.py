@@ -25,7 +25,7 @@ from feedline.plan.steps import (
     is_random,
     spell,
 )
-from feedline.plan.tables import Table
+from feedline.plan.tables import Mapped, Table
 
 
 @dataclass(frozen=True)
@@ -115,6 +115,18 @@ class Plan:
             isinstance(self.base, Table) and self.base.has_functions
         )
         self._ordering = [step for step in before if not is_map(step)]
+
+    def functions(self) -> list[FunctionStage]:
+        """Every stage that calls the user's code, in a fixed order."""
+        stages: list[Stage | None] = []
+        tables = [self.base] if isinstance(self.base, Table) else []
+        for table in tables:
+            tables += table.parts
+            stages += table.stages if isinstance(table, Mapped) else ()
+        for step in self.flow:
+            stages += (*step.stages, step.predicate) if isinstance(step, Barrier) else ()
+        stages += self.stages + self.batch_stages
+        return [stage for stage in stages if isinstance(stage, FunctionStage)]
 
     def is_endless(self, flow: Sequence[Flow] | None = None) -> bool:
         """Whether samples never stop coming out of the flow, or out of this start of it."""

@@ -198,7 +198,7 @@ class Mapped(Table):
         self.parts = [table]
         self.steps = steps
         planner = Planner(table.facts)
-        self._stages, self._facts = planner.stages(steps), planner.facts
+        self.stages, self._facts = planner.stages(steps), planner.facts
 
     @property
     def facts(self) -> Facts:
@@ -206,7 +206,7 @@ class Mapped(Table):
 
     def read(self, indices: np.ndarray, draws: np.ndarray, context: Context) -> Chunk:
         chunk = self.parts[0].read(indices, draws, context)
-        return stages.lazily(self._stages, chunk, draws, context)
+        return stages.lazily(self.stages, chunk, draws, context)
 
     def describe(self) -> str:
         return ".".join([self.parts[0].describe(), *map(spell, self.steps)])
@@ -238,7 +238,9 @@ class Cached(Table):
         wanted = indices.tolist()
         failures: dict[int, SampleError] = {}
         if missing := [index for index in dict.fromkeys(wanted) if index not in self._samples]:
-            chunk = self.parts[0].read(np.array(missing), draws[: len(missing)], context)
+            # A worker process seeds from these, and which position comes first depends on timing.
+            own = randomness.combine(randomness.key(0, randomness.Purpose.OPS), np.array(missing))
+            chunk = self.parts[0].read(np.array(missing), own, context)
             chunk = stages.render(chunk, context)
             failures = {missing[slot]: error for slot, error in chunk.failures.items()}
             for slot, sample in zip(chunk.good_slots().tolist(), chunk.samples(), strict=True):
