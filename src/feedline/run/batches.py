@@ -210,7 +210,7 @@ class Batches:
         for stage in steps:
             if isinstance(stage, FunctionStage):
                 with context.timing(stage.name):
-                    batch = stage.on_batch(leader, batch, draws)
+                    batch = stage.on_batch(leader, batch, draws, context)
                 kept = set(batch)  # The function may keep these, so no op may change them in place.
             elif rows := len(stages.column(Chunk({"key": [""]} | batch), stage.field, stage.name)):
                 names = batch["key"] if len(batch.get("key", ())) == rows else [leader] * rows
