@@ -37,7 +37,8 @@ class Loader:
     """Delivers a dataset's batches. Each `iter` starts the next epoch. See `Dataset.loader`.
 
     Threads start on first use, and stop on `close()`, on leaving a `with` block, or when the
-    loader is dropped. Use a loader from one thread at a time.
+    loader is dropped. So do worker processes, which start at once. Use a loader from one thread
+    at a time.
 
     Example:
         >>> with dataset.loader(seed=0) as loader:
@@ -52,7 +53,11 @@ class Loader:
         return super().__new__(cls)
 
     def __init__(
-        self, recipe: Recipe, options: Options, epochs: dict[tuple[int, int], int] | None = None
+        self,
+        recipe: Recipe,
+        options: Options,
+        epochs: dict[tuple[int, int], int] | None = None,
+        unpickled: bool = False,
     ) -> None:
         self._plan = Plan(recipe)
         options.check(self._plan)
@@ -71,6 +76,8 @@ class Loader:
         self._announced = self._loaded = False
         self._reset()
         self._schedule()
+        if self._process_count() and not unpickled:
+            self._start()
 
     def _reset(self) -> None:
         """Sets up what belongs to one process."""
@@ -90,7 +97,7 @@ class Loader:
             "_follows": self._follows,
             "_opening": self._opening,
         }
-        return type(self), (self._plan.recipe, self._options, self._epochs), place
+        return type(self), (self._plan.recipe, self._options, self._epochs, True), place
 
     def __iter__(self) -> "Epoch":
         if self._pid != os.getpid():
@@ -103,14 +110,9 @@ class Loader:
         if self._announced and unused and unused.untouched and self._received[1] == 0:
             self._upcoming = self._received  # Lightning may `iter` twice for one epoch.
         self._interrupt("a later iter(loader) has started the next epoch")
-        if self._workers is None:
-            count = self._thread_count()
-            # Threads that wait for a network use no core.
-            if plan.base.remote and not (isinstance(plan.base, Stream) and plan.base.holds_images):
-                count = 2 * count + 2
-            workers = Workers(count, self._converter, options.prefetch)
-            self._close = weakref.finalize(self, workers.close)
-            self._workers = workers
+        if self._workers and self._workers.processes:
+            self._workers.processes.refresh()
+        workers = self._workers or self._start()
         epoch, step = self._received = self._upcoming
         self._upcoming = (epoch + 1, 0)
         self._follows = False
@@ -121,10 +123,11 @@ class Loader:
         fields = None if options.fields is None else tuple(options.fields)
         job = Job(plan, schedule, int(options.seed), epoch, options.on_error, fields)
         job.converter, job.seek, job.recorder = self._converter, self._seek, self._recorder
+        job.processes = workers.processes
         if isinstance(plan.base, Stream) and not plan.base.repeatable:
             self._opening = self._opening.copy() if step else []
             job.opening = Opening(self._opening)
-        run = Run(job, self._workers, options.prefetch, step)
+        run = Run(job, workers, options.prefetch, step)
         current = Epoch(self, job, run, step, steps)
         self._current = weakref.ref(current)
         return current
@@ -146,7 +149,7 @@ class Loader:
         return f"<feedline.Loader at epoch {self.epoch} of {self._plan.recipe}>"
 
     def close(self) -> None:
-        """Stops the threads and frees the buffers. Iterating again starts new ones.
+        """Stops the threads and processes, and frees the buffers. Iterating again starts new ones.
 
         Example:
             >>> loader.close()
@@ -216,7 +219,9 @@ class Loader:
             >>> print(loader.stats())
         """
         errors = len(self._failures.distinct)
-        return self._recorder.stats(self._thread_count(), self._seek, errors)
+        threads, processes = self._thread_count(), self._process_count()
+        functions = {stage.name for stage in self._plan.functions()}
+        return self._recorder.stats(threads, self._seek, errors, processes, functions)
 
     def state_dict(self) -> dict[str, Any]:
         """The place after the last batch that the caller received, as a small JSON-safe dict.
@@ -283,6 +288,23 @@ class Loader:
         schedule = Schedule.of(self._plan, (int(rank), int(world)))
         require_equal_steps(self._plan, schedule, self._options.on_error)
         return schedule
+
+    def _start(self) -> Workers:
+        base, count, processes = self._plan.base, self._thread_count(), None
+        # Threads that wait for a network or for a process use no core.
+        if base.remote and not (isinstance(base, Stream) and base.holds_images):
+            count = 2 * count + 2
+        if more := self._process_count():
+            from feedline.run.processes.pool import Processes
+
+            processes = Processes(more, self._plan.functions())
+        workers = Workers(count + more, self._converter, self._options.prefetch, processes)
+        self._close = weakref.finalize(self, workers.close)
+        self._workers = workers
+        return workers
+
+    def _process_count(self) -> int:
+        return int(self._options.processes) if self._plan.functions() else 0
 
     def _thread_count(self) -> int:
         return int(self._options.threads or machine.default_threads())

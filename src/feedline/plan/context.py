@@ -2,9 +2,12 @@
 
 import threading
 from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from time import perf_counter
+from typing import Any, Protocol
 
 from feedline.images.codecs import SeekCache
 
@@ -13,20 +16,39 @@ class Cancelled(BaseException):
     """Unwinds a worker whose run has stopped. It passes through handlers for bad samples."""
 
 
+class Processes(Protocol):
+    def run(self, stage: Any, method: str, arguments: tuple, keys: Any, context: "Context") -> Any:
+        """Calls a method of a function's stage in a worker process, for samples with these keys."""
+
+
 @dataclass(slots=True)
 class Context:
     folder: str
     """Where relative paths start from."""
     stop: threading.Event = field(default_factory=threading.Event)
     seek: SeekCache | None = None
+    processes: Processes | None = None
+    """Where the user's functions run, if not on this thread."""
+    seed: Callable[[int], None] | None = None
+    """In a worker process, this seeds the global generators from a sample's random key."""
     seconds: dict[str, float] = field(default_factory=partial(defaultdict, float))
     """Time by stage."""
     counts: dict[str, int] = field(default_factory=partial(defaultdict, int))
     """Images by codec."""
+    idle: float = 0.0
 
     def timing(self, name: str) -> "_Timing":
         """Counts the time in a `with` block for this stage, less what is counted inside it."""
-        return _Timing(self.seconds, name)
+        return _Timing(self, name)
+
+    @contextmanager
+    def idling(self) -> Iterator[None]:
+        """The time in a `with` block counts for no stage."""
+        start = perf_counter()
+        try:
+            yield
+        finally:
+            self.idle += perf_counter() - start
 
     def drain(self) -> tuple[dict[str, float], dict[str, int]]:
         """The seconds and counts so far, which start again from nothing."""
@@ -41,13 +63,16 @@ class Context:
 
 
 class _Timing:
-    __slots__ = ("_name", "_seconds", "_start")
+    __slots__ = ("_context", "_name", "_start")
 
-    def __init__(self, seconds: dict[str, float], name: str) -> None:
-        self._seconds, self._name = seconds, name
+    def __init__(self, context: Context, name: str) -> None:
+        self._context, self._name = context, name
 
     def __enter__(self) -> None:
-        self._start = perf_counter() - sum(self._seconds.values())
+        self._start = self._uncounted()
 
     def __exit__(self, *exception: object) -> None:
-        self._seconds[self._name] += perf_counter() - sum(self._seconds.values()) - self._start
+        self._context.seconds[self._name] += self._uncounted() - self._start
+
+    def _uncounted(self) -> float:
+        return perf_counter() - sum(self._context.seconds.values()) - self._context.idle

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -23,6 +24,9 @@ from feedline.run.pool import Pool, join
 from feedline.run.sizing import PLANNING, RENDERING, Sizer, extent
 from feedline.run.streams import Streamer
 
+if TYPE_CHECKING:
+    from feedline.run.processes.pool import Processes
+
 Task = Callable[[], None]
 
 # How long the threads may stay inside the functions of an epoch that is over, at least.
@@ -33,8 +37,10 @@ _STUCK_SAMPLES = 10
 class Workers:
     """What a loader's `close` stops. It does not refer to the loader, which can so be dropped."""
 
-    def __init__(self, count: int, converter: Converter, prefetch: int) -> None:
-        self._pid = os.getpid()
+    def __init__(
+        self, count: int, converter: Converter, prefetch: int, processes: "Processes | None" = None
+    ) -> None:
+        self._pid, self.processes = os.getpid(), processes
         self.planning, self.rendering = Sizer(PLANNING, count), Sizer(RENDERING, count)
         self.run: Run | None = None
         self.pool = Pool("worker", count, BufferPool(8 * count + prefetch + 8, converter.allocate))
@@ -44,6 +50,8 @@ class Workers:
         if self._pid == os.getpid():  # A forked child has the locks, but not the threads.
             if run:
                 run.cancel()
+            if more and self.processes:  # First, since threads may be waiting for them.
+                self.processes.close()
             for pool in more:
                 pool.shut_down()
                 pool.memory.close()

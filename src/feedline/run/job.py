@@ -17,7 +17,7 @@ from feedline.images.codecs import SeekCache
 from feedline.images.files import Changed
 from feedline.order.opening import Opening
 from feedline.plan import stages
-from feedline.plan.context import Context
+from feedline.plan.context import Context, Processes
 from feedline.plan.plan import Plan
 from feedline.plan.stages import Stage
 from feedline.plan.tables import Table
@@ -81,6 +81,7 @@ class Job:
     fields: tuple[str, ...] | None = None
     converter: Converter = field(default_factory=Converter)
     seek: SeekCache | None = None
+    processes: Processes | None = None
     recorder: Recorder = field(default_factory=Recorder)
     opening: Opening | None = None
     stop: threading.Event = field(default_factory=threading.Event)
@@ -90,7 +91,7 @@ class Job:
         self._folder = folder if os.path.isdir(folder := self.plan.base.folder) else ""
 
     def context(self) -> Context:
-        return Context(self._folder, self.stop, self.seek)
+        return Context(self._folder, self.stop, self.seek, self.processes)
 
     def prepare(
         self, selection: Selection, steps: Sequence[Stage], context: Context

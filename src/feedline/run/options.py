@@ -26,12 +26,14 @@ class Options:
     device: Any = None
     seek_cache: int | Literal["auto"] = "auto"
     progress: bool = False
+    processes: int = 0
     may_be_empty: bool = False
     """Internal: an epoch without a batch or a good sample is no error."""
 
     def check(self, plan: Plan) -> None:
         arguments.whole("seed", self.seed, least=None)
         arguments.whole("threads", 1 if self.threads is None else self.threads)
+        arguments.whole("processes", self.processes, least=0)
         arguments.whole("prefetch", self.prefetch, least=0)
         arguments.choice("on_error", self.on_error, ("raise", "skip", "replace"))
         arguments.choice("framework", self.framework, ("numpy", "torch", "jax"))

@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict, deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 
 from feedline.images.codecs import SeekCache
@@ -22,6 +22,8 @@ class Stats:
         waited: The part of `seconds` that the caller spent waiting for the loader.
         stages: Seconds by stage, added up over the threads.
         threads: How many threads do the work.
+        processes: How many processes run Python functions for them.
+        functions: The stages that are Python functions.
         native: Images that took the native JPEG path.
         pillow: Images that Pillow decoded.
         seek_hits: JPEGs that the seek index knew.
@@ -42,6 +44,8 @@ class Stats:
     seek_misses: int
     seek_bytes: int
     errors: int
+    processes: int = 0
+    functions: frozenset[str] = frozenset()
 
     @property
     def samples_per_second(self) -> float:
@@ -58,18 +62,25 @@ class Stats:
         name = max(self.stages, key=self.stages.__getitem__)
         share = self.stages[name] / sum(self.stages.values())
         advice = "more threads will help if there are cores to spare"
-        if name == "read":
+        if name in self.functions and self.processes:
+            advice = "more processes will help if there are cores to spare"
+        elif name in self.functions:
+            advice = (
+                "Python code holds the GIL, so use ops where you can, or run it in several "
+                f"processes with loader(processes={max(2, self.threads)})"
+            )
+        elif name == "read":
             advice = "more threads, faster storage or uncompressed files will help"
         elif name.startswith("decode") and self.pillow > self.native:
             advice = "most images went through Pillow, and baseline JPEGs would be faster"
-        elif not name.startswith(("decode ", "transform ", "batch")):
-            advice = "Python code holds the GIL, so use ops or work on whole batches where you can"
         return f'The bottleneck is "{name}", with {share:.0%} of the work: {advice}.'
 
     def __str__(self) -> str:
+        processes = f" and {self.processes} process(es)" if self.processes else ""
         lines = [
             f"{self.samples:,} samples in {self.seconds:.2f} s: {self.samples_per_second:,.0f} a "
-            f"second on {self.threads} thread(s), with {self.waited:.2f} s spent waiting."
+            f"second on {self.threads} thread(s){processes}, with {self.waited:.2f} s spent "
+            "waiting."
         ]
         for name, seconds in sorted(self.stages.items(), key=lambda item: -item[1]):
             lines.append(f"  {name:<24}{seconds / max(1, self.samples) * 1e6:>10,.1f} us a sample")
@@ -114,7 +125,9 @@ class Recorder:
         finally:
             self._lock.release()
 
-    def stats(self, threads: int, seek: SeekCache | None, errors: int) -> Stats:
+    def stats(
+        self, threads: int, seek: SeekCache | None, errors: int, processes: int, functions: Set[str]
+    ) -> Stats:
         self._sum()
         index = (0, 0, 0) if seek is None else (seek.hits, seek.misses, seek.nbytes)
         return Stats(
@@ -128,4 +141,6 @@ class Recorder:
             self._counts["pillow"],
             *index,
             errors,
+            processes,
+            frozenset(functions),
         )

@@ -1,10 +1,11 @@
 """Datasets from arrays and from Python code."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from feedline.dataset import Dataset
 from feedline.sources.arrays import Arrays
+from feedline.sources.items import Item, Positions
 from feedline.sources.iterable import Generated
 
 
@@ -18,6 +19,19 @@ def from_arrays(**columns: Any) -> Dataset:
         >>> fl.from_arrays(image=table["path"], label=table["class"]).map(fl.Decode())
     """
     return Dataset(Arrays(columns))
+
+
+def from_dataset(dataset: Any, fields: Sequence[str] = ("image", "label")) -> Dataset:
+    """The items of anything with `__len__` and `__getitem__`, such as a PyTorch `Dataset`.
+
+    `fields` names the parts of a tuple, while a dict keeps its own names. `key` defaults to the
+    index. Items are read when they are needed: on the loader's threads, several at once, or in its
+    processes with `loader(processes=n)`.
+
+    Example:
+        >>> fl.from_dataset(photos).shuffle().batch(64).loader(processes=4, framework="torch")
+    """
+    return Dataset(Positions(dataset)).map(Item(dataset, fields))
 
 
 def from_iterable(
