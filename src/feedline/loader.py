@@ -1,36 +1,27 @@
 """The loader: runs a dataset on threads, epoch after epoch."""
 
 import os
-import time
 import weakref
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any, Self
 
 from feedline import arguments
 from feedline.converters.base import converter
-from feedline.data.chunk import drop_frames, other_fields
 from feedline.data.source import Stream
-from feedline.errors import FeedlineError, SampleError, UsageError, warn
+from feedline.errors import SampleError, UsageError, warn
 from feedline.images.codecs import SeekCache
 from feedline.order import state
 from feedline.order.opening import Opening
-from feedline.order.steps import Take
-from feedline.plan.context import Cancelled
 from feedline.plan.plan import Plan, Recipe
-from feedline.run import machine
-from feedline.run.batches import Outcome
+from feedline.run import machine, trainers
+from feedline.run.epoch import Epoch
 from feedline.run.executor import Run, Workers
-from feedline.run.failures import Failures, Tally
+from feedline.run.failures import Failures
 from feedline.run.job import Job
 from feedline.run.options import Options
 from feedline.run.schedule import Schedule, count_steps, require_equal_steps, require_length
 from feedline.run.stats import Recorder, Stats
-
-_INTERRUPTED = (
-    "This epoch was interrupted at a point from which it cannot go on. Call iter(loader) for the "
-    "next epoch, or loader.load_state_dict(loader.state_dict()) before that to finish this one."
-)
 
 
 class Loader:
@@ -99,12 +90,14 @@ class Loader:
         }
         return type(self), (self._plan.recipe, self._options, self._epochs, True), place
 
-    def __iter__(self) -> "Epoch":
+    def __iter__(self) -> Epoch:
         if self._pid != os.getpid():
             self._reset()
         options, plan, schedule = self._options, self._plan, self._schedule()
         if self._follows and plan.recipe.is_random() and machine.is_data_loader_worker():
             machine.refuse_data_loader()  # Its count of epochs ends with its process.
+        if options.shard == "auto" and schedule.world > 1:
+            trainers.refuse_model_parallel()
         self._catch_up()
         unused = self._running()
         if self._announced and unused and unused.untouched and self._received[1] == 0:
@@ -195,13 +188,20 @@ class Loader:
     def _announce(self, epoch: int) -> None:
         """Lightning names its epoch only after its `iter`. A loaded state outranks that, unless
         Lightning has left the state's epoch early."""
-        self._announced = True
+        loop, first, self._announced = trainers.lightning_loop(), not self._announced, True
+        trainers.load_late(loop)
+        epoch = 0 if trainers.overfits(loop) else epoch
         current, (number, step) = self._running(), self._received
         wrong = epoch > number and step > 0 if self._loaded else epoch != number
         if wrong and current and current.untouched:
             current.end(None)
             self.set_epoch(epoch)
             current.successor = iter(self)
+        elif wrong and current and first and not self._loaded:  # It has read a batch ahead.
+            self.set_epoch(epoch)
+            trainers.fetch_again(loop)
+        if trainers.overfits(loop):
+            self.set_epoch(0)
 
     @property
     def errors(self) -> list[SampleError]:
@@ -277,8 +277,16 @@ class Loader:
 
     def _schedule(self) -> Schedule:
         """Not kept, since some trainers start their ranks after the loader is made."""
-        shard = self._options.shard
-        rank, world = machine.launcher_shard() if shard is None or shard == "auto" else shard
+        shard, placed = self._options.shard, self._converter.shard
+        if shard is None or shard == "auto":
+            rank, world = placed or machine.launcher_shard()
+        else:
+            rank, world = shard
+        if placed and world > placed[1]:
+            raise UsageError(
+                f"The sharding in device= divides a batch among {placed[1]} group(s) of processes, "
+                f'so shard={shard} would give replicas different data. Use shard="auto".'
+            )
         if shard is None and world > 1:
             raise UsageError(
                 f"This process is one of {world} ranks, and each would get the same batches. Use "
@@ -309,7 +317,7 @@ class Loader:
     def _thread_count(self) -> int:
         return int(self._options.threads or machine.default_threads())
 
-    def _running(self) -> "Epoch | None":
+    def _running(self) -> Epoch | None:
         current = self._current() if self._current else None
         return current if current is not None and current.running else None
 
@@ -318,125 +326,3 @@ class Loader:
             current.end(UsageError(f"This iterator is over: {why}. A loader has one at a time."))
         if self._workers:
             self._workers.stop_epoch()
-
-
-class Epoch:
-    """The iterator of one epoch. Once it has raised an error, it raises that error again."""
-
-    def __init__(self, loader: Loader, job: Job, run: Run, step: int, steps: int | None) -> None:
-        self._loader, self._job, self._run = loader, job, run
-        self.number = job.epoch
-        self.running = self.untouched = True
-        self.successor: Epoch | None = None
-        """Stands in for this iterator, which was started at the wrong epoch."""
-        self._step = step
-        self._first: tuple[str, Collection[str]] = ("", ())
-        """The key and the fields of the first good sample."""
-        self._tally = Tally(loader._options.max_errors, job.plan)
-        self._from_start = step == 0
-        self._error: BaseException | None = None
-        self._pid = os.getpid()
-        self._clock = time.perf_counter()
-        self._bar: Any = None
-        if loader._options.progress:
-            from feedline.run.progress import Bar
-
-            self._bar = Bar(f"Epoch {self.number}", step, steps)
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> Any:
-        if self.successor:
-            return next(self.successor)
-        self.untouched = False
-        if self._pid != os.getpid():
-            raise UsageError(
-                "This epoch was started before the process forked, and its threads stayed in the "
-                "parent. Call iter(loader) again in the child."
-            )
-        try:
-            return self._next()
-        except BaseException as error:  # Ctrl-C, say, between taking a batch and returning it.
-            if self.running and not self._run.waiting:
-                self.end(error if isinstance(error, Exception) else FeedlineError(_INTERRUPTED))
-            raise
-
-    def _next(self) -> Any:
-        recorder, asked = self._job.recorder, time.perf_counter()
-        while self.running:
-            outcome = self._run.next()
-            if outcome is None:
-                self._loader._received = (self.number + 1, 0)
-                self.end(self._emptiness())
-                break
-            if outcome.failures:
-                self._count(outcome)
-            if outcome.samples and outcome.columns != self._first[1]:
-                self._require_fields(outcome)
-            if outcome.error:
-                cancelled = isinstance(outcome.error, Cancelled)
-                self.end(FeedlineError("The loader was closed.") if cancelled else outcome.error)
-                if not cancelled:  # The traceback will hold the loader, so it is not dropped soon.
-                    self._loader.close()
-                break
-            self._step += 1
-            place = (self.number + 1, 0) if outcome.last else (self.number, self._step)
-            if outcome.value is not None:
-                value = self._job.converter.deliver(outcome.value)
-                self._loader._received = place
-                now = time.perf_counter()
-                recorder.samples += outcome.samples
-                recorder.batches += 1
-                recorder.waited += now - asked
-                recorder.seconds += now - self._clock
-                self._clock = now
-                if self._bar:
-                    self._bar.update(self._step, outcome.samples)
-                fields = self._job.fields
-                return value if fields is None else tuple(map(value.__getitem__, fields))
-        raise self._error or StopIteration
-
-    def end(self, error: BaseException | None) -> None:
-        self.running, self._error = False, error
-        if self._pid == os.getpid():
-            self._run.cancel()
-            if self._bar:
-                self._bar.close()
-
-    def __del__(self) -> None:
-        if self.running:
-            self.end(None)
-
-    def _emptiness(self) -> FeedlineError | None:
-        """The error for a whole epoch that has given nothing to train on."""
-        job, plan = self._job, self._job.plan
-        if self._first[1] or not self._from_start or self._loader._options.may_be_empty:
-            return None
-        if self._tally.count and job.schedule.world == 1:  # One rank's share says too little.
-            latest = self._loader.errors[-1]
-            reason = f"{latest.reason} Every sample of this epoch was bad. See loader.errors."
-            return SampleError(latest.key, reason, latest.__cause__)
-        if self._step or not plan.batch or Take(0) in plan.recipe.steps:
-            return None
-        why, stride = "there are no samples", job.schedule.stride
-        if job.schedule.drop:
-            why = f'last="drop" leaves out what does not fill a batch of {stride:,}'
-        return UsageError(f"This epoch has no batch: {why} in {plan.recipe}.")
-
-    def _require_fields(self, outcome: Outcome) -> None:
-        own = outcome.keys[0], outcome.columns
-        if self._first[1]:
-            outcome.error = outcome.error or other_fields(*self._first, *own)
-        self._first = own
-
-    def _count(self, outcome: Outcome) -> None:
-        job = self._job
-        self._loader._failures.remember(outcome.failures + outcome.rejected)
-        if job.on_error == "raise":
-            return
-        seen = (self._step + 1) * job.schedule.stride
-        outcome.error = self._tally.excess(outcome.failures, seen) or outcome.error
-        if not outcome.error:
-            for error in outcome.failures + outcome.rejected:
-                drop_frames(error)

@@ -1,6 +1,8 @@
 import contextlib
 import sys
+import time
 import weakref
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -113,7 +115,13 @@ def test_a_host_array_outlives_its_copy_with_stand_ins_for_cuda(monkeypatch):
     """Checks the order of calls only. The tests below need a real GPU."""
     import torch
 
-    log = []
+    log, mode = [], [0]
+
+    def exchange(pointer):
+        mode[0], pointer._obj.value = pointer._obj.value, mode[0]
+
+    driver = SimpleNamespace(cuThreadExchangeStreamCaptureMode=exchange)
+    monkeypatch.setattr("feedline.converters.torch._driver", lambda: driver)
 
     class Stream:
         def __init__(self, device):
@@ -121,19 +129,22 @@ def test_a_host_array_outlives_its_copy_with_stand_ins_for_cuda(monkeypatch):
 
     class Event:
         def __init__(self, blocking):
-            self.record = lambda stream: log.append("queued")
-            self.synchronize = lambda: log.append("copied")
+            self.record = lambda stream: log.append(f"queued in mode {mode}")
+            self.synchronize = lambda: log.append(f"copied in mode {mode}")
 
     stand_ins = {"is_available": lambda: True, "stream": contextlib.nullcontext}
+    stand_ins["is_current_stream_capturing"] = lambda: True
     for name, value in (stand_ins | {"Stream": Stream, "Event": Event}).items():
         monkeypatch.setattr(torch.cuda, name, value)
     array = np.zeros(4)
     weakref.finalize(array, log.append, "released")
     prepared = converter("torch", "cuda").prepare({"x": array})
     del array
-    assert log == ["queued"]
+    assert log == ["queued in mode [2]"]
+    with pytest.raises(fl.FeedlineError, match="outside the capture"):
+        converter("torch", "cuda").deliver(prepared)
     del prepared
-    assert log == ["queued", "copied", "released"]
+    assert log == ["queued in mode [2]", "copied in mode [2]", "released"] and mode == [0]
 
 
 @large
@@ -151,6 +162,40 @@ def test_cuda_batches_are_made_in_pinned_memory(gpu, dataset):
         return batch | {"pinned": gpu.from_numpy(batch["image"]).is_pinned()}
 
     assert all(b["pinned"] for b in dataset.map(note).loader(framework="torch", device="cuda"))
+
+
+@large
+def test_a_cuda_graph_is_captured_while_the_loader_works(gpu, dataset):
+    batches = iter(dataset.loader(framework="torch", device="cuda", prefetch=8))
+    given, graph = next(batches)["image"].clone(), gpu.cuda.CUDAGraph()
+    with gpu.cuda.graph(graph):
+        time.sleep(0.3)  # The threads allocate and copy meanwhile.
+        doubled = given * 2
+    for batch in batches:
+        given.copy_(batch["image"])
+        graph.replay()
+        assert gpu.equal(doubled, batch["image"] * 2)
+
+
+@large
+def test_jax_contexts_hold_from_when_the_loader_is_made():
+    import jax
+
+    dataset, second = fl.from_arrays(x=np.array([1, 2**40])).batch(2), jax.devices("cpu")[1]
+    with jax.default_device(second), jax.enable_x64():
+        loader = dataset.loader(framework="jax")
+    (batch,) = loader
+    assert batch["x"].devices() == {second} and np.asarray(batch["x"]).tolist() == [1, 2**40]
+
+
+@large
+@pytest.mark.parametrize("value", [np.int64(2**31), np.int64(-(2**31) - 1), np.uint64(2**32)])
+def test_jax_cuts_no_whole_number_to_32_bits(value):
+    dataset = fl.from_arrays(id=np.array([value]), x=np.array([-(2**31)])).batch(1)
+    with pytest.raises(fl.FeedlineError, match=f'"id" holds {value}.*jax_enable_x64'):
+        list(dataset.loader(framework="jax"))
+    ((x,),) = dataset.loader(framework="jax", fields=["x"])
+    assert x.tolist() == [-(2**31)]
 
 
 @large

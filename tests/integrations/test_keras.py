@@ -63,6 +63,30 @@ def check_backend():
     history = model.fit(stream, steps_per_epoch=4, epochs=2, verbose=0).history
     assert history["total"] == [2**14 - 1] * 2, history
 
+    def fresh():  # Keras looks at a batch first to build it.
+        model = keras.Sequential([keras.layers.Dense(1)])
+        model.compile(keras.optimizers.SGD(0.0), "mse", metrics=[Total("total")])
+        return model
+
+    def totals(loader, epochs):
+        return [float(y.sum()) for _ in range(epochs) for _, y in loader]
+
+    for batches in (dataset.shuffle().batch(4), dataset.filter(bool).shuffle(9).batch(4)):
+        loader, resumed = (batches.loader(seed=1, fields=("x", "y")) for _ in "12")
+        expected = totals(loader, 3)
+        loader.set_epoch(0)
+        settings = {"steps_per_epoch": 1, "epochs": 9, "shuffle": True}
+        valid = {"validation_data": adapted(dataset.batch(2)), "validation_steps": 2}
+        history = fresh().fit(fl.for_keras(loader), verbose=0, **settings, **valid).history
+        assert history["total"] == expected[:9], history
+        assert history["val_total"] == [15] * 9, history
+
+        loader.load_state_dict(resumed.state_dict())
+        next(iter(loader))
+        resumed.load_state_dict(loader.state_dict())
+        history = fresh().fit(fl.for_keras(resumed), verbose=0, **settings).history
+        assert history["total"] == expected[1:10], history
+
 
 if __name__ == "__main__":
     check_backend()

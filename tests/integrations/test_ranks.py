@@ -6,13 +6,13 @@ import pytest
 
 
 @pytest.mark.large
-@pytest.mark.parametrize("name", ["jax", "lightning"])
-def test_two_processes_get_the_halves_of_each_global_batch(name):
+@pytest.mark.parametrize("name", ["jax", "torch"])
+def test_two_processes_get_their_parts_of_each_global_batch(name):
     if not isolation.available():
         pytest.skip("PyTorch's store listens on every interface, so it needs a network namespace")
     program = Path(__file__).with_name("inside_ranks.py")
-    variables = {"GLOO_SOCKET_IFNAME": "lo", "JAX_PLATFORMS": "cpu"}
+    variables = {"GLOO_SOCKET_IFNAME": "lo", "JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2"}
     result = isolation.run(
-        [sys.executable, program, name, *isolation.free_ports(1)], variables, 120
+        [sys.executable, program, name, *isolation.free_ports(1)], variables, 250
     )
     assert result.returncode == 0, result.stdout

@@ -103,9 +103,8 @@ def test_errors_arrive_with_their_class_key_and_traceback():
         return sample
 
     here, method = [], Own.where
-    with numbers(5).map(fragile).loader(processes=1, on_error="skip", threads=1) as loader:
-        with pytest.raises(MemoryError, match="fragile at 4"):
-            list(loader)
+    with pytest.raises(MemoryError, match="fragile at 4"):
+        list(numbers(5).map(fragile).loader(processes=1, on_error="skip"))
     with numbers(4).map(fragile).loader(processes=1, on_error="skip") as loader:
         assert xs(loader) == [0, 1]
     own, awkward = loader.errors

@@ -6,10 +6,14 @@ import numpy as np
 
 from feedline import optional
 from feedline.data import buffers
+from feedline.data.columns import Compact
 
 
 class Converter:
     """Leaves batches as NumPy arrays. Each framework overrides what it needs."""
+
+    shard: tuple[int, int] | None = None
+    """This process's part of a global batch, if the place that batches go to settles that."""
 
     def allocate(self, size: int) -> np.ndarray:
         """Memory for the loader's buffer pool, as `size` uint8 values.
@@ -21,7 +25,8 @@ class Converter:
 
     def prepare(self, batch: dict[str, Any]) -> Any:
         """Runs on any thread. An unbatched loader passes samples."""
-        return batch
+        # Libraries that walk through a batch, such as Lightning and json, know only plain lists.
+        return {name: list(v) if isinstance(v, Compact) else v for name, v in batch.items()}
 
     def deliver(self, prepared: Any) -> dict[str, Any]:
         """Runs on the caller's thread, just before the caller gets the batch."""

@@ -1,13 +1,17 @@
 """Batches as JAX arrays."""
 
+from functools import partial
 from typing import Any
 
 import jax
+import jax.experimental
 import numpy as np
 
 from feedline.converters.arrays import map_arrays
 from feedline.converters.base import Converter
 from feedline.errors import UsageError
+
+_enable_x64 = (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64  # It has moved.
 
 
 class Arrays(Converter):
@@ -15,11 +19,24 @@ class Arrays(Converter):
 
     def __init__(self, place: Any) -> None:
         self._place = place
+        # As contexts, these hold for the caller's thread alone.
+        self._default, self._wide = jax.config.jax_default_device, jax.config.jax_enable_x64
+        if isinstance(place, jax.sharding.Sharding) and not place.is_fully_addressable:
+            self.shard = _shard(place)
 
     def prepare(self, batch: dict[str, Any]) -> Any:
-        return map_arrays(self._put, batch)
+        with jax.default_device(self._default), _enable_x64(self._wide):
+            return {name: map_arrays(partial(self._put, name), v) for name, v in batch.items()}
 
-    def _put(self, array: np.ndarray) -> Any:
+    def _put(self, name: str, array: np.ndarray) -> Any:
+        if not self._wide and array.dtype.kind in "iu" and array.itemsize == 8:
+            narrow = array.astype(f"{array.dtype.kind}4")
+            if (changed := narrow != array).any():
+                raise UsageError(
+                    f'"{name}" holds {array[changed][0]}, which JAX would cut to 32 bits. Set '
+                    "jax_enable_x64 before you make the loader, or leave it out with fields=."
+                )
+            array = narrow
         if not isinstance(self._place, jax.sharding.Sharding):
             return jax.device_put(array, self._place)
         try:
@@ -30,6 +47,16 @@ class Arrays(Converter):
                 f"An array of shape {array.shape} does not fit {self._place}. Use a batch size "
                 'that the devices divide, with last="drop" or last="pad".'
             ) from error
+
+
+def _shard(sharding: Any) -> tuple[int, int]:
+    """Processes whose devices hold the same rows are replicas, and need the same samples."""
+    shape = (len(sharding.device_set),) * max(1, len(getattr(sharding, "spec", ())))
+    starts: dict[int, set[int]] = {}
+    for device, index in sharding.devices_indices_map(shape).items():
+        starts.setdefault(device.process_index, set()).add(index[0].start or 0)
+    firsts = sorted({min(own) for own in starts.values()})
+    return firsts.index(min(starts[jax.process_index()])), len(firsts)
 
 
 def converter(device: Any) -> Converter:

@@ -1,5 +1,9 @@
 """Batches as PyTorch tensors."""
 
+import ctypes
+import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -8,6 +12,8 @@ import torch
 from feedline.converters.arrays import map_arrays
 from feedline.converters.base import Converter
 from feedline.errors import UsageError
+
+_CAPTURE_MODE_RELAXED = 2
 
 
 class Tensors(Converter):
@@ -18,6 +24,26 @@ class Tensors(Converter):
 
     def prepare(self, batch: dict[str, Any]) -> Any:
         return map_arrays(lambda array: torch.from_numpy(array).to(self._device), batch)
+
+
+@functools.cache
+def _driver() -> ctypes.CDLL:
+    return ctypes.CDLL("libcuda.so.1")
+
+
+@contextmanager
+def _beside_captures() -> Iterator[None]:
+    """While the caller captures a CUDA graph, allocating or waiting on any other thread would ruin
+    it, unless that thread is in this mode."""
+    if torch.version.hip:  # AMD's GPUs have another driver.
+        yield
+        return
+    mode = ctypes.c_int(_CAPTURE_MODE_RELAXED)
+    _driver().cuThreadExchangeStreamCaptureMode(ctypes.byref(mode))
+    try:
+        yield
+    finally:
+        _driver().cuThreadExchangeStreamCaptureMode(ctypes.byref(mode))
 
 
 class _Transfer:
@@ -33,14 +59,15 @@ class _Transfer:
             self.tensors.append(torch.from_numpy(array).to(stream.device, non_blocking=True))
             return self.tensors[-1]
 
-        with torch.cuda.stream(stream):
+        with _beside_captures(), torch.cuda.stream(stream):
             try:
                 self.batch = map_arrays(send, batch)
             finally:
                 self.done.record(stream)
 
     def __del__(self) -> None:
-        self.done.synchronize()  # A batch that is never delivered may still be in flight.
+        with _beside_captures():
+            self.done.synchronize()  # A batch that is never delivered may still be in flight.
 
 
 class CudaTensors(Converter):
@@ -51,13 +78,19 @@ class CudaTensors(Converter):
         self._stream = torch.cuda.Stream(device)
 
     def allocate(self, size: int) -> np.ndarray:
-        with torch.cuda.device(self._stream.device):  # Or every rank would open GPU 0.
+        # Without the device, every rank would open GPU 0.
+        with _beside_captures(), torch.cuda.device(self._stream.device):
             return torch.empty(size, dtype=torch.uint8, pin_memory=True).numpy()
 
     def prepare(self, batch: dict[str, Any]) -> _Transfer:
         return _Transfer(batch, self._stream)
 
     def deliver(self, prepared: _Transfer) -> dict[str, Any]:
+        if torch.cuda.is_current_stream_capturing():
+            raise UsageError(
+                "A CUDA graph cannot take batches from a loader. Take each batch outside the "
+                "capture, and copy_() it into the graph's input before replay()."
+            )
         prepared.done.synchronize()
         # The side stream must not get this memory back while the caller's kernels still read it.
         stream = torch.cuda.current_stream(self._stream.device)

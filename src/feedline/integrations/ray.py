@@ -11,7 +11,6 @@ import ray
 from ray.data.block import BlockAccessor, BlockMetadata
 
 from feedline import arguments
-from feedline.data.columns import Compact
 from feedline.data.ownership import size_of
 from feedline.errors import UsageError
 from feedline.loader import Loader
@@ -32,7 +31,7 @@ def _batches(loader: Loader) -> Iterator[dict[str, Any]]:
             samples = [value, *islice(values, _BLOCK_BYTES // max(size, 1 << 10))]
             yield {name: [sample[name] for sample in samples] for name in value}
         else:
-            yield {n: list(c) if isinstance(c, Compact) else c for n, c in value.items()}
+            yield value
 
 
 def _read(reference: Any, epoch: int, start: int, stop: int | None) -> Iterator[Any]:

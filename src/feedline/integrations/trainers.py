@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from types import SimpleNamespace
 from typing import Any
 
 from feedline import optional
 from feedline.errors import NotIndexedError, UsageError
 from feedline.loader import Loader
+from feedline.run import trainers
 
 
 def for_keras(loader: Loader) -> Any:
@@ -50,8 +52,21 @@ def _require_loader(name: str, loader: Any) -> None:
 class _LightningStream:
     def __init__(self, loader: Loader, trainer: Any) -> None:
         self._loader, self._trainer = loader, trainer
-        self._placed = self._started = False
+        self._placed = self._started = self._announced = False
         self._before_latest: dict[str, Any] | None = None
+
+    @property
+    def batch_sampler(self) -> Any:
+        return SimpleNamespace(sampler=SimpleNamespace(set_epoch=self._announce))
+
+    def _announce(self, epoch: int) -> None:
+        """Lightning may have called `iter` before it had read the checkpoint."""
+        loader, loop = self._loader, self._trainer.fit_loop
+        first, self._announced = not self._announced, True
+        trainers.load_late(loop)
+        if first and self._started and not loader._loaded and loader.epoch != epoch:
+            self._placed = False
+            trainers.fetch_again(loop)
 
     @property
     def _reads_ahead(self) -> bool:
@@ -59,7 +74,9 @@ class _LightningStream:
         return self._trainer.num_training_batches == math.inf
 
     def __iter__(self) -> Iterator[Any]:
-        if not self._placed:
+        if self._trainer.overfit_batches:
+            self._loader.set_epoch(0)
+        elif not self._placed:
             # Lightning loads no state from a checkpoint between epochs, and `current_epoch` lags.
             self._loader.set_epoch(self._trainer.fit_loop.epoch_progress.current.processed)
         elif self._started or not self._reads_ahead:
