@@ -298,16 +298,20 @@ class Loader:
         return schedule
 
     def _start(self) -> Workers:
-        base, count, processes = self._plan.base, self._thread_count(), None
+        base, count, processes = self._plan.base, self._thread_count(), self._process_count()
         # Threads that wait for a network or for a process use no core.
         if base.remote and not (isinstance(base, Stream) and base.holds_images):
             count = 2 * count + 2
-        if more := self._process_count():
+        workers = Workers(count + processes, self._converter, self._options.prefetch)
+        self._close = weakref.finalize(self, workers.close)
+        if processes:
             from feedline.run.processes.pool import Processes
 
-            processes = Processes(more, self._plan.functions())
-        workers = Workers(count + more, self._converter, self._options.prefetch, processes)
-        self._close = weakref.finalize(self, workers.close)
+            try:
+                workers.processes = Processes(processes, self._plan.functions())
+            except BaseException:
+                self._close()
+                raise
         self._workers = workers
         return workers
 

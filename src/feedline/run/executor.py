@@ -37,10 +37,9 @@ _STUCK_SAMPLES = 10
 class Workers:
     """What a loader's `close` stops. It does not refer to the loader, which can so be dropped."""
 
-    def __init__(
-        self, count: int, converter: Converter, prefetch: int, processes: "Processes | None" = None
-    ) -> None:
-        self._pid, self.processes = os.getpid(), processes
+    def __init__(self, count: int, converter: Converter, prefetch: int) -> None:
+        self._pid = os.getpid()
+        self.processes: Processes | None = None
         self.planning, self.rendering = Sizer(PLANNING, count), Sizer(RENDERING, count)
         self.run: Run | None = None
         self.pool = Pool("worker", count, BufferPool(8 * count + prefetch + 8, converter.allocate))

@@ -5,6 +5,7 @@ import signal
 import socket
 import threading
 import time
+import weakref
 from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import wait
@@ -46,7 +47,12 @@ class Processes:
         self._shipment = Shipment(stages)
         self._closed = False
         self._free: SimpleQueue[_Process] = SimpleQueue()
-        self._all = [_Process(self._shipment, self._free) for _ in range(count)]
+        self._all: list[_Process] = []
+        try:
+            self._all += (_Process(self._shipment, self._free) for _ in range(count))
+        except BaseException:  # Ctrl-C, or no more threads or files.
+            self.close()
+            raise
 
     def refresh(self) -> None:
         """Has the code sent again if it has changed, as by a dataset's `set_epoch`."""
@@ -110,6 +116,7 @@ class _Process:
 
     def __init__(self, shipment: Shipment, free: "SimpleQueue[_Process]") -> None:
         self._channel, theirs = socket.socketpair()
+        weakref.finalize(self, self._channel.close).atexit = False
         self._channel.setblocking(True)  # Whatever `socket.setdefaulttimeout` says.
         self._popen: Any = None
         self._failure: Exception | None = None
@@ -193,9 +200,6 @@ class _Process:
             self._popen.wait()
         with suppress(OSError):  # Its own children may hold the other end open.
             self._channel.shutdown(socket.SHUT_RDWR)
-
-    def __del__(self) -> None:
-        self._channel.close()
 
 
 def _start(channel: socket.socket) -> Any:
