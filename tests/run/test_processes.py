@@ -52,6 +52,7 @@ def test_global_and_held_generators_repeat_at_any_count_and_after_a_resume(monke
         def __getitem__(self, index):
             assert self.twins[0].random() == self.twins[1].random()
             drawn = [random.random(), np.random.rand(), choice(range(1 << 50))]
+            drawn[0] += hash("text") % 1000
             return np.array(drawn + [generator.random() for generator in self.own])
 
     def more(sample):

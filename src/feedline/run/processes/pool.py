@@ -33,6 +33,8 @@ _THREAD_COUNTS = (
     *("OPENCV_FOR_THREADS_NUM", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"),
 )
 _ENVIRONMENT = dict.fromkeys(_THREAD_COUNTS, "1") | {
+    # Or the order of a set of strings would differ from one worker to the next.
+    "PYTHONHASHSEED": os.environ.get("PYTHONHASHSEED", "0"),
     # By default glibc gives an image's memory back to the system, and faults it in for the next.
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
