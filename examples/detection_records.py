@@ -12,32 +12,23 @@ import feedline as fl
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 FEATURES = {
     "image": fl.Feature("bytes", name="image/encoded"),
-    "height": fl.Feature("int64", name="image/height"),
-    "width": fl.Feature("int64", name="image/width"),
     "label": fl.Feature("int64", (None,), name="image/object/class/label"),
     **{name: fl.Feature("float32", (None,), name=f"image/object/bbox/{name}") for name in CORNERS},
 }
 
 
-def boxes_in_pixels(sample):
-    """The records hold shares of the image's size. Geometry ops move a field named `boxes`."""
-    corners = np.stack([sample.pop(name) for name in CORNERS], axis=1)
-    sample["boxes"] = corners * np.float32([sample.pop("width"), sample.pop("height")] * 2)
+def stack_corners(sample):
+    """Geometry ops move a field named `boxes`. The records hold shares of the image's size."""
+    sample["boxes"] = np.stack([sample.pop(name) for name in CORNERS], axis=1)
     return sample
-
-
-def drop_boxes_outside(sample):
-    """A crop clips boxes and keeps them all, so those that it missed now have no area."""
-    inside = (sample["boxes"][:, 2:] > sample["boxes"][:, :2]).all(axis=1)
-    return sample | {"boxes": sample["boxes"][inside], "label": sample["label"][inside]}
 
 
 def pipeline(records):
     return (
         fl.tfrecords(records, FEATURES)
         .shuffle()
-        .map(boxes_in_pixels, fl.Decode(orient=False))
-        .map(fl.RandomResizedCrop(320, scale=(0.3, 1)), fl.RandomFlip(), drop_boxes_outside)
+        .map(stack_corners, fl.Decode(orient=False), fl.ConvertBoxes("xyxy_relative"))
+        .map(fl.RandomResizedCrop(320, scale=(0.3, 1)), fl.RandomFlip(), fl.FilterBoxes())
         .batch(8, pad_value={"boxes": 0, "label": -1})
     )
 

@@ -26,7 +26,7 @@ def training(folder):
 def validation(folder, classes):
     return (
         fl.image_folder(folder, classes=classes)
-        .map(fl.Decode(), fl.Resize(shorter=256), fl.CropOrPad(224), *TO_TENSOR)
+        .map(fl.Decode(), fl.Resize(shorter=256), fl.CenterCrop(224), *TO_TENSOR)
         .batch(64)
     )
 

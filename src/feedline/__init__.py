@@ -49,7 +49,7 @@ if TYPE_CHECKING:
     from feedline.sources.annotations.pairs import image_pairs
     from feedline.sources.annotations.yolo import yolo
     from feedline.sources.api import files, image_folder, image_list
-    from feedline.sources.memory import from_arrays, from_iterable
+    from feedline.sources.memory import from_arrays, from_dataset, from_iterable
     from feedline.tables.api import csv, fixed_records, text_lines
 
 __version__ = "0.1.0"
@@ -108,6 +108,7 @@ __all__ = [
     "for_keras",
     "for_lightning",
     "from_arrays",
+    "from_dataset",
     "from_iterable",
     "image_folder",
     "image_list",
@@ -121,7 +122,7 @@ __all__ = [
 # The sources are slow to import, and most programs use one of them.
 _ON_FIRST_USE = {
     **dict.fromkeys(["files", "image_folder", "image_list"], "feedline.sources.api"),
-    **dict.fromkeys(["from_arrays", "from_iterable"], "feedline.sources.memory"),
+    **dict.fromkeys(["from_arrays", "from_dataset", "from_iterable"], "feedline.sources.memory"),
     **dict.fromkeys(["TFRecordWriter", "write_tfrecords"], "feedline.records.writing.writer"),
     "tfrecords": "feedline.records.api",
     **dict.fromkeys(["csv", "fixed_records", "text_lines"], "feedline.tables.api"),
@@ -130,7 +131,6 @@ _ON_FIRST_USE = {
     "yolo": "feedline.sources.annotations.yolo",
     "image_pairs": "feedline.sources.annotations.pairs",
     **dict.fromkeys(["parquet", "webdataset"], "feedline.sources.archives.api"),
-    "from_dataset": "feedline.sources.memory",
     "Apply": "feedline.pytorch.apply",
     "DataLoader": "feedline.pytorch.data_loader",
 }

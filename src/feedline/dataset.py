@@ -1,7 +1,6 @@
 """The dataset: an immutable description of where samples come from and what happens to them."""
 
 import contextlib
-import html
 import operator
 import os
 import sys
@@ -15,7 +14,7 @@ from numpy.typing import ArrayLike
 from feedline import arguments, optional
 from feedline.data.chunk import Sample
 from feedline.data.source import Indexed, Stream
-from feedline.errors import FeedlineError, NotIndexedError, UsageError, warn
+from feedline.errors import NotIndexedError, UsageError, warn
 from feedline.loader import Loader
 from feedline.ops.base import Op
 from feedline.ops.facts import Role
@@ -380,14 +379,15 @@ class Dataset:
     def preview(self, n: int = 16) -> "Image":
         """A labelled contact sheet of the first `n` samples, with normalisation undone.
 
+        It shows masks, boxes and points, linked images, each of several views, and mixed labels.
+
         Example:
             >>> train.preview().save("sheet.png")
         """
-        from feedline.preview.samples import viewable
-        from feedline.preview.sheet import contact_sheet
+        from feedline.preview.samples import tiles
+        from feedline.preview.sheet import sheet_of
 
-        samples, field = viewable(self._recipe, arguments.whole("n", n))
-        return contact_sheet(samples, self.classes, field)
+        return sheet_of(tiles(self._recipe, arguments.whole("n", n)), self.classes)
 
     def to_ray(
         self,
@@ -447,20 +447,9 @@ class Dataset:
         return f"<feedline.Dataset {self._recipe}>"
 
     def _repr_html_(self) -> str:
-        """In a notebook: the steps, the length, and the fields of the first item."""
-        lines = []
-        try:
-            lines.append(self.explain())
-            if not self._recipe.stream_reason() and not Plan(self._recipe).is_endless():
-                lines.append(f"length  {len(self):,}")
-            with Loader(self._recipe, Options(threads=1, prefetch=0, shard=(0, 1))) as loader:
-                for name, value in next(iter(loader), {}).items():
-                    shaped = isinstance(value, np.ndarray | np.number)
-                    kind = f"{value.dtype} {list(value.shape)}" if shaped else type(value).__name__
-                    lines.append(f"field   {name}: {kind}")
-        except FeedlineError as error:
-            lines.append(f"error   {error}")
-        return "<pre>{}</pre>".format(html.escape("\n".join(lines)))
+        from feedline.preview.notebook import page
+
+        return page(self._recipe, self.classes)
 
 
 def _recipe_of(dataset: Dataset, method: str) -> Recipe:

@@ -1,26 +1,11 @@
 """Each example runs as a script, and its batches are compared with Pillow and NumPy."""
 
-import runpy
-import sys
 from pathlib import Path
 
 import numpy as np
-import pytest
 from PIL import Image
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 MEAN, STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
-
-
-@pytest.fixture
-def example(monkeypatch, capsys):
-    def run(name, *arguments):
-        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
-        names = runpy.run_path(str(EXAMPLES / name), run_name="__main__")
-        assert capsys.readouterr().out
-        return names
-
-    return run
 
 
 def save(path, pixels):

@@ -1,6 +1,12 @@
+import base64
+import io
+import re
+
 import numpy as np
 import pytest
+from PIL import Image
 
+import feedline as fl
 from feedline.errors import UsageError
 from feedline.preview.sheet import contact_sheet
 
@@ -69,3 +75,49 @@ def test_awkward_text_stays_in_its_cell():
 def test_no_samples_is_an_error():
     with pytest.raises(UsageError, match="no sample"):
         contact_sheet([], None)
+
+
+def changed(before, after):
+    return where((np.asarray(before) != np.asarray(after)).any(axis=2)[..., None], True)
+
+
+def test_points_that_are_seen_are_drawn_where_they_have_moved():
+    source = fl.from_arrays(image=[flat(RED)], eyes=[[[24, 60, 2], [9, 9, 0]]])
+    plain, dotted = (
+        source.link(eyes=role).map(fl.RandomFlip(1)).preview() for role in (None, "points")
+    )
+    top, left, *_ = where(np.asarray(plain), RED)
+    assert changed(plain, dotted) == (top + 57, left + 197, 7, 7)
+
+
+def test_boxes_are_drawn_in_pixels_whatever_the_model_takes():
+    source = fl.from_arrays(image=[flat(RED)], boxes=[[[10, 20, 90, 70]]], label=[[1]])
+    converted = source.map(fl.ConvertBoxes("xyxy", "cxcywh_relative"), fl.ChannelsFirst())
+    assert converted.preview().tobytes() == source.preview().tobytes()
+
+
+def test_each_view_has_a_tile_without_its_normalisation():
+    tail = [fl.Normalize(99, 50), fl.ChannelsFirst()]
+    views = fl.MultiView(pair=[tail, [fl.Invert(), *tail]], grey=[fl.Grayscale(), *tail])
+    pixels = np.asarray(fl.from_arrays(image=[flat(RED)]).map(views).batch(1).preview())
+    for colour in RED, (55, 255, 255), (60, 60, 60):
+        assert (pixels == colour).all(axis=2).sum() // 224**2 == 1
+
+
+def test_mixed_samples_are_shown_with_the_share_of_each_class():
+    source = fl.from_arrays(image=[flat(RED), flat(BLUE)], label=[0, 2])
+    mixed = source.map(fl.OneHot(3), fl.Rescale(1 / 255)).batch(3, "pad").map(fl.MixUp(9))
+    share, pixels = mixed[0]["label"][0, 0], np.rint(mixed[0]["image"] * 255).astype(np.uint8)
+    captions = [(0, 2), (2, 0)] if share > 0.5 else [(2, 0), (0, 2)]
+    high = max(share, 1 - share)
+    expected = [
+        {"image": image, "key": str(row), "label": f"{high:.0%} {a} + {1 - high:.0%} {b}"}
+        for row, (image, (a, b)) in enumerate(zip(pixels, captions, strict=False))
+    ]
+    np.testing.assert_array_equal(mixed.preview(), sheet(*expected))
+
+
+def test_a_notebook_shows_the_sheet():
+    source = fl.from_arrays(image=[flat(RED)] * 9, boxes=[[[10, 20, 90, 70]]] * 9).batch(3)
+    (data,) = re.findall(r'base64,([^"]+)', source._repr_html_())
+    assert Image.open(io.BytesIO(base64.b64decode(data))).tobytes() == source.preview(4).tobytes()

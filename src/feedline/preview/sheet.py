@@ -1,10 +1,10 @@
-"""A contact sheet: samples side by side, with their labels, masks and boxes."""
+"""A contact sheet: samples side by side, with their labels, masks, boxes and points."""
 
 import colorsys
 import contextlib
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -23,21 +23,41 @@ _WIDE_FONTS = ("NotoSansCJK-Regular.ttc", "Arial Unicode.ttf", "DejaVuSans.ttf")
 Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
 
-def contact_sheet(
-    samples: list[dict[str, Any]], classes: Sequence[str] | None, field: str = "image"
-) -> Image.Image:
-    """A grid of the uint8 `[h, w, c]` images in `field`, each above its label and its key."""
-    if not samples:
-        raise UsageError("There is no sample to show.")
-    titles = [_title(sample, classes) for sample in samples]
-    names = [_printable(str(sample.get("key", "")).rpartition("/")[2]) for sample in samples]
-    font = _font("".join([*titles, *names, *(classes or ())]))
-    tiles = [_tile(sample, field, classes, font) for sample in samples]
+class Tile(NamedTuple):
+    pixels: np.ndarray
+    """uint8 `[height, width, channels]`."""
+    key: str
+    label: Any = None
+    mask: Any = None
+    boxes: Any = None
+    points: Any = None
 
-    columns = math.ceil(math.sqrt(len(samples)))
+    @property
+    def labels_boxes(self) -> bool:
+        return self.boxes is not None and np.shape(self.label) == (len(self.boxes),)
+
+
+def contact_sheet(samples: list[dict[str, Any]], classes: Sequence[str] | None) -> Image.Image:
+    """Of samples that have the usual fields."""
+    fields = ("label", "mask", "boxes")
+    return sheet_of(
+        [Tile(s["image"], s.get("key", ""), *map(s.get, fields)) for s in samples], classes
+    )
+
+
+def sheet_of(shown: Sequence[Tile], classes: Sequence[str] | None) -> Image.Image:
+    """A grid of the images, each above its label and its key."""
+    if not shown:
+        raise UsageError("There is no sample to show.")
+    titles = [_title(tile, classes) for tile in shown]
+    names = [_printable(str(tile.key).rpartition("/")[2]) for tile in shown]
+    font = _font("".join([*titles, *names, *(classes or ())]))
+    tiles = [_drawn(tile, classes, font) for tile in shown]
+
+    columns = math.ceil(math.sqrt(len(tiles)))
     tallest = max(tile.height for tile in tiles)
     across, down = _TILE + _GAP, tallest + _LINE * (1 + any(titles)) + _GAP
-    size = (columns * across + _GAP, math.ceil(len(samples) / columns) * down + _GAP)
+    size = (columns * across + _GAP, math.ceil(len(tiles) / columns) * down + _GAP)
     sheet = Image.new("RGB", size, _PAPER)
     draw = ImageDraw.Draw(sheet)
     for number, (tile, title, name) in enumerate(zip(tiles, titles, names, strict=True)):
@@ -50,20 +70,20 @@ def contact_sheet(
     return sheet
 
 
-def _tile(
-    sample: dict[str, Any], field: str, classes: Sequence[str] | None, font: Font
-) -> Image.Image:
-    pixels = np.atleast_3d(sample[field])
+def _drawn(shown: Tile, classes: Sequence[str] | None, font: Font) -> Image.Image:
+    pixels = np.atleast_3d(shown.pixels)
     height, width, channels = pixels.shape
     image = Image.fromarray(pixels[..., [0, 1, 2] if channels > 2 else [0, 0, 0]])
     scale = _TILE / max(height, width)
     size = (max(round(width * scale), 1), max(round(height * scale), 1))
     # Small images show their pixels as they are.
     tile = image.resize(size, Image.Resampling.NEAREST if scale >= 2 else Image.Resampling.LANCZOS)
-    if field == "image":
-        if np.shape(sample.get("mask", ())) in ((height, width), (height, width, 1)):
-            tile = _with_mask(tile, np.reshape(sample["mask"], (height, width)))
-        _draw_boxes(tile, sample, scale, classes, font)
+    if np.shape(shown.mask) in ((height, width), (height, width, 1)):
+        tile = _with_mask(tile, np.reshape(shown.mask, (height, width)))
+    if shown.boxes is not None:
+        _draw_boxes(tile, shown, scale, classes, font)
+    if shown.points is not None and np.size(shown.points):
+        _draw_points(tile, np.atleast_2d(shown.points), scale)
     return tile
 
 
@@ -79,14 +99,10 @@ def _with_mask(tile: Image.Image, mask: np.ndarray) -> Image.Image:
 
 
 def _draw_boxes(
-    tile: Image.Image,
-    sample: dict[str, Any],
-    scale: float,
-    classes: Sequence[str] | None,
-    font: Font,
+    tile: Image.Image, shown: Tile, scale: float, classes: Sequence[str] | None, font: Font
 ) -> None:
-    boxes = np.reshape(sample.get("boxes", ()), (-1, 4)) * scale
-    labels = np.ravel(sample["label"]).tolist() if _labels_boxes(sample) else [None] * len(boxes)
+    boxes = np.reshape(shown.boxes, (-1, 4)) * scale
+    labels = np.ravel(shown.label).tolist() if shown.labels_boxes else [None] * len(boxes)
     draw = ImageDraw.Draw(tile)
     for (x0, y0, x1, y1), label in zip(boxes.tolist(), labels, strict=True):
         if not (x0 < x1 and y0 < y1):  # Cropped away.
@@ -99,17 +115,29 @@ def _draw_boxes(
             draw.text((x0 + 2, y0), text, _INK, font)
 
 
-def _labels_boxes(sample: dict[str, Any]) -> bool:
-    return "boxes" in sample and np.shape(sample.get("label", 0)) == (len(sample["boxes"]),)
+def _draw_points(tile: Image.Image, points: np.ndarray, scale: float) -> None:
+    """Each in the colour of its number, so that a left and a right one can be told apart."""
+    draw = ImageDraw.Draw(tile)
+    for place, (x, y, *seen) in enumerate(points.reshape(-1, points.shape[-1]).tolist()):
+        if all(seen) and 0 <= x * scale <= tile.width and 0 <= y * scale <= tile.height:
+            draw.circle((x * scale, y * scale), 3, _colour(place % points.shape[-2]), _INK)
 
 
-def _title(sample: dict[str, Any], classes: Sequence[str] | None) -> str:
-    if "label" not in sample or _labels_boxes(sample):
+def _title(tile: Tile, classes: Sequence[str] | None) -> str:
+    if tile.label is None or tile.labels_boxes:
         return ""
-    label = np.ravel(sample["label"])
+    label = np.ravel(tile.label)
     if len(label) > 1 and label.dtype.kind in "biuf" and np.isin(label, (0, 1)).all():
         label = np.flatnonzero(label)  # One-hot, or several hot.
+    elif len(label) > 1 and label.dtype.kind == "f" and label.min() >= 0 and _is_whole(label):
+        places = np.argsort(-label, kind="stable")[:2].tolist()  # Mixed or smoothed.
+        shares = [(p, label[p]) for p in places if label[p] > label.min() or len(label) == 2]
+        return " + ".join(f"{share:.0%} {_name(place, classes)}" for place, share in shares)
     return ", ".join(_name(value, classes) for value in label[:16].tolist())
+
+
+def _is_whole(shares: np.ndarray) -> bool:
+    return abs(float(shares.sum(dtype=np.float64)) - 1) < 1e-3
 
 
 def _name(label: object, classes: Sequence[str] | None) -> str:
