@@ -16,13 +16,18 @@ def on_loader(recipe: Recipe, fields: Sequence[str] | None, framework: str) -> s
         if framework == "numpy" and fields is None:
             return None
         return "This dataset has no batch(), so the loader yields single samples. Add .batch(n)."
-    decoded = any(isinstance(step, Decode | Function) and is_map(step) for step in recipe.steps)
-    if _gives_paths(recipe.base) and not decoded and (fields is None or "image" in fields):
+    if holds_paths(recipe) and (fields is None or "image" in fields):
         return (
             'Nothing decodes "image", so the batches hold paths. Add .map(Decode(), Resize(size)), '
             'or if you want the paths, take them from fields=("key", ...).'
         )
     return None
+
+
+def holds_paths(recipe: Recipe) -> bool:
+    """Whether `image` is known to be still a path after the steps."""
+    decoded = any(isinstance(step, Decode | Function) and is_map(step) for step in recipe.steps)
+    return _gives_paths(recipe.base) and not decoded
 
 
 def _gives_paths(base: Table | Stream) -> bool:

@@ -1,6 +1,6 @@
 """A dataset's description, and the plan that the executor runs for it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
@@ -19,13 +19,14 @@ from feedline.plan.steps import (
     CacheStream,
     Filter,
     Function,
+    Note,
     Step,
     Transform,
     is_map,
     is_random,
     spell,
 )
-from feedline.plan.tables import Table
+from feedline.plan.tables import Mapped, Table
 
 
 @dataclass(frozen=True)
@@ -155,6 +156,12 @@ class Plan:
         lines += [("stage", stage.explain()) for stage in self.stages]
         lines.append(("batch", str(self.batch or "none: samples come one by one")))
         lines += [("stage", stage.explain()) for stage in self.batch_stages]
+        notes = [
+            step
+            for step in (*_inner_steps(self.base), *self.recipe.steps)
+            if isinstance(step, Note)
+        ]
+        lines += [("apply", line) for note in notes for line in note.lines]
         if self.most_steps is not None:
             lines.append(("steps", f"at most {self.most_steps:,}"))
         if self.is_stream:
@@ -162,3 +169,10 @@ class Plan:
         else:
             lines.append(("resume", "in constant time"))
         return "\n".join(f"{kind:<8}{text}" for kind, text in lines)
+
+
+def _inner_steps(table: object) -> Iterator[Step]:
+    """Those that `cache`, `concat` and the like have moved into the base."""
+    for part in table.parts if isinstance(table, Table) else ():
+        yield from _inner_steps(part)
+    yield from table.steps if isinstance(table, Mapped) else ()

@@ -13,17 +13,30 @@ import numpy as np
 
 from feedline.errors import NotIndexedError, UsageError
 from feedline.ops.base import Op
+from feedline.ops.facts import Facts
+from feedline.ops.links import Link
 from feedline.order.steps import Draw, Repeat, Shuffle, Take
 from feedline.plan import op_rules
+from feedline.plan.advice import holds_paths
 from feedline.plan.gather import select
 from feedline.plan.plan import Recipe
-from feedline.plan.steps import Batch, CacheStream, Function, Step, Transform, is_map, is_random
+from feedline.plan.steps import (
+    Batch,
+    CacheStream,
+    Expanding,
+    Function,
+    Step,
+    Transform,
+    is_map,
+    is_random,
+)
 from feedline.plan.tables import Table
 
 F = TypeVar("F", bound=Function)
 
 # Their transforms take an image. Some of torchvision's would pass a dict of arrays on unchanged.
-_IMAGE_LIBRARIES = ("torchvision.", "torch.nn.", "albumentations.", "kornia.", "PIL.", "numpy.")
+_IMAGE_LIBRARIES: tuple[str, ...] = ("torchvision.", "torch.nn.", "timm.", "transformers.models.")
+_IMAGE_LIBRARIES += ("albumentations.", "kornia.", "PIL.", "numpy.")
 
 
 def require_allowed(recipe: Recipe, step: Step) -> None:
@@ -69,8 +82,26 @@ def unordered(recipe: Recipe, method: str) -> tuple[Table, tuple[Transform, ...]
     return table, tuple(step for step in recipe.steps if isinstance(step, Transform))
 
 
-def as_transforms(steps: Iterable[Any]) -> list[Transform]:
-    return [_as_transform(step) for step in steps]
+def as_transforms(steps: Iterable[Any], recipe: Recipe | None = None) -> list[Transform]:
+    """What `map` adds to the recipe."""
+    added: list[Transform] = []
+    for step in steps:
+        if not isinstance(step, Expanding):
+            added.append(_as_transform(step))
+        elif recipe is None:
+            added += step.expand(False, Facts().followers)
+        else:
+            added += _expanded(step, Recipe(recipe.base, (*recipe.steps, *added)))
+    return added
+
+
+def _expanded(step: Expanding, recipe: Recipe) -> list[Transform]:
+    _refuse_after(recipe, str(step), Batch)
+    facts = recipe.start
+    for earlier in recipe.steps:
+        facts = earlier.after(facts) if isinstance(earlier, Link) else facts
+    leads = step.field == "image"
+    return step.expand(leads and holds_paths(recipe), facts.followers if leads else ())
 
 
 def _as_transform(step: Any) -> Transform:
@@ -88,9 +119,9 @@ def _as_transform(step: Any) -> Transform:
     if f"{module}.".startswith(_IMAGE_LIBRARIES):
         raise UsageError(
             f"{Function(step)} from {module.partition('.')[0]} works on an image, but map() passes "
-            "a dict of fields. Use Feedline's ops, or call it from a function: "
-            'lambda sample: {**sample, "image": transform(sample["image"])}. '
-            "Decoded images are NumPy arrays, and PIL.Image.fromarray makes a Pillow image of one."
+            "a dict of fields. For a transform of Pillow images or tensors, or one of "
+            "Albumentations', write .map(fl.Apply(transform)). Call any other from a function: "
+            'lambda sample: {**sample, "image": transform(sample["image"])}.'
         )
     return checked(Function(step))
 

@@ -2,11 +2,13 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
 from feedline.ops.base import Op
+from feedline.ops.facts import Facts
 from feedline.ops.links import Link
 from feedline.order.steps import Draw, Repeat, Shuffle, Take
 
@@ -60,6 +62,30 @@ class Batch:
         padding = "" if self.pad_value is None else f", pad_value={self.pad_value}"
         ragged = f", ragged={self.ragged}" if self.ragged else ""
         return f"batch({self.size}{last}{padding}{ragged})"
+
+
+@dataclass(frozen=True)
+class Note(Op):
+    """Stands before the steps that an `Expanding` became, with lines for `explain()`."""
+
+    name: str
+    lines: tuple[str, ...]
+
+    def writes(self, facts: Facts) -> frozenset[str]:
+        return frozenset()
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Expanding(ABC):
+    """What `map` replaces with ops and functions of a sample."""
+
+    field: str
+
+    @abstractmethod
+    def expand(self, encoded: bool, followers: Collection[str]) -> "list[Transform]":
+        """Internal. `encoded` if its field is known to hold paths; `followers` move with it."""
 
 
 Transform = Op | Function
