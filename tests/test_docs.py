@@ -11,9 +11,13 @@ BLOCK = re.compile(r"(?<!<!-- not run -->\n)^```python\n(.*?)^```", re.MULTILINE
 PAGES = [
     p for p in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if BLOCK.search(p.read_text())
 ]
+LARGE = {"pytorch.md"}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(p, id=p.name, marks=[pytest.mark.large] * (p.name in LARGE)) for p in PAGES],
+)
 def test_the_code_on_the_page_runs(page, tmp_path, monkeypatch):
     for i in range(48):
         path = tmp_path / "photos" / ("cat", "dog")[i % 2] / f"{i}.jpg"

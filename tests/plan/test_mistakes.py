@@ -55,7 +55,7 @@ def photos(tmp_path):
         (lambda: fl.Resize(8)(np.zeros((9, 9))), r"\.map\(Resize\(size=8\)\)"),
         (lambda: decoded().map(fl.Resize(8, field=["image", "mask"])), "one name"),
         (lambda: decoded().map(Flip), r"Call it: Flip\(\.\.\.\)"),
-        (lambda: decoded().map(Foreign(0)), "Foreign from torchvision works on an image"),
+        (lambda: decoded().map(Foreign(0)), r"Foreign from torchvision works.*fl\.Apply\("),
         (lambda: decoded().map(ImageOps.mirror), "mirror from PIL"),
         (lambda: decoded().map(functools.partial(np.flip, axis=1)), "flip from numpy"),
         (lambda: decoded().filter(lambda image, label: True), "one argument"),

@@ -187,3 +187,10 @@ def test_albumentations_gets_arrays_and_moves_the_mask(paths, monkeypatch):
         expected = np.asarray(image.convert("RGB"))[:, ::-1]
     assert np.array_equal(applied(paths[1]), expected)
     assert np.array_equal(applied(image=paths[1])["image"], expected)
+
+
+@large
+def test_a_preview_shows_what_the_transform_gives(T):
+    one_colour = fl.from_arrays(image=[np.full((20, 20, 3), (200, 30, 90), np.uint8)])
+    sheet = one_colour.map(fl.Apply(T.Compose([T.Resize(16), T.PILToTensor()]))).preview()
+    assert (np.asarray(sheet)[..., :3] == (200, 30, 90)).all(axis=2).sum() >= 16 * 16

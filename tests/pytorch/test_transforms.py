@@ -131,7 +131,8 @@ def test_a_listed_transform_is_native_and_gives_its_own_pixels(version, source, 
     ],
 )
 def test_warps_turn_the_same_way(source, version):
-    assert is_native(fl.Apply(transform := built(source, version)))
+    transform = built(source, version)
+    assert is_native(fl.Apply(transform))
     assert_close(transform, 1, outliers=0.005)
 
 
@@ -205,7 +206,8 @@ def test_a_random_transform_draws_from_the_same_distribution(version, source):
     torch.manual_seed(0), random.seed(0), np.random.seed(0)
     y, x = np.mgrid[:32, :40]
     ramps, count = np.uint8(np.stack([5 * y + 30, 4 * x + 60, y * x // 8], -1)), 500
-    assert is_native(applied := fl.Apply(transform := built(source, version)))
+    applied = fl.Apply(transform := built(source, version))
+    assert is_native(applied)
     theirs = np.array([pixels(transform(Image.fromarray(ramps))) for _ in range(count)], float)
     photos = fl.from_arrays(image=[encoded(ramps, "BMP")] * count)
     ours = photos.map(fl.Decode(), applied).batch(count)[0]["image"].astype(float)

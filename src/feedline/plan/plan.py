@@ -26,7 +26,7 @@ from feedline.plan.steps import (
     is_random,
     spell,
 )
-from feedline.plan.tables import Mapped, Table
+from feedline.plan.tables import Cached, Mapped, Table
 
 
 @dataclass(frozen=True)
@@ -156,12 +156,8 @@ class Plan:
         lines += [("stage", stage.explain()) for stage in self.stages]
         lines.append(("batch", str(self.batch or "none: samples come one by one")))
         lines += [("stage", stage.explain()) for stage in self.batch_stages]
-        notes = [
-            step
-            for step in (*_inner_steps(self.base), *self.recipe.steps)
-            if isinstance(step, Note)
-        ]
-        lines += [("apply", line) for note in notes for line in note.lines]
+        for own in (*inner_steps(self.base), *self.recipe.steps):
+            lines += [("apply", line) for line in own.lines] if isinstance(own, Note) else []
         if self.most_steps is not None:
             lines.append(("steps", f"at most {self.most_steps:,}"))
         if self.is_stream:
@@ -171,8 +167,11 @@ class Plan:
         return "\n".join(f"{kind:<8}{text}" for kind, text in lines)
 
 
-def _inner_steps(table: object) -> Iterator[Step]:
+def inner_steps(table: object) -> Iterator[Step]:
     """Those that `cache`, `concat` and the like have moved into the base."""
     for part in table.parts if isinstance(table, Table) else ():
-        yield from _inner_steps(part)
-    yield from table.steps if isinstance(table, Mapped) else ()
+        yield from inner_steps(part)
+    if isinstance(table, Mapped):
+        yield from table.steps
+    if isinstance(table, Cached):
+        yield CacheStream()

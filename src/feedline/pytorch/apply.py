@@ -61,19 +61,25 @@ class Apply(Expanding):
 
     def __call__(self, *inputs: Any, **named: Any) -> Any:
         """What the transform would give. Its random ops are seeded from PyTorch's generator."""
-        if not is_albumentations(self.transform):
-            inputs += tuple(named.pop(name) for name in ("image", "images") if name in named)
-        if len(inputs) != 1 or named.keys() - {"return_tensors"}:
-            if "image" in named:
-                named["image"] = np.asarray(opened(named["image"]))
-            return self.transform(*map(opened, inputs[:1]), *inputs[1:], **named)
+        if len(inputs) == 1 and not named:
+            return self._one(inputs[0])
+        if "image" in named and is_albumentations(self.transform):
+            return self.transform(*inputs, **named | {"image": np.asarray(opened(named["image"]))})
+        images = [*inputs, *(named[name] for name in ("image", "images") if name in named)]
+        others = named.keys() - {"image", "images"}
+        if len(images) == 1 and not others:
+            return self._one(images[0])
+        if len(images) == 1 and others == {"return_tensors"} and not self._translation.reasons:
+            return self._one(images[0]).convert_to_tensors(named["return_tensors"])
+        return self.transform(*map(opened, inputs[:1]), *inputs[1:], **named)
+
+    def _one(self, image: Any) -> Any:
         parts, seed = self._translation.parts, 0
         if translation.is_random(parts):
             import torch
 
             seed = int(torch.randint(_SEEDS, ()))
-        result = translation.run(parts, inputs[0], seed)
-        return result.convert_to_tensors(named["return_tensors"]) if named else result
+        return translation.run(parts, image, seed)
 
     def explain(self) -> str:
         """A line for each step: the ops that it became, or why it runs as it is.
@@ -87,7 +93,7 @@ class Apply(Expanding):
         parts, field = self._translation.parts, self.field
         steps: list[Transform] = [Note(str(self), tuple(self._translation.lines), field=field)]
         steps += [Decode(orient=False, field=field)] * encoded
-        head = parts[0] if parts and isinstance(parts[0], Native) else None
+        head = parts[0] if isinstance(parts[0], Native) else None
         if head:
             steps += [_on(field, op) for op in (AsPillow(str(self)), *head.ops)]
         if rest := parts[bool(head) :]:

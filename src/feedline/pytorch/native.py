@@ -1,5 +1,6 @@
 """A run of transforms that became ops, planned once and rendered on the caller's thread."""
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -8,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from feedline.data.buffers import BufferPool
 from feedline.data.chunk import Chunk
 from feedline.data.columns import Column
+from feedline.images.forms import is_pillow, load_pillow
 from feedline.ops.base import Op
 from feedline.ops.decode import Decode
 from feedline.ops.erasing import RandomErasing
@@ -23,6 +26,11 @@ from feedline.run.job import Destinations
 
 _JPEG, _PNG = b"\xff\xd8\xff", b"\x89PNG"
 _PNG_DEPTH = 24  # Where its header has the bits of a sample.
+_MOST_RECYCLED = 2 << 20  # Bytes of one image.
+
+_results = BufferPool(256)
+"""PyTorch's workers free a batch of images at once, and malloc then gives their pages back. Having
+them faulted in again would take as long as decoding."""
 
 
 class Native:
@@ -37,19 +45,21 @@ class Native:
 
     def __call__(self, image: Any, seed: int) -> Any:
         """What the transforms would give. They run themselves on what is no file or RGB image."""
-        if is_file(image) or (getattr(image, "mode", None) == "RGB"):
-            (pixels,) = self.render([image], np.array([seed], np.uint64), Context(""))
-            return self.value.wrap(pixels[0])
-        for transform in self.transforms:
-            image = transform(image)
-        return image
+        if is_pillow(image) and image.mode == "RGB":
+            load_pillow(image)  # Under the user's settings.
+        elif not is_file(image):
+            for transform in self.transforms:
+                image = transform(image)
+            return image
+        (pixels,) = self.render([image], np.array([seed], np.uint64), Context(""), _recycled)
+        return self.value.wrap(pixels[0])
 
     def render(
         self,
         images: Sequence[Any],
         draws: np.ndarray,
         context: Context,
-        destinations: Destinations | None = None,
+        destinations: Destinations,
     ) -> Iterator[Column]:
         """The pixels of files and RGB Pillow images, in parts that are bounded in bytes.
 
@@ -60,8 +70,7 @@ class Native:
         for given in _groups(images):
             own = draws[start : start + len(given)]
             for part in stages.transform(self._stages, _chunk(given), own, context):
-                to = partial(destinations, start) if destinations else None
-                part = stages.render(part, context, to)
+                part = stages.render(part, context, partial(destinations, start))
                 for slot in sorted(part.failures):
                     again, draw = _chunk([opened(images[start + slot])]), draws[[start + slot]]
                     (again := stages.complete(self._stages, again, draw, context)).check()
@@ -70,10 +79,16 @@ class Native:
                 yield part.columns["image"]
 
 
+def _recycled(start: int, field: str, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    small = math.prod(shape) * dtype.itemsize <= _MOST_RECYCLED
+    return _results.empty(shape, dtype) if small else np.empty(shape, dtype)
+
+
 def _groups(images: Sequence[Any]) -> Iterator[list[Any]]:
     """What Pillow opens comes one by one, since it is then held whole."""
     for alike, group in groupby(images, _reads_alike):
-        yield from [list(group)] if alike else ([opened(image)] for image in group)
+        run = list(group)
+        yield from [run] if alike else ([opened(image)] for image in run)
 
 
 def _chunk(images: list[Any]) -> Chunk:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from feedline.errors import UsageError
 from feedline.ops.base import Op
 from feedline.ops.branches import RandomChoice
 from feedline.plan.steps import Expanding, Function
@@ -44,7 +43,7 @@ class Translation:
             run, ops, value = [*run, step], ops + own, after
             how = "is native on an RGB Pillow image" if self.reasons else "is native"
             self.lines.append(f"{name_of(step)} {how}: {' -> '.join(map(str, own)) or 'no op'}")
-        self.parts += [Native(run, ops, value)] if run else []
+        self.parts += [Native(run, ops, value)] if run or not self.parts else []
 
 
 def is_random(parts: list[Any]) -> bool:
@@ -101,8 +100,8 @@ def _ops(step: Any, value: Value) -> list[Op]:
         if rule := rules.get(listed_name(step, package) or ""):
             try:
                 return rule(step, value)
-            except UsageError as error:
-                raise Declined(f"its native op refuses an argument: {error}") from error
+            except (ValueError, TypeError, AttributeError) as error:  # Also in another release.
+                raise Declined(f"its arguments do not suit the native op: {error}") from error
     raise Declined("Feedline has no native op for this exact type")
 
 
