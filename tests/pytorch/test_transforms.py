@@ -218,6 +218,24 @@ def test_a_random_transform_draws_from_the_same_distribution(version, source):
         assert np.quantile(np.abs(a.mean(axis=0) - b.mean(axis=0)) / error, 0.99) < 4
 
 
+@pytest.mark.parametrize(
+    ("source", "tolerance"),
+    [
+        ("ToImage(), Resize(30, BICUBIC), CenterCrop(28)", 2),
+        ("Resize(30, BICUBIC), CenterCrop(28)", 2),
+        ("hf.SiglipImageProcessor(size={'height': 30, 'width': 30})", 4 / 255),
+        ("hf.BitImageProcessor(size=30, crop_size=28, resample=1, do_normalize=False)", 2 / 255),
+    ],
+)
+def test_hard_edges_in_tall_images_overshoot_as_in_the_transforms_own_library(source, tolerance):
+    rng, transform = np.random.default_rng(0), built(source, "v2")
+    blocks = [255 * rng.integers(2, size=(rows, 14, 3), dtype=np.uint8) for rows in (50, 12, 41)]
+    images = [Image.fromarray(own.repeat(3, 0).repeat(3, 1)) for own in blocks]
+    assert_close(transform, tolerance, images=images)
+    together = fl.from_arrays(image=images).map(fl.Decode(), fl.Apply(transform))
+    assert np.array_equal(together.batch(3)[0]["image"], [together[i]["image"] for i in range(3)])
+
+
 @pytest.mark.parametrize("name", ["facebook/dinov2-small", "google/vit-base-patch16-224"])
 def test_a_pretrained_models_processor_is_native_and_within_two_levels(name, data):
     from transformers import AutoImageProcessor

@@ -7,6 +7,7 @@ import numpy as np
 from feedline.errors import UsageError
 from feedline.images.views import Fill, Views
 from feedline.ops.base import ColourOp, GeometryOp
+from feedline.ops.resizing import Resize
 from feedline.ops.sizes import Method, Padding, column, drawn
 from feedline.order.randomness import ChunkRandom
 
@@ -43,6 +44,23 @@ class Pad(Padding):
             views.crop(-margin, views.sizes + 2 * margin, self.fill, self.mask_fill)
         else:
             views.extend(margin, self.mode)
+
+
+class ResizeTensor(Resize):
+    """As PyTorch resizes uint8: always across first. Pillow, and so the kernel, takes a tall image
+    down first, which gives other pixels where a filter overshoots black or white."""
+
+    def apply(self, views: Views, rng: ChunkRandom) -> None:
+        sizes, method = views.sizes, drawn(self.method, rng)
+        size = self._proportional(sizes) if self.size is None else column(self.size)
+        size = np.broadcast_to(size, sizes.shape).copy()
+        rows, columns = sizes - size
+        tall = rows > np.maximum(2 * columns, 0)
+        if tall.all():
+            views.resize(np.array([sizes[0], size[1]]), method, self.antialias)
+        elif tall.any():
+            views.padded = tall  # The stage then plans these apart from the others.
+        views.resize(size, method, self.antialias)
 
 
 @dataclass(frozen=True)

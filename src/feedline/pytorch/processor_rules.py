@@ -8,6 +8,7 @@ from feedline.ops.base import Op
 from feedline.ops.crops import CropOrPad
 from feedline.ops.resizing import Resize
 from feedline.ops.values import Cast, Rescale
+from feedline.pytorch.ops import ResizeTensor
 from feedline.pytorch.torchvision_rules import Rule, method_of, normalized
 from feedline.pytorch.values import Declined, Value, require
 
@@ -22,16 +23,17 @@ def _geometry(t: Any) -> tuple[Resize | None, tuple[int, int] | None]:
     size = {name: side for name, side in dict(t.size).items() if side}
     method = "bilinear" if t.resample is None else method_of(t.resample)
     require(method != "nearest" or t.backend == "pil", "its nearest pixel is not Pillow's")
+    resize = ResizeTensor if t.backend != "pil" and method != "bilinear" else Resize
     shorter = size.pop("shortest_edge", None)
     if shorter and not size and type(t).__name__.startswith("ConvNext"):
         require(not crop, "it crops twice")
         if shorter >= _UNCROPPED:
-            return Resize(shorter, method=method), None
-        return Resize(shorter=int(shorter / t.crop_pct), method=method), (shorter, shorter)
+            return resize(shorter, method=method), None
+        return resize(shorter=int(shorter / t.crop_pct), method=method), (shorter, shorter)
     if shorter and not size:
-        return Resize(shorter=shorter, method=method), crop
+        return resize(shorter=shorter, method=method), crop
     if not shorter and size.keys() == {"height", "width"}:
-        return Resize((size["height"], size["width"]), method=method), crop
+        return resize((size["height"], size["width"]), method=method), crop
     raise Declined("its size is neither a shortest edge nor a height and a width")
 
 

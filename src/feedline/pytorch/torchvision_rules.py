@@ -14,7 +14,7 @@ from feedline.ops.policies import RandAugment, TrivialAugment
 from feedline.ops.resizing import RandomResizedCrop, Resize
 from feedline.ops.turns import RandomAffine, RandomFlip
 from feedline.ops.values import Cast, Normalize, Rescale
-from feedline.pytorch.ops import Pad
+from feedline.pytorch.ops import Pad, ResizeTensor
 from feedline.pytorch.values import Value, require
 
 Rule = Callable[[Any, Value], list[Op]]
@@ -120,10 +120,13 @@ def _normalize(t: Any, value: Value) -> list[Op]:
 
 
 def _resize(t: Any, value: Value) -> list[Op]:
+    how = resampling(t, value)
+    overshoots = value.kind != "pillow" and not value.floats and how["method"] == "bicubic"
+    resize = ResizeTensor if overshoots else Resize
     if np.ndim(size := size_of(t.size)):
         require(t.max_size is None, "it has max_size and two sides")
-        return [Resize(size, **resampling(t, value))]
-    return [Resize(shorter=size, longer=t.max_size, **resampling(t, value))]
+        return [resize(size, **how)]
+    return [resize(shorter=size, longer=t.max_size, **how)]
 
 
 def resized_crop(t: Any, value: Value) -> list[Op]:
