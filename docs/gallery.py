@@ -15,13 +15,13 @@ OPS = {
     "CenterCrop": [fl.CenterCrop(128)],
     "Crop": [fl.Crop(0, 100, 110, 124)],
     "CropOrPad": [fl.CropOrPad((160, 300))],
-    'RandomCrop(padding_mode="reflect")': [fl.RandomCrop(SIDE, padding=70, padding_mode="reflect")],
+    'RandomCrop, reflected': [fl.RandomCrop(SIDE, padding=70, padding_mode="reflect")],
     "RandomResizedCrop": [fl.RandomResizedCrop(SIDE, (0.2, 0.4))],
     "Resize": [fl.Resize((112, SIDE))],
     "RandomScale": [fl.RandomScale(0.5, 0.7), fl.CropOrPad(SIDE, fill=242)],
     "Letterbox": [fl.Letterbox((140, SIDE))],
     "RandomFlip": [fl.RandomFlip(1)],
-    "RandomRot90": [fl.RandomRot90(), fl.RandomRot90()],
+    "RandomRot90": [fl.RandomRot90()],
     "RandomAffine": [fl.RandomAffine((15, 25), 0.1, 0.8, 10)],
     "ColorJitter": [fl.ColorJitter(0.3, 0.3, 0.3, (0.15, 0.25))],
     "Grayscale": [fl.Grayscale()],
@@ -56,18 +56,25 @@ def picture():
     return np.asarray(image)
 
 
+def boldest(image, ops):
+    """Of a few draws, the one that changes the most."""
+    results = fl.from_arrays(image=[image] * 6).map(*ops).batch(6)[0]["image"]
+    if results.shape[1:] != image.shape:
+        return results[0]
+    return results[np.abs(results - image.astype(int)).sum(axis=(1, 2, 3)).argmax()]
+
+
 def gallery():
     image = picture()
-    source = fl.from_arrays(image=[image] * 3)
-    tiles = [Tile(source.map(*ops)[2]["image"], name) for name, ops in OPS.items()]
+    tiles = [Tile(boldest(image, ops), name) for name, ops in OPS.items()]
     pair = fl.from_arrays(image=[image, image[::-1, ::-1, ::-1]], label=np.eye(2))
     for name, op in MIXES.items():
         mixed = pair.map(fl.Cast("float32")).batch(2).map(op)[0]
         tiles.append(Tile(mixed["image"][0].astype(np.uint8), name))
-    views = source.map(
+    views = pair.map(
         fl.MultiView(views=[[fl.RandomResizedCrop(SIDE), fl.ColorJitter(hue=0.2)]] * 2)
     )
-    tiles += [Tile(view, f"MultiView, view {n}") for n, view in enumerate(views[2]["views"])]
+    tiles += [Tile(view, f"MultiView, view {n}") for n, view in enumerate(views[0]["views"])]
     return sheet_of(tiles, None)
 
 

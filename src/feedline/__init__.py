@@ -42,6 +42,8 @@ from feedline.ops.values import (
 )
 
 if TYPE_CHECKING:
+    from feedline.pytorch.apply import Apply
+    from feedline.pytorch.data_loader import DataLoader as DataLoader  # It needs PyTorch.
     from feedline.records.api import tfrecords
     from feedline.records.features import Feature
     from feedline.records.writing.writer import TFRecordWriter, write_tfrecords
@@ -55,6 +57,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Apply",
     "AutoContrast",
     "Cast",
     "CenterCrop",

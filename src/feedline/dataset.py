@@ -97,7 +97,7 @@ class Dataset:
             ...     return sample
             >>> photos.map(fl.Decode(), fl.Rescale(1 / 255), add_noise)
         """
-        return self._then(*rules.as_transforms(steps))
+        return self._then(*rules.as_transforms(steps, self._recipe))
 
     def link(self, **roles: Role) -> "Dataset":
         """Says how other fields follow `image` through the geometry ops after this step.

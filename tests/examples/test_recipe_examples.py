@@ -68,6 +68,6 @@ def test_the_gallery_shows_every_op_that_changes_a_picture():
         if getattr(value, "__module__", "").endswith(modules)
     }
     assert len(ops) > 20 and ops <= shown
-    source = fl.from_arrays(image=[script["picture"]()] * 3)
-    results = {source.map(*ops)[2]["image"].tobytes() for ops in script["OPS"].values()}
-    assert len(results) >= len(script["OPS"]) - 1  # The choice is one of the others.
+    image = script["picture"]()
+    changed = [not np.array_equal(script["boldest"](image, o), image) for o in script["OPS"].values()]
+    assert changed == [bool(ops) for ops in script["OPS"].values()]

@@ -12,9 +12,8 @@ from feedline.ops.links import Link
 from feedline.ops.mixing import Mixing
 from feedline.ops.values import Cast, ChannelsLast, ToBGR
 from feedline.plan import ranges
-from feedline.plan.plan import Recipe
+from feedline.plan.plan import Recipe, inner_steps
 from feedline.plan.steps import Batch, CacheStream, Function, Step, is_map, spell
-from feedline.plan.tables import Cached, Mapped, Table
 
 _FOLLOWS = 'Geometry ops on "image" move the mask too.'
 
@@ -121,7 +120,7 @@ def _require_corners(recent: Sequence[Step], op: Op) -> None:
 def _require_whole_boxes(recipe: Recipe, op: FilterBoxes) -> None:
     """Functions and caches get only the clipped boxes, so what was cut off is lost there."""
     crop: object = None
-    for step in leaves([*_inner_steps(recipe.base), *recipe.steps]):
+    for step in leaves([*inner_steps(recipe.base), *recipe.steps]):
         if isinstance(step, ViewOp) and step.crops and step.field == "image":
             crop = crop or step
         elif isinstance(step, FilterBoxes) and step.min_visible:
@@ -130,12 +129,3 @@ def _require_whole_boxes(recipe: Recipe, op: FilterBoxes) -> None:
             raise UsageError(
                 f"{op} cannot tell how much {crop} has cut off. Move it before {spell(step)}."
             )
-
-
-def _inner_steps(table: object) -> Iterator[Step]:
-    for part in table.parts if isinstance(table, Table) else ():
-        yield from _inner_steps(part)
-    if isinstance(table, Mapped):
-        yield from table.steps
-    if isinstance(table, Cached):
-        yield CacheStream()
