@@ -50,6 +50,7 @@ class Unlocked {
 
 void order(nanobind::module_ m);
 void images(nanobind::module_ m);
+void png(nanobind::module_ m);
 void files(nanobind::module_ m);
 void records(nanobind::module_ m);
 void tables(nanobind::module_ m);

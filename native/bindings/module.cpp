@@ -6,6 +6,7 @@ NB_MODULE(_native, m) {
   namespace bind = feedline::bindings;
   bind::order(m.def_submodule("order"));
   bind::images(m.def_submodule("images"));
+  bind::png(m.def_submodule("png"));
   bind::files(m.def_submodule("files"));
   bind::records(m.def_submodule("records"));
   bind::tables(m.def_submodule("tables"));

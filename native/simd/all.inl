@@ -4,6 +4,7 @@
 #include "codecs/jpeg/idct.inl"
 #include "codecs/jpeg/idct_fast.inl"
 #include "codecs/jpeg/lanes.inl"
+#include "codecs/png/unfilter.inl"
 #include "pixels/convert.inl"
 #include "pixels/resample.inl"
 #include "tf1/bilinear.inl"
@@ -36,5 +37,6 @@ constexpr Kernels kernels_named(const char* name) {
        .to_rgb = {nullptr, full_to_rgb, halved_to_rgb<false>, halved_to_rgb<true>},
        .to_grey = to_grey,
        .fast_inverse_dct = fast_inverse_dct},
-      {.to_floats = tf1_to_floats, .blend_across = tf1_blend_across, .blend_down = tf1_blend_down}};
+      {.to_floats = tf1_to_floats, .blend_across = tf1_blend_across, .blend_down = tf1_blend_down},
+      {.unfilter = {unfilter<1>, unfilter<2>, unfilter<3>, unfilter<4>}}};
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "codecs/jpeg/kernels.h"
+#include "codecs/png/kernels.h"
 #include "pixels/kernels.h"
 #include "tf1/kernels.h"
 
@@ -16,6 +17,7 @@ struct Kernels {
   pixels::Kernels pixels;
   jpeg::Kernels jpeg;
   tf1::Kernels tf1;
+  png::Kernels png;
 };
 
 // The sets that this processor can run, fastest first.

@@ -42,7 +42,8 @@ def decode(picture: Picture, decoding: Decoding, window: Window) -> np.ndarray:
         raise DataError(f"the {picture.format} file is damaged: it gives two different sizes.")
     part = np.s_[top : top + height, left : left + width]
     if decoding.mask:
-        return masks.classes(picture, stored, decoding)[part]
+        with guard.reading(picture.format, decoding.max_pixels):
+            return masks.classes(picture, stored, decoding)[part]
     channels = _channels(picture, decoding)
     if isinstance(stored, Image.Image):
         with guard.reading(picture.format, decoding.max_pixels):
@@ -62,7 +63,7 @@ def decode(picture: Picture, decoding: Decoding, window: Window) -> np.ndarray:
     white = picture.white if stored.dtype == picture.dtype else white_of(stored.dtype)
     has_alpha = stored.shape[2] % 2 == 0
     _check_values(picture, stored, stored[..., :-1] if has_alpha else stored, decoding)
-    if has_alpha and _drops_alpha_unasked(decoding) and _is_in_alpha(stored, white):
+    if has_alpha and drops_alpha_unasked(decoding) and _is_in_alpha(stored, white):
         raise NeedsArgument(
             "the picture lies wholly in the alpha channel, and its colours are flat. Pass "
             'Decode(background="white") to blend it onto a colour, or channels=4 to keep alpha.',
@@ -146,7 +147,7 @@ def _in_dtype(pixels: np.ndarray, white: int, decoding: Decoding) -> np.ndarray:
     return pixels.astype(decoding.dtype, copy=False)
 
 
-def _drops_alpha_unasked(decoding: Decoding) -> bool:
+def drops_alpha_unasked(decoding: Decoding) -> bool:
     return "background" in decoding.unstated and decoding.channels in (1, 3)
 
 
@@ -154,7 +155,7 @@ def _alpha_matters(image: Image.Image, decoding: Decoding) -> bool:
     """Whether it has to be blended, or may lie in its alpha, which a few pixels often rule out."""
     if not image.has_transparency_data:
         return False
-    if not _drops_alpha_unasked(decoding):
+    if not drops_alpha_unasked(decoding):
         return decoding.background is not None
     few = image.resize((8, 8), Image.Resampling.NEAREST).convert("RGBA")
     ranges: tuple = few.getextrema()

@@ -56,6 +56,13 @@ class Files(NamedTuple):
             return contents.files.size(row)
         return int(contents.sizes[row]) if isinstance(contents, Blobs) else len(contents[row])
 
+    def for_kernels(self) -> Any:
+        """The contents, as the native codecs take them."""
+        contents = self.contents
+        if isinstance(contents, Heads):
+            return contents.files
+        return contents.arrays if isinstance(contents, Blobs) else tuple(contents)
+
     def identities(self, field: str) -> np.ndarray:
         """What the seek index knows each image by. A clash costs time, never a wrong pixel."""
         if self.hashes is not None:

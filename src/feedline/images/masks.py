@@ -25,8 +25,7 @@ def dtype_of(picture: Picture, decoding: Decoding) -> np.dtype:
 def classes(picture: Picture, stored: Stored, decoding: Decoding) -> np.ndarray:
     """The whole mask, as `[height, width, 1]`."""
     values, channel = decoding.values, decoding.channel
-    by_colour = any(isinstance(value, tuple) for value, _ in values or ())
-    colour_bands = picture.colour_bands
+    by_colour, colour_bands = _by_colour(values), picture.colour_bands
     if isinstance(stored, Image.Image):
         if stored.mode in ("P", "PA") and (by_colour or channel is not None):
             stored = stored.convert("RGBA" if stored.has_transparency_data else "RGB")
@@ -54,6 +53,26 @@ def classes(picture: Picture, stored: Stored, decoding: Decoding) -> np.ndarray:
             "values",
         )
     return samples[..., :1].astype(dtype_of(picture, decoding), copy=False)
+
+
+def classes_of_bytes(decoding: Decoding) -> list[int] | None:
+    """What `classes` makes of each palette index or grey value, with -1 where it fails.
+
+    `None` if that depends on the file, or if the classes are no bytes.
+    """
+    values = decoding.values
+    if decoding.channel is not None or _by_colour(values):
+        return None
+    if not values:
+        return list(range(256))
+    if _numbers(values).dtype != np.uint8:
+        return None
+    numbers = dict(values)
+    return [numbers.get(value, -1) for value in range(256)]
+
+
+def _by_colour(values: ValueMap | None) -> bool:
+    return any(isinstance(value, tuple) for value, _ in values or ())
 
 
 def _without_alpha(picture: Picture, samples: np.ndarray, colour_bands: int) -> np.ndarray:

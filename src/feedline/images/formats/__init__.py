@@ -1,1 +1,1 @@
-"""The file formats that libraries decode: every image that the native decoder declines."""
+"""The file formats that libraries decode: every image that the native decoders decline."""

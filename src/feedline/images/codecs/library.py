@@ -1,105 +1,25 @@
-"""The codec interface, and its two implementations: the native JPEG decoder, and libraries."""
+"""The codec of Pillow and the extras."""
 
 import math
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from feedline._native import images as native
 from feedline.data import buffers
 from feedline.data.chunk import drop_frames
-from feedline.data.columns import Blobs
 from feedline.errors import DataError
 from feedline.images import layout
+from feedline.images.codecs.interface import Headers, Statuses
 from feedline.images.files import Files, Heads
 from feedline.images.forms import Form
 from feedline.images.layout import Decoding, Style
-from feedline.images.pixels import WRITABLE, Arrays, cast, dtype_of, native_style, paint
+from feedline.images.pixels import Arrays, paint
 
 if TYPE_CHECKING:
     from feedline.images.formats.picture import Picture
 
-SeekCache = native.SeekCache
-
-Statuses = dict[int, Exception | None]
-"""The rows that are not done, by their place among those given. `None` declines a row, so that the
-next codec takes it. `files.Changed` has it planned again, and any other error makes it bad."""
-
-_NO_IDS = np.empty(0, np.int64)
 # Smaller files are read whole, as a few old formats show what they are only further in.
 _LARGE_FILE = 16 << 20
-
-
-@dataclass(slots=True)
-class Headers:
-    """What probing finds out about each file."""
-
-    sizes: np.ndarray
-    """`[2, n]` heights and widths after decoding."""
-    rotated: np.ndarray
-    """Whether the EXIF orientation is 2 to 8, applied or not."""
-    forms: dict[int, Form] = field(default_factory=dict)
-    """By row, where the file and not the op decides."""
-
-    @classmethod
-    def blank(cls, count: int) -> "Headers":
-        headers = cls(np.empty((2, count), np.int32), np.empty(count, bool))
-        headers.sizes.fill(1)
-        headers.rotated.fill(False)  # `np.zeros` would hand over the GIL.
-        return headers
-
-
-class Codec(Protocol):
-    """It is made for the files of one chunk. `rows` are int64 numbers among them."""
-
-    name: str
-    """Of its counter in `stats()`."""
-
-    def probe(self, rows: np.ndarray, headers: Headers) -> Statuses:
-        """Reads the headers, which is all that geometry ops need."""
-
-    def render(self, rows: np.ndarray, views: np.ndarray, style: Style, out: Arrays) -> Statuses:
-        """Writes a view of each row into `out`. Threads may render different rows at once."""
-
-
-class JpegCodec:
-    """Baseline JPEGs, of which it decodes only the window."""
-
-    name = "native"
-
-    def __init__(
-        self,
-        files: Files,
-        decoding: Decoding,
-        seek: SeekCache | None = None,
-        ids: np.ndarray = _NO_IDS,
-    ) -> None:
-        contents, self._decoding = files.contents, decoding
-        held: Any = contents.files if isinstance(contents, Heads) else contents
-        if not isinstance(contents, Heads):
-            held = contents.arrays if isinstance(contents, Blobs) else tuple(contents)
-        usual = decoding.dtype == "uint8" and decoding.channels <= layout.MOST_CHANNELS
-        self._applies = usual and not decoding.mask
-        options = bool(decoding.orient), bool(decoding.reduce), decoding.fast_dct
-        self.jpegs = native.Jpegs(held, *options, seek, ids)
-
-    def probe(self, rows: np.ndarray, headers: Headers) -> Statuses:
-        if not self._applies:
-            return dict.fromkeys(range(len(rows)))
-        limit = min(int(self._decoding.max_pixels), 1 << 32)
-        return dict.fromkeys(self.jpegs.probe(rows, limit, headers.sizes, headers.rotated))
-
-    def render(self, rows: np.ndarray, views: np.ndarray, style: Style, out: Arrays) -> Statuses:
-        if not self._applies or out[0].shape[2] > layout.MOST_CHANNELS:
-            return dict.fromkeys(range(len(rows)))
-        if dtype_of(out) in WRITABLE:
-            return dict.fromkeys(self.jpegs.render(rows, views, native_style(style), out))
-        floats = [np.zeros(target.shape, np.float32) for target in out]
-        statuses = self.render(rows, views, style, floats)
-        for values, target in zip(floats, out, strict=True):
-            target[...] = cast(values, target.dtype)
-        return statuses
 
 
 class LibraryCodec:
