@@ -10,7 +10,15 @@ import numpy as np
 from feedline.data.chunk import Errors, blame
 from feedline.data.columns import Column
 from feedline.errors import DataError
-from feedline.images.codecs import Codec, Headers, JpegCodec, LibraryCodec, SeekCache, Statuses
+from feedline.images.codecs import (
+    Codec,
+    Headers,
+    JpegCodec,
+    LibraryCodec,
+    PngCodec,
+    SeekCache,
+    Statuses,
+)
 from feedline.images.files import Changed, Files
 from feedline.images.forms import Form
 from feedline.images.layout import Decoding, Style
@@ -64,6 +72,7 @@ class Encoded(Origin):
         self._keys = keys
         self.codecs: Sequence[Codec] = (
             JpegCodec(files, decoding, *(seek or ())),
+            PngCodec(files, decoding),
             LibraryCodec(files, decoding),
         )
         self.form = Form(decoding.channels, np.dtype(decoding.dtype), flat=decoding.mask)
