@@ -54,7 +54,7 @@ def test_every_kind_equals_pillows_conversion_in_silence(channels, capfd):
     assert not done.errors
     for got, (name, file) in zip(out, KINDS.items(), strict=True):
         assert_array_equal(got, pillow(file, channels), name)
-    assert done.native == 5
+    assert done.native == 9
     assert capfd.readouterr().err == ""
 
 

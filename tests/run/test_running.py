@@ -212,7 +212,7 @@ def test_stats_count_the_paths_and_name_the_bottleneck():
         time.sleep(0.05)
         return sample
 
-    images = [encoded(picture(0, 20, 20), format) for format in ("JPEG", "JPEG", "PNG")]
+    images = [encoded(picture(0, 20, 20), format) for format in ("JPEG", "PNG", "BMP")]
     loader = fl.from_arrays(image=images).map(fl.Decode(), slow).batch(2).loader()
     frozen(loader)
     stats = loader.stats()

@@ -123,7 +123,7 @@ def test_a_file_that_the_native_codec_declines_costs_only_its_own_row(
     dataset = fl.image_list(listed).map(fl.Decode(), fl.CropOrPad(18)).batch(batch)
     with dataset.loader(threads=2, on_error="skip") as loader:
         batches, stats = list(loader), loader.stats()
-    assert (stats.native, stats.pillow, stats.errors) == (COUNT - 5, 2, 3)
+    assert (stats.native, stats.pillow, stats.errors) == (COUNT - 4, 1, 3)
     assert all("(listed at " in error.reason for error in loader.errors)
     labels = np.concatenate([batch["label"] for batch in batches])
     assert labels.tolist() == sorted(set(range(COUNT)) - {MISSING, EMPTY, GARBLED})
