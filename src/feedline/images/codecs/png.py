@@ -9,7 +9,7 @@ from feedline.images.files import Files
 from feedline.images.layout import Decoding, Style
 from feedline.images.pixels import Arrays, paint
 
-_GROUP_BYTES = 4 << 20
+_GROUP_BYTES = 8 << 20
 """Of the pixels that are held at once, unless one image has more."""
 
 
