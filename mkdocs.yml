@@ -1,11 +1,13 @@
 site_name: Feedline
 site_description: Files on disk to training batches.
+exclude_docs: "*.py"
 
 nav:
   - index.md
   - guide.md
-  - Data: [sources.md, images.md, records.md, tables.md, storage.md]
-  - ops.md
+  - Data: [sources.md, annotations.md, images.md, records.md, tables.md, storage.md]
+  - Transforms: [ops.md, recipes.md, linked.md]
+  - pytorch.md
   - training.md
   - cli.md
   - porting.md

@@ -15,7 +15,7 @@ OPS = {
     "CenterCrop": [fl.CenterCrop(128)],
     "Crop": [fl.Crop(0, 100, 110, 124)],
     "CropOrPad": [fl.CropOrPad((160, 300))],
-    'RandomCrop, reflected': [fl.RandomCrop(SIDE, padding=70, padding_mode="reflect")],
+    "RandomCrop, reflected": [fl.RandomCrop(SIDE, padding=70, padding_mode="reflect")],
     "RandomResizedCrop": [fl.RandomResizedCrop(SIDE, (0.2, 0.4))],
     "Resize": [fl.Resize((112, SIDE))],
     "RandomScale": [fl.RandomScale(0.5, 0.7), fl.CropOrPad(SIDE, fill=242)],

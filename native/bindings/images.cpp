@@ -87,7 +87,7 @@ std::span<const pixels::View> rows_of(const ViewTable& views) {
 
 void init_style(pixels::Style* style, bool antialias, const std::vector<float>& fill,
                 bool standardize, bool reverse_channels, const std::vector<float>& scale,
-                const std::vector<float>& offset, Programs programs) {
+                const std::vector<float>& offset, Programs programs, bool across_first) {
   const auto per_channel = [](const std::vector<float>& values) {
     require(!values.empty(), "give one value, or one per channel");
     std::array<float, pixels::kMaxChannels> all;
@@ -96,6 +96,7 @@ void init_style(pixels::Style* style, bool antialias, const std::vector<float>& 
   };
   new (style) pixels::Style{antialias,        per_channel(fill),  standardize,
                             reverse_channels, per_channel(scale), per_channel(offset)};
+  style->across_first = across_first;
   style->program_length = programs.shape(1);
   style->edits = {reinterpret_cast<const pixels::Edit*>(programs.data()),
                   programs.shape(0) * programs.shape(1)};
@@ -296,7 +297,7 @@ void feedline::bindings::images(nb::module_ m) {
 
   nb::class_<pixels::Style>(m, "Style")
       .def("__init__", &init_style, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-           nb::arg(), nb::arg().noconvert(), nb::keep_alive<1, 8>());
+           nb::arg(), nb::arg().noconvert(), nb::arg(), nb::keep_alive<1, 8>());
   m.def("paint", &paint);
   m.def("erase", &erase);
   m.def("mix", &mix<float>, nb::arg().noconvert(), nb::arg(), nb::arg());

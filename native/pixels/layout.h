@@ -118,6 +118,7 @@ struct Style {
   // Writes floats past the processor's cache. A large batch would otherwise be fetched from memory
   // only to be overwritten, and would push out all else. The caller ends with a memory fence.
   bool uncached = false;
+  bool across_first = false;  // Even where Pillow would resample down first.
   // The programs that views choose from, end to end, and the length of each.
   std::span<const Edit> edits{};
   size_t program_length = 0;

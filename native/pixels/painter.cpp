@@ -73,7 +73,8 @@ Rect Painter::begin(const View& view, const Image& target, int shrink) {
                       left,        shown.width,  after,  view.method};
     // Pillow clips between its passes, so their order shows where a filter overshoots. It goes down
     // first when that removes more than twice as many rows as going across removes columns.
-    down_first_ = view.method >= kBicubic && style_.antialias && type_ != kFloat32 && shrink == 1 &&
+    down_first_ = view.method >= kBicubic && style_.antialias && !style_.across_first &&
+                  type_ != kFloat32 && shrink == 1 &&
                   down.length - down.scaled > std::max(2 * (across.length - across.scaled), 0);
     if (!down_first_)
       return resampler_.begin(kernels_, down, across, style_, shrink, type_, channels_);

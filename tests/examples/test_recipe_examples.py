@@ -69,5 +69,7 @@ def test_the_gallery_shows_every_op_that_changes_a_picture():
     }
     assert len(ops) > 20 and ops <= shown
     image = script["picture"]()
-    changed = [not np.array_equal(script["boldest"](image, o), image) for o in script["OPS"].values()]
+    changed = [
+        not np.array_equal(script["boldest"](image, o), image) for o in script["OPS"].values()
+    ]
     assert changed == [bool(ops) for ops in script["OPS"].values()]

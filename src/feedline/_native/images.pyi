@@ -18,6 +18,7 @@ class Style:
         scale: Sequence[float],
         offset: Sequence[float],
         programs: np.ndarray,
+        across_first: bool,
         /,
     ) -> None: ...
 

@@ -81,6 +81,8 @@ class Style:
     scale: tuple[float, ...] = (1.0,)
     offset: tuple[float, ...] = (0.0,)
     """`x * scale + offset` in float32: one number each, or one per output channel."""
+    across_first: bool = False
+    """Resample as PyTorch does, where Pillow would take a tall image down first."""
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ def native_style(style: Style) -> native.Style:
         style.scale,
         style.offset,
         style.programs,
+        style.across_first,
     )
 
 
@@ -100,7 +101,7 @@ def _whole(image: np.ndarray) -> np.ndarray:
 
 def _plain(style: Style) -> Style:
     """Without its changes of values."""
-    return Style(style.antialias, style.fill, style.programs)
+    return Style(style.antialias, style.fill, style.programs, across_first=style.across_first)
 
 
 def _geometry(image: np.ndarray, view: np.ndarray, style: Style) -> np.ndarray:

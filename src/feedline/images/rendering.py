@@ -39,6 +39,7 @@ class Rendering(Origin):
             reverse,
             values.scale,
             values.offset,
+            step.across_first,
         )
         self._erasures = [Erasure.of(areas, fill, self.form) for areas, fill in step.erasures]
         self._passes_on = step.is_empty and values == Values() and origin.exact

@@ -25,6 +25,7 @@ class Pass:
     fill: tuple[float, ...] = (0.0,)
     mask_fill: float | None = None
     """`None` is 255, if that is no class of the mask."""
+    across_first: bool = False
     program: list[np.ndarray] = field(default_factory=list)
     """The edits, each `[edits.NUMBERS, n]`."""
     channels: int | None = None

@@ -1,6 +1,6 @@
 """Refuses an op that the steps before it would make wrong."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from feedline.errors import UsageError

@@ -51,16 +51,8 @@ class ResizeTensor(Resize):
     down first, which gives other pixels where a filter overshoots black or white."""
 
     def apply(self, views: Views, rng: ChunkRandom) -> None:
-        sizes, method = views.sizes, drawn(self.method, rng)
-        size = self._proportional(sizes) if self.size is None else column(self.size)
-        size = np.broadcast_to(size, sizes.shape).copy()
-        rows, columns = sizes - size
-        tall = rows > np.maximum(2 * columns, 0)
-        if tall.all():
-            views.resize(np.array([sizes[0], size[1]]), method, self.antialias)
-        elif tall.any():
-            views.padded = tall  # The stage then plans these apart from the others.
-        views.resize(size, method, self.antialias)
+        super().apply(views, rng)
+        views.passes[-1].across_first = True
 
 
 @dataclass(frozen=True)
