@@ -11,6 +11,7 @@
 #include <span>
 
 #include "bindings/bindings.h"
+#include "bindings/contents.h"
 #include "codecs/jpeg/decoder.h"
 #include "pixels/erase.h"
 #include "pixels/mix.h"
@@ -168,31 +169,6 @@ void mix(nb::ndarray<T, nb::ndim<2>, nb::c_contig> batch, Vector<const int64_t> 
   pixels::mix<T>(images, batch.shape(1), weight);
 }
 
-// What is at hand of each file: from `Heads`, a tuple of `bytes`, or the arrays of a `Blobs`.
-std::vector<jpeg::Bytes> contents_of(nb::handle source, const files::Heads* heads) {
-  std::vector<jpeg::Bytes> contents;
-  if (heads) {
-    for (size_t i = 0; i < heads->count(); ++i) contents.push_back(heads->held(i));
-    return contents;
-  }
-  const auto files = nb::cast<nb::tuple>(source);
-  if (files.empty() || nb::isinstance<nb::bytes>(files[0])) {
-    for (nb::handle file : files) {
-      const auto bytes = nb::cast<nb::bytes>(file);
-      contents.emplace_back(static_cast<const uint8_t*>(bytes.data()), bytes.size());
-    }
-    return contents;
-  }
-  const auto data = nb::cast<Vector<const uint8_t>>(files[0], false);
-  const auto starts = nb::cast<Vector<const int64_t>>(files[1]);
-  const auto sizes = nb::cast<Vector<const int64_t>>(files[2]);
-  bindings::require_inside(data.size(), starts, sizes);
-  for (size_t i = 0; i < starts.size(); ++i) {
-    contents.emplace_back(data.data() + starts(i), size_t(sizes(i)));
-  }
-  return contents;
-}
-
 using Rows = Vector<const int64_t>;
 
 // The JPEG codec for a chunk of files. Each method returns the places in `rows` that it declines.
@@ -203,7 +179,7 @@ class Jpegs {
       : files_(files), seek_(seek), ids_(ids) {
     const files::Heads* heads = nullptr;
     nb::try_cast(files, heads);
-    contents_ = contents_of(files, heads);
+    contents_ = bindings::contents_of(files, heads);
     headers_.resize(contents_.size());
     options_ = {0, orient, reduce, nb::cast<jpeg::SeekCache*>(seek), fast_dct, nullptr, heads};
     require(!options_.seek || ids.size() == contents_.size(), "give one id per image");
