@@ -9,8 +9,9 @@ from feedline.images.files import Files
 from feedline.images.layout import Decoding, Style
 from feedline.images.pixels import Arrays, paint
 
-_GROUP_BYTES = 8 << 20
-"""Of the pixels that are held at once, unless one image has more."""
+_GROUP_BYTES = 16 << 20
+"""Of the pixels that are held at once, unless one image has more. Each group takes the GIL three
+times, and finds Python's caches cold."""
 
 
 class PngCodec:
@@ -38,6 +39,7 @@ class PngCodec:
             shape, streams = pngs.gather(rows[start:], _GROUP_BYTES)
             group = slice(start, start + shape[0])
             inflated = _inflate(streams)
+            del streams
             pixels = np.empty(shape, np.uint8)
             if declined := pngs.decode(rows[group], inflated, views[group], pixels):
                 statuses |= dict.fromkeys(start + i for i in declined)
@@ -47,6 +49,7 @@ class PngCodec:
             else:
                 paint(pixels, views[group], style, out[group])
             start = group.stop
+            del inflated, pixels  # The next group then reuses their memory, without page faults.
         return statuses
 
 
