@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -165,9 +166,10 @@ class Chunk:
 
 def group_slots(groups: np.ndarray) -> dict[int, np.ndarray]:
     """The slots that have each of these numbers."""
-    slots = np.argsort(groups, kind="stable")
-    numbers, starts = np.unique(groups[slots], return_index=True)
-    return dict(zip(numbers.tolist(), np.split(slots, starts[1:]), strict=False))
+    slots = groups.argsort(kind="stable")
+    numbers = groups[slots]
+    bounds = [0, *((numbers[1:] != numbers[:-1]).nonzero()[0] + 1).tolist(), len(slots)]
+    return {int(numbers[start]): slots[start:stop] for start, stop in pairwise(bounds) if stop}
 
 
 def blame(key: str, cause: BaseException) -> SampleError:

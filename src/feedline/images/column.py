@@ -118,7 +118,7 @@ class Images(Lazy):
     def reserve(self) -> None:
         """Tells the origins what will be taken from them."""
         for origin, places in self.by_origin():
-            cast(Rendering, origin).reserve(self.rows[places])
+            cast(Rendering, origin).reserve_own(self.rows[places])
 
     def render(self, stack: Allocator, counts: Counts) -> tuple[Column, Errors]:
         if self.groups is None:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable
+from itertools import accumulate, pairwise
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -66,7 +67,16 @@ class Form(NamedTuple):
 
     def scratch(self, sizes: np.ndarray) -> Arrays:
         """Room for images between two passes. It is in planes, which the kernel works on."""
-        return Form(self.channels, self.dtype, planar=True).allocate(sizes, buffers.empty)[1]
+        (heights, widths), channels = sizes.tolist(), self.channels
+        if heights.count(heights[0]) == widths.count(widths[0]) == len(heights):
+            planes = buffers.empty((len(heights), channels, heights[0], widths[0]), self.dtype)
+            return planes.transpose(0, 2, 3, 1)
+        bounds = [0, *accumulate(h * w * channels for h, w in zip(heights, widths, strict=True))]
+        block = buffers.empty((bounds[-1],), self.dtype)
+        return [
+            block[start:stop].reshape(channels, height, -1).transpose(1, 2, 0)
+            for (start, stop), height in zip(pairwise(bounds), heights, strict=True)
+        ]
 
 
 def is_planar(shape: tuple[int, ...], hint: Layout | None) -> bool:

@@ -51,8 +51,9 @@ class Origin(ABC):
     ) -> Errors:
         """Writes a view of each row into `out`. The errors are by place in `rows`."""
 
-    def reserve(self, rows: np.ndarray, views: np.ndarray) -> None:  # noqa: B027
-        """Tells of views that are to be painted, if several are taken from each row."""
+    def reserve(self, rows: np.ndarray, views: np.ndarray) -> np.ndarray:
+        """Tells of several views of each row. Gives those to `paint`, which have the same pixels."""
+        return views
 
     def source(self, rows: np.ndarray) -> tuple["Origin", np.ndarray]:
         """Where these rows come from before any pass."""

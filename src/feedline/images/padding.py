@@ -26,9 +26,13 @@ class PaddedMasks(Rendering):
 
     def render(self, rows: np.ndarray, out: Arrays, counts: Counts) -> Errors:
         errors = super().render(rows, out, counts)
-        for place in self._padded[rows].nonzero()[0].tolist():
-            doubtful = place not in errors and _is_binary(out[place][::_GRID, ::_GRID])
-            if doubtful and self._foreground_is_ignored(rows[place : place + 1]):
+        doubtful = self._padded[rows]
+        if isinstance(out, np.ndarray):
+            doubtful &= _is_binary(out[:, ::_GRID, ::_GRID])
+        for place in doubtful.nonzero()[0].tolist():
+            if place in errors or not _is_binary(out[place][None]):
+                continue
+            if self._foreground_is_ignored(rows[place : place + 1]):
                 errors[place] = DataError(
                     f"the mask holds only 0 and {'True' if self.form.dtype == bool else IGNORED}, "
                     "so padding it with 255 would add foreground. Pass DecodeMask(values="
@@ -44,11 +48,13 @@ class PaddedMasks(Rendering):
             return False
         whole = source.form.scratch(sizes := source.sizes[:, row])
         failed = source.paint(row, layout.whole_views(sizes).T, Style(), whole, Counter())
-        return not failed and _is_binary(whole[0]) and bool(whole[0].any())
+        return not failed and bool(_is_binary(whole[0][None]) and whole[0].any())
 
 
-def _is_binary(mask: np.ndarray) -> bool:
-    return mask.dtype == bool or not ((mask != 0) & (mask != np.int16(IGNORED))).any()
+def _is_binary(masks: np.ndarray) -> np.ndarray:
+    """For each of a stack."""
+    plain = (masks == 0) | (masks == (True if masks.dtype == bool else np.int16(IGNORED)))
+    return plain.all(axis=(1, 2, 3))
 
 
 def _has_palette(source: Encoded, row: int) -> bool:

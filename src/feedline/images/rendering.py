@@ -61,10 +61,14 @@ class Rendering(Origin):
             return self.origin.weights(self._rows[rows])
         return self.output_weights(rows)
 
-    def reserve(self, rows: np.ndarray, views: np.ndarray | None = None) -> None:
-        """Without `views`, it is to be rendered."""
-        own = self._views[rows] if views is None or not self._passes_on else views
-        self.origin.reserve(self._rows[rows], own)
+    def reserve(self, rows: np.ndarray, views: np.ndarray) -> np.ndarray:
+        if self._passes_on:
+            return self.origin.reserve(self._rows[rows], views)
+        self.reserve_own(rows)
+        return views
+
+    def reserve_own(self, rows: np.ndarray) -> None:
+        self._views[rows] = self.origin.reserve(self._rows[rows], self._views[rows])
 
     def source(self, rows: np.ndarray) -> tuple[Origin, np.ndarray]:
         return self.origin.source(self._rows[rows])

@@ -48,12 +48,13 @@ class _Shared(Origin):
         """The corners of all that the views take from each."""
         self._held: dict[int, _Held] = {}
 
-    def reserve(self, rows: np.ndarray, views: np.ndarray) -> None:
+    def reserve(self, rows: np.ndarray, views: np.ndarray) -> np.ndarray:
         table = _without_unseen(views).T
         for axis in range(2):
             corner = table[at.TOP + axis]
             np.minimum.at(self._low[axis], rows, corner)
             np.maximum.at(self._high[axis], rows, corner + table[at.HEIGHT + axis])
+        return table.T
 
     def weights(self, rows: np.ndarray) -> np.ndarray:
         whole = area(self.sizes)[rows] * self.form.pixel_bytes
@@ -70,7 +71,7 @@ class _Shared(Origin):
             self._held[row].views_left -= count
             if self._held[row].views_left <= 0:
                 del self._held[row]
-        inside = _without_unseen(views)
+        inside = views.copy()
         inside[:, at.CORNER] -= self._low.T[rows]
         paint([photo.pixels for photo in held], inside, style, out)
         return {place: photo.error for place, photo in enumerate(held) if photo.error}
@@ -88,13 +89,13 @@ def _without_unseen(views: np.ndarray) -> np.ndarray:
     """A copy in which a view that only crops has the part that shows, or a pixel, as its window."""
     table = (views := views.copy()).T
     size, corner = table[at.SIZE], table[at.OUT_CORNER]
-    if (crops := (table[at.SCALED] == size).all(axis=0) > table[at.MIRROR_BEFORE]).any():
-        low = np.clip(corner, 0, size - 1) * crops
-        high = np.where(crops, np.clip(corner + table[at.OUT_SIZE], low + 1, size), size)
-        table[at.CORNER] += low
-        table[at.OUT_CORNER] -= low
-        table[at.SCALED] += high - low - size
-        table[at.SIZE] = high - low
+    crops = (table[at.SCALED] == size).all(axis=0) > table[at.MIRROR_BEFORE]
+    low = np.clip(corner, 0, size - 1) * crops
+    high = np.where(crops, np.clip(corner + table[at.OUT_SIZE], low + 1, size), size)
+    table[at.CORNER] += low
+    table[at.OUT_CORNER] -= low
+    table[at.SCALED] += high - low - size
+    table[at.SIZE] = high - low
     return views
 
 
