@@ -67,6 +67,14 @@ def test_small_and_cropped_boxes_go_with_their_rows(op, kept):
         assert_array_equal(batch["pose"][row], FIELDS["pose"][rows] - [10, 0])
 
 
+def test_what_a_choice_has_cut_off_is_known_beside_rows_that_it_left_alone():
+    source = fl.from_arrays(image=[IMAGE] * 20, boxes=[[[8, 8, 18, 18]]] * 20)
+    for sample in source.map(fl.RandomChoice(fl.Crop(0, 0, 10, 10), []), fl.FilterBoxes(1, 0.5)):
+        assert len(sample["boxes"]) == (sample["image"].shape == IMAGE.shape)
+    with pytest.raises(fl.FeedlineError, match=r"before cache\(\) or concat"):
+        source.map(fl.CenterCrop(9)).concat(source).map(fl.FilterBoxes(1, 0.5))
+
+
 def test_the_label_of_the_whole_image_stays_and_is_stacked():
     source = fl.from_arrays(image=[IMAGE] * 2, boxes=[BOXES[:2]] * 2, label=[1, 0])
     assert source.map(fl.FilterBoxes(9)).batch(2)[0]["label"].tolist() == [1, 0]
@@ -95,6 +103,7 @@ def test_named_fields_come_as_lists():
         ([fl.Resize(9)], {"boxes": [[9, 9, 4, 4]]}, r'\[9, 9, 4, 4\] .*ConvertBoxes\("xywh"\)'),
         ([fl.FilterBoxes()], {"boxes": [[9, 9, 4, 4]]}, "ConvertBoxes"),
         ([fl.FilterBoxes()], {"boxes": [[0.1, 0.1, 0.4, 0.4]]}, "xyxy_relative"),
+        ([fl.RandomFlip()], {"boxes": [[0, -0.001, 0.5, 1.001]]}, "xyxy_relative"),
         ([fl.RandomFlip()], {"boxes": [[1, 1, np.nan, 4]]}, "finite"),
         ([fl.ConvertBoxes("xywh_relative")], {"boxes": BOXES}, r"not in 0\.\.1"),
         ([fl.ConvertBoxes("xywh")], {"boxes": [[1, 1, -1, 1]]}, "negative size"),

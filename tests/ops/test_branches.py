@@ -81,6 +81,15 @@ def test_views_are_stacked_and_draw_apart_and_the_photo_is_decoded_once():
     assert (batch["single"] != batch["big"][:, 0]).any(axis=(1, 2, 3)).all()
 
 
+def test_choices_and_views_take_another_field():
+    image = picture(0, 9, 9)
+    choice = fl.RandomChoice(fl.Invert(), [fl.Solarize(0)], field="photo")
+    got = one(image, choice, fl.MultiView(field="photo", two=[[], [fl.Invert()]]), photo=image)
+    assert frozen(got) == frozen(
+        {"key": "0", "image": image, "two": np.array([255 - image, image])}
+    )
+
+
 def test_a_field_keeps_its_draws_when_another_is_added():
     alone = jpegs(4).map(fl.Decode(), fl.MultiView(small=[SMALL] * 3)).batch(4)[0]
     assert_array_equal(alone["small"], jpegs(4).map(fl.Decode(), VIEWS).batch(4)[0]["small"])

@@ -161,6 +161,8 @@ CROP = [fl.RandomCrop(8)]
     ("ops", "roles", "fields", "fix"),
     [
         (CROP, {}, {"target": picture(1, 10, 20)}, r'link\(target="image"\)'),
+        (CROP, {}, {"masks": np.zeros((7, 10, 20))}, '"masks" would stay behind'),
+        (CROP, {"b": "points"}, {"b": [[1, 2], [1, 2, 3]]}, "b must be"),
         (CROP, {}, {"flow": np.zeros((2, 10, 20))}, r'link\(flow="image"\)'),
         ([fl.Resize(8)], {}, {"keypoints": [[1, 2]]}, r'link\(keypoints="points"\)'),
         ([fl.RandomFlip()], {}, {"bboxes": [[1, 2, 3, 4]]}, r'link\(bboxes="boxes"\)'),
@@ -180,6 +182,41 @@ def test_a_field_that_would_part_from_the_image_is_refused_with_the_fix(ops, rol
         linked(ops, roles, **fields)
 
 
+TWIN = fl.Decode(field="twin")
+CORNERS = [fl.Crop(0, 0, 5, 5), fl.Crop(5, 5, 5, 5)]
+
+
+@pytest.mark.parametrize("between", [[], [dict]])
+@pytest.mark.parametrize(
+    "ops",
+    [
+        [TWIN, fl.Decode(), fl.RandomFlip()],
+        [fl.Decode(), TWIN, fl.Resize(6), fl.Resize(6, field="twin"), fl.RandomFlip()],
+        [fl.Decode(), TWIN, fl.RandomCrop(6), fl.Resize(6, field="twin")],
+        [fl.Decode(), TWIN, fl.RandomChoice(*CORNERS), fl.Resize(5, field="twin")],
+        [fl.Decode(), TWIN, fl.RandomChoice(*CORNERS), fl.RandomChoice(*CORNERS, field="twin")],
+    ],
+)
+def test_a_pair_is_never_parted_in_any_order_of_steps(ops, between):
+    photo = encoded(picture(0, 10, 20))
+    with pytest.raises(fl.FeedlineError, match=r'link\(twin="image"\)'):
+        one(photo, *(step for op in ops for step in (op, *between)), twin=photo)
+
+
+@pytest.mark.parametrize(
+    ("before", "then"),
+    [
+        (fl.ConvertBoxes("xyxy", "xywh"), lambda cached: cached.map(fl.RandomFlip())),
+        (fl.Resize(9), lambda cached: cached.map(fl.ConvertBoxes("xywh"))),
+        (fl.Resize(9), lambda cached: cached.link(eyes="points")),
+        (fl.ToBGR(), lambda cached: cached.map(fl.Grayscale())),
+    ],
+)
+def test_a_cache_hides_no_step_from_the_rules(before, then):
+    with pytest.raises(fl.FeedlineError, match=f"Move it before {type(before).__name__}"):
+        then(fl.from_arrays(image=[b""]).map(before).cache())
+
+
 def test_link_after_the_geometry_is_refused():
     with pytest.raises(fl.FeedlineError, match="Move it before RandomCrop"):
         fl.from_arrays(image=[b""]).map(*CROP).link(target="image")
@@ -197,10 +234,39 @@ BINARY = np.pad(np.full((2, 2), 255, np.uint8), ((0, 8), (0, 18)))
 
 
 @pytest.mark.parametrize("op", [fl.Crop(5, 5, 9, 9), fl.Letterbox(8), fl.RandomAffine(9)], ids=str)
-@pytest.mark.parametrize("mask", [BINARY, BINARY > 0, BINARY.astype("i8"), encoded(BINARY, "PNG")])
+@pytest.mark.parametrize("mask", [BINARY, BINARY.astype("i8"), encoded(BINARY, "PNG")])
 def test_padding_a_mask_of_0_and_255_is_refused_with_the_fix(op, mask):
     with pytest.raises(fl.SampleError, match=r"values=.*mask_fill="):
         one(picture(0, 10, 20), *[fl.DecodeMask()] * isinstance(mask, bytes), op, mask=mask)
+
+
+@pytest.mark.parametrize("between", [dict, fl.Rescale(2)])
+def test_an_earlier_op_hides_no_foreground_and_its_padding_is_none(between):
+    steps = fl.Crop(-1, -1, 12, 22, mask_fill=0), between, fl.CropOrPad(30)
+    with pytest.raises(fl.SampleError, match="only 0 and 255"):
+        one(picture(0, 10, 20), *steps, mask=np.roll(BINARY, (4, 4), (0, 1)))
+    got = one(picture(0, 10, 20), fl.RandomAffine(45), *steps[1:], mask=BINARY * 0)["mask"]
+    assert (got[0, 0], got[15, 15]) == (255, 0)
+
+
+@pytest.mark.parametrize(("dtype", "fill"), [("uint8", -1), ("int8", None), ("bool", None)])
+def test_a_fill_that_the_mask_cannot_hold_is_refused_where_it_pads(dtype, fill):
+    mask = np.ones((10, 20), dtype)
+    assert one(picture(0, 10, 20), fl.CropOrPad(9, mask_fill=fill), mask=mask)["mask"].all()
+    with pytest.raises(fl.FeedlineError, match=r'Cast\("int64", field="mask"\)'):
+        one(picture(0, 10, 20), fl.CropOrPad(11, mask_fill=fill), mask=mask)
+
+
+@pytest.mark.parametrize(("format", "options"), [("WEBP", {}), ("TIFF", {"compression": "jpeg"})])
+def test_a_lossy_mask_needs_its_values_whatever_its_format(format, options):
+    masks = fl.from_arrays(
+        mask=[encoded(np.kron(BINARY, np.ones((5, 5), "u1")), format, **options)]
+    )
+    with pytest.raises(fl.SampleError, match=f"lossy {format}.*values="):
+        masks.map(fl.DecodeMask())[0]
+    assert masks.map(fl.DecodeMask([0, 255]))[0]["mask"].sum() == 100
+    exact = fl.from_arrays(mask=[encoded(BINARY, "WEBP", lossless=True)])
+    assert_array_equal(exact.map(fl.DecodeMask())[0]["mask"], BINARY)
 
 
 def test_255_pads_a_mask_where_it_is_no_foreground(tmp_path):

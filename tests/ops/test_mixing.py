@@ -38,6 +38,12 @@ def test_cutmix_weighs_labels_by_the_area_really_pasted(planar):
         assert_allclose(batch["label"][1, :2], [pasted.mean(), 1 - pasted.mean()], atol=1e-6)
 
 
+def test_cutmix_takes_every_band_of_planes():
+    planes = np.arange(2.0).repeat(8 * 32 * 32).reshape(2, 8, 32, 32)
+    mixed = fl.from_arrays(image=planes, label=np.eye(2)).batch(2).map(fl.CutMix(50))[0]
+    assert_allclose(mixed["image"][0].mean(axis=(1, 2)), [mixed["label"][0, 1]] * 8)
+
+
 @pytest.mark.large
 @pytest.mark.parametrize("name", ["MixUp", "CutMix"])
 def test_weights_are_spread_as_torchvisions(name):
@@ -93,6 +99,12 @@ def test_what_a_function_or_a_cache_keeps_is_not_changed():
         (
             lambda: VECTORS.zip(fl.from_arrays(mask=IMAGES)).batch(5).map(fl.CutMix())[0],
             "mask=None",
+        ),
+        (
+            lambda: SAMPLES.batch(5).map(lambda b: b | {"label": b["label"][:, None]}, fl.MixUp())[
+                0
+            ],
+            "OneHot",
         ),
         (lambda: fl.MixUp(0), "above 0"),
         (lambda: fl.OneHot(5, smoothing=10), "between 0 and 1"),

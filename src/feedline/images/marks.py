@@ -1,6 +1,7 @@
 """Boxes, points and matrices, which geometry ops move for all rows of a chunk at once."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +12,8 @@ from feedline.data.ragged import Ragged
 from feedline.errors import DataError, UsageError
 from feedline.images import affine
 from feedline.images.views import Pairs
+
+_MARGIN = 0.1  # By which a share of the size may pass 0..1.
 
 
 class Clipped(Ragged):
@@ -47,13 +50,13 @@ class Boxes:
             "ends before it starts, but ops take x0, y0, x1, y1. If it is x, y, width, height, "
             'put ConvertBoxes("xywh") first, or "cxcywh" if x and y are its centre.',
         )
-        if unmoved_on is None or not (small := (high <= 1).all(axis=0)).any():
+        if unmoved_on is None or not (small := (high <= 1 + _MARGIN).all(axis=0)).any():
             return
-        # A box that a crop has clipped to the corner, or to nothing, says nothing about its unit.
-        solid = (high > low).all(axis=0) & (low > 0).any(axis=0)
-        in_pixels = np.isin(owners, owners[~small | (low < 0).any(axis=0)])
+        in_pixels = np.isin(owners, owners[~small | (low < -_MARGIN).any(axis=0)])
+        # Whole numbers, as in the placeholder [0, 0, 1, 1], say nothing about their unit.
+        telling = (high > low).all(axis=0) & (self.numbers % 1).any(axis=0)
         self.refuse(
-            solid & ~in_pixels & (unmoved_on[:, owners] > 1).all(axis=0),
+            telling & ~in_pixels & (unmoved_on[:, owners] > 1).all(axis=0),
             "lies in 0..1, as do its others, but ops take pixels. Put "
             'ConvertBoxes("xyxy_relative") after Decode().',
         )
@@ -86,8 +89,8 @@ class Points:
     def __init__(self, column: Column, name: str) -> None:
         self.name, self.errors = name, Errors()
         self._stacked = column.shape if isinstance(column, np.ndarray) else None
-        shape: tuple[int, ...] = np.shape(column[0])
-        self._single = shape in ((2,), (3,))
+        shape: tuple[int, ...] = shape_of(column[0])
+        self._single = shape in ((2,), (3,)) and not any(map(shape_of, column[0]))
         if self._single:
             column = np.array(column)[:, None]
         inner: tuple[int, ...] = shape if self._single else shape[1:] or (2,)
@@ -139,6 +142,11 @@ class Matrices:
 
     def column(self) -> Column:
         return self.numbers
+
+
+def shape_of(value: Any) -> tuple[int, ...]:
+    """Of nested lists, as far as they are even."""
+    return np.array(value, object).shape if isinstance(value, list | tuple) else np.shape(value)
 
 
 def _ragged(column: Column, inner: tuple[int, ...], rule: str, errors: Errors) -> Ragged:

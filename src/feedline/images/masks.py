@@ -7,16 +7,15 @@ from feedline.errors import DataError
 from feedline.images.formats.picture import Picture, Stored
 from feedline.images.layout import CHANNEL_NAMES, Decoding, NeedsArgument, ValueMap
 
-_LOSSY = ("JPEG", "MPO")
-
 
 def dtype_of(picture: Picture, decoding: Decoding) -> np.dtype:
     if decoding.values:
         return _numbers(decoding.values).dtype
-    if picture.format in _LOSSY:
+    if picture.lossy:
         raise NeedsArgument(
-            "the mask is a JPEG, whose compression has blurred its classes into many values. Pass "
-            "the true ones, as in DecodeMask(values={0: 0, 255: 1}), and the nearest is taken.",
+            f"the mask is a lossy {picture.format}, which has blurred its classes into many "
+            "values. Pass the true ones, as in DecodeMask(values={0: 0, 255: 1}), and the nearest "
+            "is taken.",
             "values",
         )
     return np.promote_types(picture.dtype, np.int32) if picture.dtype.kind == "i" else picture.dtype
@@ -44,7 +43,7 @@ def classes(picture: Picture, stored: Stored, decoding: Decoding) -> np.ndarray:
     else:
         samples = _chosen(picture, samples, colour_bands, channel)
     if values:
-        return _mapped(samples, values, by_colour, nearest=picture.format in _LOSSY)
+        return _mapped(samples, values, by_colour, nearest=picture.lossy)
     if samples.shape[2] > 1 and (samples[..., 1:] != samples[..., :1]).any():
         raise NeedsArgument(
             f"the mask holds {picture.mode} colours, not class numbers. Pass DecodeMask(values="

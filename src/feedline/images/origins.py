@@ -52,7 +52,7 @@ class Origin(ABC):
         """Writes a view of each row into `out`. The errors are by place in `rows`."""
 
     def reserve(self, rows: np.ndarray, views: np.ndarray) -> np.ndarray:
-        """Tells of several views of each row. Gives those to `paint`, which have the same pixels."""
+        """Tells of several views of each row. Gives the equal ones that `paint` takes."""
         return views
 
     def source(self, rows: np.ndarray) -> tuple["Origin", np.ndarray]:

@@ -20,9 +20,11 @@ _GRID = 16  # Most masks show another class on a grid this coarse, and are not l
 
 
 class PaddedMasks(Rendering):
-    def __init__(self, origin: Origin, rows: np.ndarray, step: Pass, padded: np.ndarray) -> None:
+    def __init__(
+        self, origin: Origin, rows: np.ndarray, step: Pass, padded: np.ndarray, moved: bool
+    ) -> None:
         super().__init__(origin, rows, step, Values())
-        self._padded = padded
+        self._padded, self._moved = padded, moved
 
     def render(self, rows: np.ndarray, out: Arrays, counts: Counts) -> Errors:
         errors = super().render(rows, out, counts)
@@ -34,9 +36,8 @@ class PaddedMasks(Rendering):
                 continue
             if self._foreground_is_ignored(rows[place : place + 1]):
                 errors[place] = DataError(
-                    f"the mask holds only 0 and {'True' if self.form.dtype == bool else IGNORED}, "
-                    "so padding it with 255 would add foreground. Pass DecodeMask(values="
-                    "{0: 0, 255: 1}), or give the op that pads a mask_fill=."
+                    "the mask holds only 0 and 255, so padding it with 255 would add foreground. "
+                    "Pass DecodeMask(values={0: 0, 255: 1}), or give the op that pads a mask_fill=."
                 )
         return errors
 
@@ -48,12 +49,19 @@ class PaddedMasks(Rendering):
             return False
         whole = source.form.scratch(sizes := source.sizes[:, row])
         failed = source.paint(row, layout.whole_views(sizes).T, Style(), whole, Counter())
-        return not failed and bool(_is_binary(whole[0][None]) and whole[0].any())
+        if failed or not (_is_binary(whole[0][None]) and whole[0].any()):
+            return False
+        # An earlier op may have padded a mask of only background, which is then one convex piece.
+        empty = whole[0][..., 0] == 0
+        edges = [
+            np.diff(empty, axis=axis, prepend=False, append=False).sum(axis) for axis in (0, 1)
+        ]
+        return isinstance(source, Encoded) or not self._moved or max(map(np.max, edges)) > 2
 
 
 def _is_binary(masks: np.ndarray) -> np.ndarray:
     """For each of a stack."""
-    plain = (masks == 0) | (masks == (True if masks.dtype == bool else np.int16(IGNORED)))
+    plain = (masks == 0) | (masks == np.int16(IGNORED))
     return plain.all(axis=(1, 2, 3))
 
 

@@ -14,6 +14,8 @@ from feedline.images.pixels import Arrays, paint
 from feedline.images.values import Values
 from feedline.images.views import Pass
 
+_MOST_HELD = 32 << 20  # Bytes between two passes, unless one image has more.
+
 
 class Rendering(Origin):
     """A view of each row, written in one style."""
@@ -78,7 +80,13 @@ class Rendering(Origin):
     ) -> Errors:
         if self._passes_on:
             return self.origin.paint(self._rows[rows], views, style, out, counts)
-        images = self.form.scratch(self.sizes[:, rows])
+        sizes = self.sizes[:, rows]
+        if len(rows) > 1 and area(sizes).sum() * self.form.pixel_bytes > _MOST_HELD:
+            half = len(rows) // 2
+            errors = self.paint(rows[:half], views[:half], style, out[:half], counts)
+            later = self.paint(rows[half:], views[half:], style, out[half:], counts)
+            return errors | {half + place: error for place, error in later.items()}
+        images = self.form.scratch(sizes)
         errors = self.render(rows, images, counts)
         if (channels := out[0].shape[2]) != self.form.channels:  # See `Pass.channels`.
             images = [np.broadcast_to(i[..., :1], (*i.shape[:2], channels)) for i in images]

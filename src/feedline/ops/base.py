@@ -104,6 +104,14 @@ class DecodeOp(Op, ABC):
     def join(self, fusion: Fusion, place: int, facts: Facts) -> Fusion | None:
         return None if fusion.ops else replace(fusion, decode=self)
 
+    def reads(self, facts: Facts) -> frozenset[str]:
+        return self.writes(facts).union(
+            facts.strays & facts.decoded if self.field == "image" else ()
+        )
+
+    def after(self, facts: Facts) -> Facts:
+        return replace(facts, decoded=facts.decoded | {self.field})
+
 
 @dataclass(frozen=True)
 class ViewOp(Op, ABC):
@@ -126,11 +134,16 @@ class ViewOp(Op, ABC):
         return super().writes(facts).union(facts.followers if led else ())
 
     def reads(self, facts: Facts) -> frozenset[str]:
-        # Decoding the image checks the size that its mask has at that step.
-        return self.writes(facts) | ({"image"} if self.field == "mask" else set())
+        # Ops on the image check the sizes that other pictures have at their step.
+        if self.field == "image":
+            return self.writes(facts).union(facts.strays if self.moves and self.random else ())
+        checked = self.field == "mask" or (facts.drawn and self.field in facts.strays)
+        return self.writes(facts) | ({"image"} if checked else set())
 
     def after(self, facts: Facts) -> Facts:
-        return replace(facts, moved=True) if self.moves and self.field == "image" else facts
+        if not (self.moves and self.field == "image"):
+            return facts
+        return replace(facts, moved=True, drawn=facts.drawn or self.random)
 
     def join(self, fusion: Fusion, place: int, facts: Facts) -> Fusion | None:
         # ChannelsLast before geometry only says how the input is laid out.

@@ -1,13 +1,13 @@
 """Ops that hold chains of other ops."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
 from feedline import arguments
 from feedline.errors import UsageError
-from feedline.ops.base import Branching, Chain, Op, ValueOp, ViewOp, leaves
+from feedline.ops.base import Branching, Chain, GeometryOp, Op, ValueOp, ViewOp, leaves
 from feedline.ops.facts import Facts
 from feedline.ops.links import Link
 
@@ -17,6 +17,7 @@ class RandomChoice(Branching):
     """Applies one of its options to each sample, or after `batch` to each batch.
 
     An option is an op or a list of ops, which may be empty. `weights` has the odds of each.
+    `field` takes the place of `image` in all of them.
 
     Example:
         >>> crops.map(fl.RandomChoice(fl.Grayscale(), fl.Solarize(), fl.GaussianBlur()))
@@ -26,7 +27,12 @@ class RandomChoice(Branching):
     weights: tuple[float, ...]
     random = True
 
-    def __init__(self, *options: Op | Sequence[Op], weights: Sequence[float] | None = None) -> None:
+    def __init__(
+        self,
+        *options: Op | Sequence[Op],
+        weights: Sequence[float] | None = None,
+        field: str = "image",
+    ) -> None:
         if len(options) < 2:
             raise UsageError(
                 "RandomChoice takes two or more options, one by one: RandomChoice(a, b), or "
@@ -39,8 +45,10 @@ class RandomChoice(Branching):
                 f"and not all 0, but is {weights!r}."
             )
         chains = tuple(_chain("RandomChoice", option) for option in options)
+        if field != "image":
+            chains = tuple(tuple(_on(field, op) for op in chain) for chain in chains)
         fields = [op.field for chain in chains for op in chain]
-        self._set(options=chains, weights=odds, field=fields[0] if fields else "image")
+        self._set(options=chains, weights=odds, field=fields[0] if fields else field)
 
     @property
     def chains(self) -> tuple[Chain, ...]:
@@ -50,12 +58,17 @@ class RandomChoice(Branching):
         return frozenset().union(*(op.writes(facts) for op in leaves([self])))
 
     def reads(self, facts: Facts) -> frozenset[str]:
-        return frozenset().union(*(op.reads(facts) for op in leaves([self])))
+        own = (op.reads(facts) for op in leaves([self]))
+        return frozenset().union(*own, facts.strays if self._moves else ())
 
     def after(self, facts: Facts) -> Facts:
         for op in leaves([self]):
             facts = op.after(facts)
-        return facts
+        return replace(facts, drawn=facts.drawn or self._moves)
+
+    @property
+    def _moves(self) -> bool:
+        return any(isinstance(op, GeometryOp) and op.field == "image" for op in leaves([self]))
 
     def __str__(self) -> str:
         options = [str(chain[0]) if len(chain) == 1 else _spell(chain) for chain in self.options]
@@ -67,7 +80,8 @@ class RandomChoice(Branching):
 class MultiView(Branching):
     """Makes several views of each photo, which is decoded once. They take the place of `image`.
 
-    Each keyword is a new field. A list of ops gives one view. A list of such lists gives a view
+    Each keyword but `field`, which names the photo, is a new field.
+    A list of ops gives one view. A list of such lists gives a view
     for each, stacked on a new first axis. Every view has its own random draws.
 
     Example:
@@ -78,7 +92,9 @@ class MultiView(Branching):
     views: tuple[tuple[str, tuple[Chain, ...]], ...]
     stacked: frozenset[str]
 
-    def __init__(self, **fields: Sequence[Op] | Sequence[Sequence[Op]]) -> None:
+    def __init__(
+        self, *, field: str = "image", **fields: Sequence[Op] | Sequence[Sequence[Op]]
+    ) -> None:
         views, stacked = {}, set()
         for name, given in fields.items():
             if isinstance(given, list | tuple) and any(isinstance(v, list | tuple) for v in given):
@@ -87,7 +103,7 @@ class MultiView(Branching):
             views[name] = tuple(_chain("MultiView", chain) for chain in chains)
         if not views or "key" in views:
             raise UsageError("MultiView needs new fields, as in MultiView(views=[ops, ops]).")
-        self._set(views=tuple(views.items()), stacked=frozenset(stacked))
+        self._set(views=tuple(views.items()), stacked=frozenset(stacked), field=field)
         for op in leaves([self]):
             if not isinstance(op, ViewOp | ValueOp) or op.field != "image":
                 raise UsageError(
@@ -104,7 +120,7 @@ class MultiView(Branching):
         return any(op.random for chain in self.chains for op in chain)
 
     def writes(self, facts: Facts) -> frozenset[str]:
-        return frozenset({"image", *dict(self.views)})
+        return frozenset({self.field, *dict(self.views)})
 
     def reads(self, facts: Facts) -> frozenset[str]:
         return self.writes(facts).union(facts.followers)
@@ -116,7 +132,10 @@ class MultiView(Branching):
             runs = [(chain, len(list(same))) for chain, same in groupby(chains)]
             return " + ".join(f"[{_spell(c)}]" + f" * {count}" * (count > 1) for c, count in runs)
 
-        return f"MultiView({', '.join(f'{name}={spell(name, c)}' for name, c in self.views)})"
+        parts = [f"{name}={spell(name, chains)}" for name, chains in self.views]
+        return (
+            f"MultiView({', '.join(parts + [f'field={self.field!r}'] * (self.field != 'image'))})"
+        )
 
 
 def _chain(owner: str, given: Any) -> Chain:
@@ -128,6 +147,12 @@ def _chain(owner: str, given: Any) -> Chain:
                 "goes into map() by itself."
             )
     return chain
+
+
+def _on(field: str, op: Op) -> Op:
+    if isinstance(op, RandomChoice):
+        return RandomChoice(*op.options, weights=op.weights, field=field)
+    return replace(op, field=field) if op.field == "image" else op
 
 
 def _spell(chain: Chain) -> str:

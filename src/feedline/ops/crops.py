@@ -96,7 +96,7 @@ class RandomCrop(_Window):
     _: KW_ONLY
     padding_mode: str = "constant"
     random = True
-    _second_is_padding = True
+    _second = "padding"
 
     def __post_init__(self) -> None:
         super().__post_init__()

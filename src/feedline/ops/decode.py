@@ -97,8 +97,8 @@ class DecodeMask(DecodeOp):
 
     Attributes:
         values: Maps stored numbers or RGB colours to classes. In a list, each has its position for
-            its class. A value that is not there makes a bad sample, except in a JPEG, where the
-            nearest counts. The mask is uint8 if the classes fit, and int32 otherwise.
+            its class. A value that is not there makes a bad sample, except in a lossy file such as
+            a JPEG, where the nearest counts. The mask is uint8 if the classes fit, else int32.
         channel: The one that holds the mask: `"red"`, `"green"`, `"blue"`, `"alpha"` or a number.
         max_pixels: Larger images are refused before any memory is allocated.
 

@@ -21,8 +21,9 @@ class Facts:
     """Whether the source says that masks and boxes were drawn on the upright photo."""
     moved: bool = False
     """Whether a geometry op has moved the image and its followers."""
-    filled: bool = False
-    """Whether one may have padded them."""
+    drawn: bool = False
+    """Whether one has moved them at random."""
+    decoded: frozenset[str] = frozenset()
     apart: frozenset[str] = frozenset()
     """Fields that have geometry ops of their own."""
     layouts: Mapping[str, Layout] = field(default_factory=dict)
@@ -44,7 +45,8 @@ class Facts:
             {**USUAL_ROLES, **stated},
             all(part.upright for part in parts),
             all(part.moved for part in parts),
-            any(part.filled for part in parts),
+            any(part.drawn for part in parts),
+            frozenset(),
             frozenset().union(*(part.apart for part in parts)),
         )
 
@@ -52,6 +54,11 @@ class Facts:
     def followers(self) -> list[str]:
         """The fields that geometry ops move."""
         return [name for name, role in self.roles.items() if role not in (None, "per_box")]
+
+    @property
+    def strays(self) -> frozenset[str]:
+        """The fields that hold pictures, but have no role. Ops keep their order around them."""
+        return (self.decoded | self.apart) - self.roles.keys() - {"image"}
 
     def having(self, *roles: str) -> list[str]:
         return [name for name, role in self.roles.items() if role in roles]

@@ -12,7 +12,7 @@ from feedline._native import images as native
 from feedline.data.chunk import Chunk
 from feedline.data.ownership import owned
 from feedline.errors import UsageError
-from feedline.images.forms import Form
+from feedline.images.forms import Form, Layout
 from feedline.ops.base import ChunkOp
 from feedline.ops.facts import Facts
 from feedline.order.randomness import ChunkRandom
@@ -42,7 +42,7 @@ class Mixing(ChunkOp, ABC):
                 f'{self} cannot mix "{linked[0]}". If it is to stay as it is, put '
                 f"link({linked[0]}=None) before it."
             )
-        if not (isinstance(labels, np.ndarray) and labels.ndim > 1):
+        if not (isinstance(labels, np.ndarray) and _are_vectors(labels)):
             raise UsageError(
                 f'{self} needs a vector in "{self.label}" for each sample. Put OneHot(classes) '
                 "before it, or name another field with label=."
@@ -126,7 +126,8 @@ class CutMix(Mixing):
         generator: "np.random.Generator",
         facts: Facts,
     ) -> tuple[np.ndarray, float]:
-        form = Form.of(images[0], facts.layouts.get(self.field))
+        narrower: Layout = "first" if images.shape[1] < images.shape[-1] else "last"
+        form = Form.of(images[0], facts.layouts.get(self.field, narrower))
         assert form
         whole = form.view(images)
         sides = np.array(whole.shape[1:3])
@@ -137,6 +138,13 @@ class CutMix(Mixing):
         for row, before in pairwise([*(area[row] for row in rows[::-1]), area[rows[-1:]]]):
             row[...] = before
         return images, 1 - area.size / whole.size
+
+
+def _are_vectors(labels: np.ndarray) -> bool:
+    """Whole numbers in a column, or above 1, are classes."""
+    if labels.ndim < 2 or labels.dtype.kind not in "biuf":
+        return False
+    return labels.dtype.kind == "f" or (labels.shape[-1] > 1 and labels.max() <= 1)
 
 
 def _blended(values: np.ndarray, rows: np.ndarray, share: float) -> np.ndarray:

@@ -168,6 +168,7 @@ class Letterbox(Sized, Padding):
     antialias: bool = True
     resamples = True
     crops = False
+    _second = "fill"
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,7 +1,6 @@
 """What geometry ops share: sizes, resampling methods and fills."""
 
 from abc import ABC
-from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -12,7 +11,6 @@ from feedline.errors import UsageError
 from feedline.images.layout import METHODS
 from feedline.images.views import Fill
 from feedline.ops.base import GeometryOp
-from feedline.ops.facts import Facts
 from feedline.order.randomness import ChunkRandom
 
 Size = int | tuple[int, int]
@@ -47,16 +45,17 @@ def drawn(method: Method, rng: ChunkRandom) -> int | np.ndarray:
 class Sized(GeometryOp, ABC):
     """Catches `Op(height, width)`, whose width would be taken for another argument."""
 
-    _second_is_padding: ClassVar[bool] = False
+    _second: ClassVar[str | None] = None
+    """Its second argument, if that is a number."""
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         if len(args) >= 2 and all(isinstance(side, Integral) for side in args[:2]):
             (height, width), name = args[:2], cls.__name__
             advice = f"{name} takes a size as one argument: {name}(({height}, {width}))."
-            if not cls._second_is_padding:
+            if not cls._second:
                 raise UsageError(advice)
-            if 2 * width >= height:  # Less than that is a usual padding, as in RandomCrop(32, 4).
-                raise UsageError(f"{advice} To pad by {width}, write padding={width}.")
+            if 2 * width >= height:  # Less is what was meant, as in RandomCrop(32, 4).
+                raise UsageError(f"{advice} If that is meant, write {cls._second}={width}.")
         return super().__new__(cls)
 
 
@@ -71,6 +70,3 @@ class Padding(GeometryOp, ABC):
         self._set(fill=arguments.per_channel("fill", self.fill))
         if self.mask_fill is not None:
             arguments.number("mask_fill", self.mask_fill)
-
-    def after(self, facts: Facts) -> Facts:
-        return replace(super().after(facts), filled=facts.filled or self.field == "image")

@@ -52,23 +52,23 @@ def rotated_errors(rotated: np.ndarray, upright: bool) -> Errors:
     return {row: DataError(reason) for row in np.flatnonzero(rotated).tolist()}
 
 
-def left_behind(
-    columns: Mapping[str, Column], sizes: np.ndarray, facts: Facts, op: object, random: bool
-) -> Errors:
-    """Samples with a field that seems to lie on the image, and that `op` would not move."""
-    errors: Errors = {}
+def unlinked(columns: Mapping[str, Column], facts: Facts) -> dict[str, np.ndarray | None]:
+    """The fields without a role that may lie on the image. Pictures come with their sizes, as
+    `[layouts, 2, n]`."""
+    found: dict[str, np.ndarray | None] = {}
     for name, column in columns.items():
         if name == "image" or facts.roles.get(name, "per_box") != "per_box":
             continue
-        rows: Iterable[int] = ()
         if name in _USUAL_NAMES:
-            rows = range(sizes.shape[1])
-        elif (random or name not in facts.apart) and (own := sizes_of(column)) is not None:
-            rows = np.flatnonzero((own == sizes).all(axis=0)).tolist()
-        for row in rows:
-            errors[row] = UsageError(
-                f'{columns["key"][row]}: {op} moves "image", but "{name}" would stay behind. Put '
-                f'link({name}="{_USUAL_NAMES.get(name, "image")}") before it, or another role such '
-                f'as "mask", or link({name}=None) if it is not to follow.'
-            )
-    return errors
+            found[name] = None
+        elif (sizes := sizes_of(column, "last")) is not None:
+            found[name] = np.array([sizes, sizes_of(column, "first")])
+    return found
+
+
+def left_behind(key: str, name: str, op: object) -> UsageError:
+    return UsageError(
+        f'{key}: {op} moves "image", but "{name}" would stay behind. Put link({name}='
+        f'"{_USUAL_NAMES.get(name, "image")}") before it, or another role such as "mask", or '
+        f"link({name}=None) if it is not to follow."
+    )

@@ -9,6 +9,7 @@ import numpy as np
 from feedline.data.chunk import Chunk, Errors, group_slots
 from feedline.errors import UsageError
 from feedline.images.column import Images
+from feedline.images.marks import Boxes
 from feedline.images.several import Stacks, shared
 from feedline.ops.base import Chain, Fusion
 from feedline.ops.branches import MultiView, RandomChoice
@@ -28,6 +29,8 @@ class ChoiceStage(Stage):
         self.name, self.field, self.writes = "RandomChoice", op.field, op.writes(facts)
         self._op, self._place, self._batched = op, place, facts.batched
         self._options = [plans[chain] for chain in op.options]
+        self.decodes = any(stage.decodes for option in self._options for stage in option)
+        self._boxes = self.writes.intersection(facts.having("boxes"))
         self._ends = np.cumsum(op.weights) / np.sum(op.weights)
 
     def explain(self) -> str:
@@ -42,6 +45,11 @@ class ChoiceStage(Stage):
         keys = randomness.combine(rng.keys(), picks)
         if self._batched:
             return stages.lazily(self._options[picks[0]], chunk, keys, context)
+        for name in self._boxes:  # So that all options leave them in one form.
+            if name not in chunk.columns or not chunk.rows:
+                continue
+            boxes = Boxes(chunk.columns[name], name)
+            chunk = chunk.replacing({name: boxes.column()}).fail(boxes.errors)
         groups = group_slots(picks)
         parts = [
             stages.lazily(self._options[pick], chunk.take(slots), keys[slots], context)
@@ -55,8 +63,9 @@ class ViewsStage(Stage):
 
     def __init__(self, op: MultiView, place: int, facts: Facts, plans: Plans) -> None:
         self.name, self.field, self.writes = "MultiView", op.field, op.writes(facts)
-        self._op, self._place, self._followers = op, place, facts.followers
-        self._lazy = ImageStage(Fusion("image", facts, facts.layouts.get("image"), (op,)))
+        self._op, self._place = op, place
+        self._followers = facts.followers if op.field == "image" else []
+        self._lazy = ImageStage(Fusion(op.field, facts, facts.layouts.get(op.field), (op,)))
         """Makes a lazy column of pixels."""
         self._fields = {
             name: [
@@ -77,11 +86,11 @@ class ViewsStage(Stage):
                 f'{key}: "{linked[0]}" cannot follow the views of MultiView. If it is to stay as '
                 f"it is, put link({linked[0]}=None) before it."
             )
-        if taken := [name for name in self._fields if name in chunk.columns.keys() - {"image"}]:
+        if taken := [name for name in self._fields if name in chunk.columns.keys() - {self.field}]:
             raise UsageError(f'{key}: MultiView makes new fields, but there is a "{taken[0]}".')
-        photos = stages.column(chunk, "image", "MultiView")
+        photos = stages.column(chunk, self.field, "MultiView")
         if isinstance(photos, Images):
-            chunk = chunk.replacing({"image": shared(photos, len(self._op.chains))})
+            chunk = chunk.replacing({self.field: shared(photos, len(self._op.chains))})
         elif not (chunk := self._lazy.apply(chunk, draws, context)).rows:
             return chunk
         keys = ChunkRandom(chunk.by_row(draws), self._place).keys()
@@ -90,7 +99,7 @@ class ViewsStage(Stage):
         for views in made.values():
             errors |= {slot * rows // len(views): error for slot, error in views.failures.items()}
         chunk = chunk.fail(errors)
-        result = {name: column for name, column in chunk.columns.items() if name != "image"}
+        result = {name: column for name, column in chunk.columns.items() if name != self.field}
         for name, views in made.items() if chunk.rows else ():
             slots = np.delete(np.arange(len(views)).reshape(rows, -1), list(errors), axis=0)
             images = cast(Images, (views.take(slots.ravel()) if errors else views).columns["image"])
@@ -104,7 +113,9 @@ class ViewsStage(Stage):
         count, parts, slots = sum(len(views) for _, views in self._fields[name]), [], []
         for steps, views in self._fields[name]:
             rows, own = np.arange(len(keys)).repeat(len(views)), np.tile(views, len(keys))
-            part = Chunk({own: chunk.columns[own] for own in ("key", "image")}).take(rows)
+            part = Chunk({"key": chunk.columns["key"], "image": chunk.columns[self.field]}).take(
+                rows
+            )
             parts.append(stages.lazily(steps, part, randomness.combine(keys[rows], own), context))
             slots.append(rows * count + own)
         return Chunk.merge(parts, slots)

@@ -9,7 +9,7 @@ import numpy as np
 from feedline.data.chunk import Chunk, Errors, group_slots
 from feedline.data.columns import Column
 from feedline.errors import UsageError
-from feedline.images import files, forms
+from feedline.images import files, forms, marks
 from feedline.images.column import Images, Lazy
 from feedline.images.forms import Form
 from feedline.images.layout import MOST_CHANNELS
@@ -106,6 +106,8 @@ class ImageStage(stages.Stage):
             for op, place in fusion.views + fusion.erasing:
                 if op.colours:
                     _require_colours(form, op)
+                if followers and op.moves:
+                    followers.require_all(op, views.sizes)
                 op.apply(views, ChunkRandom(keys, place))
             fusion.values.check(views.channels, form.dtype)
         except UsageError as error:
@@ -128,10 +130,7 @@ class ImageStage(stages.Stage):
             )
         found = {name: self._images(chunk, name) for name in self._pictures if name in columns}
         pictures = {name: images for name, images in found.items() if images is not None}
-        followers = Followers(columns, pictures, sizes, facts)
-        random = any(op.random for op in self._moves)
-        followers.errors |= annotations.left_behind(columns, sizes, facts, op, random)
-        return followers
+        return Followers(columns, pictures, sizes, facts)
 
     def _images(self, chunk: Chunk, name: str) -> Images | None:
         """A field whose rows are of one kind as a lazy column, or `None` if they are no images."""
@@ -202,7 +201,7 @@ def _require_colours(form: Form, op: object) -> None:
 
 
 def _point_shape(value: Any) -> Hashable:
-    shape = np.array(value, object).shape if isinstance(value, list | tuple) else np.shape(value)
+    shape = marks.shape_of(value)
     return (None, *shape[1:]) if len(shape) > 1 else shape
 
 

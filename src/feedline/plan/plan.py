@@ -12,6 +12,7 @@ from feedline.ops.facts import Facts
 from feedline.order.permutation import Order
 from feedline.order.steps import Draw, Repeat, Shuffle, Take
 from feedline.plan.function_stage import FunctionStage
+from feedline.plan.gather import Gather
 from feedline.plan.planner import Planner
 from feedline.plan.stages import Stage
 from feedline.plan.steps import (
@@ -108,6 +109,7 @@ class Plan:
         self.stages = planner.stages(pending)
         facts = planner.facts
         self.ragged = self.base.ragged | {"boxes", *facts.having("boxes", "per_box")}
+        self.free = frozenset(name for name, role in facts.roles.items() if role is None)
         self.points = frozenset(facts.having("points"))
         padded = self.batch is not None and self.batch.last == "pad"
         planner.facts = replace(facts, batched=True, padded=padded)
@@ -185,5 +187,5 @@ def inner_steps(table: object) -> Iterator[Step]:
         yield from inner_steps(part)
     if isinstance(table, Mapped):
         yield from table.steps
-    if isinstance(table, Cached):
-        yield CacheStream()
+    if isinstance(table, Cached) or (isinstance(table, Gather) and len(table.parts) > 1):
+        yield CacheStream()  # Both pass on only what a function would get.

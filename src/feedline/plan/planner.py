@@ -66,8 +66,10 @@ class Planner:
             return ChunkStage(op, place, facts)
         assert isinstance(op, RandomChoice | MultiView), f"{op} is no kind that the planner knows"
         if isinstance(op, MultiView):
-            alone = Facts(roles={}, layouts=facts.layouts)
+            layout = facts.layouts.get(op.field)
+            alone = Facts(roles={}, layouts={"image": layout} if layout else {})
             plans = {chain: Planner(alone).stages(chain, exact) for chain in op.chains}
             return ViewsStage(op, place, facts, plans)
-        plans = {chain: Planner(facts).stages(chain, exact) for chain in op.chains}
+        inside = replace(facts, drawn=op.after(facts).drawn)
+        plans = {chain: Planner(inside).stages(chain, exact) for chain in op.chains}
         return ChoiceStage(op, place, facts, plans)

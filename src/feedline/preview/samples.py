@@ -20,7 +20,7 @@ from feedline.ops.labels import OneHot
 from feedline.ops.mixing import Mixing
 from feedline.ops.values import Cast, ChannelsLast
 from feedline.order.steps import Take
-from feedline.plan.plan import Recipe
+from feedline.plan.plan import Recipe, inner_steps
 from feedline.plan.steps import Batch, Function, Step
 from feedline.preview.sheet import Tile
 from feedline.run.options import Options
@@ -37,7 +37,7 @@ def tiles(recipe: Recipe, count: int) -> list[Tile]:
     if not samples:
         raise UsageError(f"There is nothing to preview: {recipe} has no samples.")
     first = samples[0]
-    views = next((step for step in steps if isinstance(step, MultiView)), None)
+    views = next((s for s in [*inner_steps(recipe.base), *steps] if isinstance(s, MultiView)), None)
     names = [name for name, _ in (views.views if views else ()) if name in first]
     names = names or [_image_field(first, steps), *(n for n in facts.having("image") if n in first)]
     decoders: list[Op] = [Decode(field=n, orient=True) for n in names if is_encoded(first[n])]
@@ -69,7 +69,8 @@ def _plain(steps: Sequence[Any], mixed: bool) -> Iterator[Any]:
             yield RandomChoice(*options, weights=step.weights)
         elif isinstance(step, MultiView):
             views = {name: [[*_plain(c, mixed)] for c in chains] for name, chains in step.views}
-            yield MultiView(**{n: v if n in step.stacked else v[0] for n, v in views.items()})
+            fields: Any = {n: v if n in step.stacked else v[0] for n, v in views.items()}
+            yield MultiView(field=step.field, **fields)
         elif isinstance(step, Mixing):
             yield from (Cast("float32", field=step.field), step)
         elif isinstance(step, ChannelsLast) or not isinstance(step, ValueOp):

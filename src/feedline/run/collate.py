@@ -22,7 +22,7 @@ def collate(chunk: Chunk, batch: Batch, plan: Plan) -> Sample:
     """The chunk's rows as one batch."""
     ragged = plan.ragged
     if "boxes" in chunk.columns:
-        ragged |= plan.points | ({"label"} if _labels_boxes(chunk) else set())
+        ragged |= plan.points | ({"label"} - plan.free if _labels_boxes(chunk) else set())
     keys = chunk.columns["key"]
     paddings = batch.pad_value
     if isinstance(paddings, dict) and (unknown := paddings.keys() - chunk.columns):

@@ -23,7 +23,7 @@ def is_heif(data: bytes) -> bool:
 class HeifPicture(Picture):
     """Its turn is part of the format, and every decoder applies it, so `orientation` is 1."""
 
-    format, photo = "HEIF", True
+    format, photo, lossy = "HEIF", True, True
 
     def __init__(self, data: bytes, max_pixels: float) -> None:
         self._data, self._max_pixels = data, max_pixels

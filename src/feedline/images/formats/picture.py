@@ -32,6 +32,8 @@ class Picture(ABC):
     """The value of white, where the header puts it below the largest of the dtype."""
     photo = False
     """Whether its format is one for viewing, in which more than 8 bits only add finer shades."""
+    lossy = False
+    """Whether its compression changes values."""
 
     @abstractmethod
     def load(self, decoding: Decoding) -> Stored:

@@ -43,6 +43,11 @@ class PillowPicture(Picture):
         self.width, self.height = image.size
         if self.width <= 0 or self.height <= 0:
             raise DataError(f"the {self.format} image has no pixels.")
+        self.lossy = (
+            self.format in ("JPEG", "MPO", "AVIF")
+            or image.info.get("compression") in ("jpeg", "tiff_jpeg")
+            or (self.format == "WEBP" and bool(data) and b"VP8L" not in data)
+        )
         tiles = getattr(image, "tile", None)
         self._raw_mode = _raw_mode(tiles[0]) if tiles else ""
         self._deep_colour = self.mode in ("RGB", "RGBA") and self._raw_mode.endswith(
