@@ -22,7 +22,7 @@ class Contender:
         return self.env != "feedline"
 
 
-ISAS = ("avx2", "neon", "portable")
+ISAS = ("avx512", "avx2", "neon", "portable")
 CONTENDERS = {
     "feedline": Contender("ours", epochs=4),
     "feedline-no-seek": Contender("ours", options={"seek_cache": 0}),

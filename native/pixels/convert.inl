@@ -19,14 +19,14 @@ void split_row(const uint8_t* __restrict from, uint8_t* __restrict a, uint8_t* _
 
 // For bytes whose columns are contiguous, as in a photo that is being turned: 16 rows at a time.
 void gather_turned(const Image& from, const Image& to) {
-  const int32_t apart[] = {0, int32_t(16 * from.column_stride)};
+  const auto apart = lanes_apart(16 * from.column_stride);
   const bool upward = from.row_stride < 0;
   for (int c = 0; c < from.channels; ++c) {
     for (int next = 0; next < from.width; next += kBytes) {
       const int left = std::min(next, from.width - kBytes);
       U8 tile[16];
       for (int x = 0; x < 16; ++x)
-        tile[x] = load_lanes(from.at(upward ? 15 : 0, left + x, c), apart);
+        tile[x] = load_lanes(from.at(upward ? 15 : 0, left + x, c), apart.data());
       riffle(tile, 4);
       for (int y = 0; y < 16; ++y) store(to.at(upward ? 15 - y : y, left, c), tile[y]);
     }
@@ -39,7 +39,7 @@ void gather(const Image& from, const Image& to) {
   const int width = from.width;
   const ptrdiff_t step = from.column_stride;
   if (kSize == 1 && std::abs(from.row_stride) == 1 && from.height == 16 && width >= kBytes &&
-      std::abs(step) < INT32_MAX / 16) {
+      std::abs(step) < INT32_MAX / kBytes) {
     return gather_turned(from, to);
   }
   if (from.channels >= 3 && from.channel_stride == kSize &&

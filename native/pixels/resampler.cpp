@@ -34,7 +34,7 @@ Rect Resampler::begin(const Kernels& kernels, const Axis& down, const Axis& acro
     for (marked = std::max(marked, down_.starts[y]); marked < stop; ++marked) used_[marked] = true;
   }
 
-  pitch_ = round_up(across.count, kSlack / 2);
+  pitch_ = round_up(across.count, 16 * kernels.lanes);
   ring_mask_ = std::bit_ceil(unsigned(std::min(down_.most_taps + kStripRows, height))) - 1;
   const size_t values = pitch_ * channels, ring = values * (ring_mask_ + 1) + kSlack;
   const ptrdiff_t size = size_of(type);

@@ -30,6 +30,8 @@ FEEDLINE_INLINE I16 scale_rounded(I16 a, int16_t factor) {
   return I16(_mm256_mulhrs_epi16(__m256i(a), _mm256_set1_epi16(factor)));
 }
 
+FEEDLINE_INLINE bool any(U8 bytes) { return !_mm256_testz_si256(__m256i(bytes), __m256i(bytes)); }
+
 FEEDLINE_INLINE int first_set(U8 a, U8 b) {
   const uint32_t low = _mm256_movemask_epi8(__m256i(a)), high = _mm256_movemask_epi8(__m256i(b));
   return _tzcnt_u64(low | uint64_t(high) << 32);

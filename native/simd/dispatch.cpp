@@ -4,7 +4,7 @@
 
 namespace feedline::simd {
 
-extern const Kernels kPortable, kAvx2, kNeon;
+extern const Kernels kPortable, kAvx2, kAvx512, kNeon;
 
 namespace {
 
@@ -17,6 +17,10 @@ const std::vector<const Kernels*>& available() {
   static const auto& sets = *[] {
     auto* found = new std::vector<const Kernels*>;
 #if defined(__x86_64__)
+    // All that have these two also have the rest of what avx512.cpp names.
+    if (__builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512vl")) {
+      found->push_back(&kAvx512);
+    }
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) found->push_back(&kAvx2);
 #elif defined(__aarch64__)
     found->push_back(&kNeon);

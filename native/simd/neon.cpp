@@ -32,6 +32,8 @@ FEEDLINE_INLINE I16 scale_rounded(I16 a, int16_t factor) {
   return I16(vqrdmulhq_n_s16(int16x8_t(a), factor));
 }
 
+FEEDLINE_INLINE bool any(U8 bytes) { return I64(bytes)[0] | I64(bytes)[1]; }
+
 FEEDLINE_INLINE int first_set(U8 a, U8 b) {
   // Narrowing by four bits leaves four bits of each byte.
   const auto nibbles = [](U8 bytes) { return uint64_t(vshrn_n_u16(uint16x8_t(bytes), 4)); };

@@ -44,6 +44,8 @@ FEEDLINE_INLINE I16 scale_rounded(I16 a, int16_t factor) {
   return pack(madd(zip_low(a, ones), factors) >> 15, madd(zip_high(a, ones), factors) >> 15);
 }
 
+FEEDLINE_INLINE bool any(U8 bytes) { return I64(bytes)[0] | I64(bytes)[1]; }
+
 FEEDLINE_INLINE int first_set(U8 a, U8 b) {
   if (!any(a | b)) return 2 * kBytes;
   const int64_t words[] = {I64(a)[0], I64(a)[1], I64(b)[0], I64(b)[1]};

@@ -3,6 +3,8 @@
 //
 //   madd(a, b)                  a[2i] * b[2i] + a[2i+1] * b[2i+1], in 32 bits
 //   shuffle(bytes, index)       bytes[index[i]], or 0 where the index is 0x80 to 0x8F; optional
+//   shuffle_wide(a, b, index)   the byte of both vectors at index[i] modulo their size; optional
+//   any(bytes)                  whether one is not 0
 //   pack(a, b)                  both narrowed with saturation: I32 to I16, I16 to U8
 //   pack_signed(a, b)           I16 narrowed to signed bytes, with saturation
 //   scale_rounded(a, factor)    a * factor / 2^15, rounded half up
@@ -84,9 +86,10 @@ FEEDLINE_INLINE U8 halves_in_order(U8 bytes) {
 
 template <size_t... kIndex>
 FEEDLINE_INLINE I32 add_lanes(I32 values, std::index_sequence<kIndex...>) {
-  static_assert(kLanes <= 2);
-  if (kLanes == 1) return values;
-  return values + __builtin_shufflevector(values, values, (kIndex + 4) % sizeof...(kIndex)...);
+  constexpr size_t kAll = sizeof...(kIndex);
+  if (kLanes > 2) values += __builtin_shufflevector(values, values, (kIndex + 8) % kAll...);
+  if (kLanes > 1) values += __builtin_shufflevector(values, values, (kIndex + 4) % kAll...);
+  return values;
 }
 
 // The sum of all lanes, in each.
@@ -94,10 +97,11 @@ FEEDLINE_INLINE I32 add_lanes(I32 values) {
   return add_lanes(values, std::make_index_sequence<4 * kLanes>());
 }
 
-FEEDLINE_INLINE bool any(U8 bytes) {
-  int64_t all = 0;
-  for (int i = 0; i < 2 * kLanes; ++i) all |= I64(bytes)[i];
-  return all;
+// The offsets for `load_lanes` of lanes that lie evenly apart.
+constexpr std::array<int32_t, kLanes> lanes_apart(ptrdiff_t bytes) {
+  std::array<int32_t, kLanes> offsets;
+  for (int lane = 0; lane < kLanes; ++lane) offsets[lane] = lane * bytes;
+  return offsets;
 }
 
 // NaN gives `low`.

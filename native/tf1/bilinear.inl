@@ -13,17 +13,18 @@ void tf1_to_floats(const uint8_t* __restrict in, size_t size, float* __restrict 
 void tf1_blend_across(const float* in, tf1::Columns columns, size_t channels, float* out) {
   static_assert(tf1::kMostLanes % kLanes == 0);
   using Group = float __attribute__((vector_size(tf1::kGroup * sizeof(float))));
-  constexpr int kLast = tf1::kGroup * (kLanes - 1);
   const auto* bytes = reinterpret_cast<const uint8_t*>(in);
 #pragma GCC unroll 2
   for (size_t i = 0; i < columns.count; i += kLanes, out += kLanes * channels) {
     const F32 left = F32(load_lanes(bytes, columns.left + i));
     const F32 right = F32(load_lanes(bytes, columns.right + i));
     const F32 blend = left + (right - left) * load<F32>(columns.weights + i * tf1::kGroup);
-    store<Group>(out, __builtin_shufflevector(blend, blend, 0, 1, 2, 3));
-    if (kLanes == 1) continue;
-    store<Group>(out + channels,
-                 __builtin_shufflevector(blend, blend, kLast, kLast + 1, kLast + 2, kLast + 3));
+#pragma GCC unroll 4
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const int first = lane * tf1::kGroup;
+      const Group pixel{blend[first], blend[first + 1], blend[first + 2], blend[first + 3]};
+      store(out + lane * channels, pixel);
+    }
   }
 }
 

@@ -7,7 +7,7 @@
 namespace feedline::tf1 {
 
 constexpr size_t kGroup = 4;      // The floats in a lane: up to four channels of one pixel.
-constexpr size_t kMostLanes = 2;  // In any instruction set.
+constexpr size_t kMostLanes = 4;  // In any instruction set.
 
 // An entry for each pixel of an output row, padded to a whole number of `kMostLanes` entries.
 struct Columns {

@@ -137,7 +137,7 @@ struct Lanes {
   uint32_t bit[kStreams];
   uint32_t position[kStreams];
 
-  alignas(64) int16_t coefficients[kStreams][(kSegmentBlocks + 1) * kBlock] = {};
+  alignas(64) int16_t coefficients[kStreams][(kSegmentBlocks + 3) * kBlock] = {};
 };
 
 }  // namespace feedline::jpeg

@@ -82,12 +82,14 @@ FEEDLINE_INLINE void store_blocks(const I16 (&x)[8], const jpeg::Blocks& blocks,
 bool inverse_dct(const jpeg::Blocks& given) {
   const jpeg::Blocks blocks = given;
   U16 excess{};
+  I16 lanes;
+  for (int i = 0; i < 8 * kLanes; ++i) lanes[i] = i / 8;
   for (int first = 0; first < blocks.count; first += kLanes) {
     I16 x[8];
 #pragma GCC unroll 8
     for (int row = 0; row < 8; ++row) x[row] = dequantized(blocks, first, row);
     // libjpeg's shortcut for blocks with one row overflows past 2^13. Real values are under 2^11.
-    excess |= U16(x[0]) + (1 << 13);
+    excess |= (U16(x[0]) + (1 << 13)) & U16(lanes < int16_t(blocks.count - first));
     pass<kFirstShift>(x);
     riffle(x, 3);
     pass<kSecondShift>(x);

@@ -10,7 +10,7 @@
 namespace feedline::jpeg {
 
 // Blocks that lie side by side, and where their pixels go. Whole vectors of blocks are read and
-// written, so both have room for one more.
+// written, so both have room for three more.
 struct Blocks {
   const int16_t* coefficients;
   const int16_t* quantizer;

@@ -9,7 +9,7 @@ namespace feedline::png {
 
 enum Filter : uint8_t { kNone, kSub, kUp, kAverage, kPaeth };
 
-constexpr int kBandRows = 32;
+constexpr int kBandRows = 64;
 // The kernel reaches up to `kBandRows` pixels of four bytes, and one step of 16, past a row's ends.
 constexpr int kMargin = 4 * kBandRows + 16;
 

@@ -33,7 +33,8 @@ template <int kPixel>
 void unfilter(const png::Band& band) {
   static_assert(png::kBandRows % kBytes == 0);
   const ptrdiff_t slope = band.pitch - kPixel, length = band.length + (kBytes - 1) * kPixel;
-  const int32_t lanes[] = {0, int32_t(16 * slope)};
+  const auto apart = lanes_apart(16 * slope);
+  const int32_t* lanes = apart.data();
   for (int top = 0; top < png::kBandRows; top += kBytes) {
     // Paeth's choice between a byte and two zeros is that byte, which gives the simple filters.
     const U8 filters = load<U8>(&band.filters[top]);

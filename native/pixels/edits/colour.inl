@@ -44,6 +44,14 @@ FEEDLINE_INLINE I16 blend(Ints base, I16 value, float factor) {
 void look_up(uint8_t* plane, size_t count, const uint8_t* table) {
 #ifdef FEEDLINE_NO_SHUFFLE
   for (size_t i = 0; i < count; ++i) plane[i] = table[plane[i]];
+#elif defined(FEEDLINE_WIDE_SHUFFLE)
+  U8 parts[4];
+  std::memcpy(parts, table, sizeof parts);
+  for (size_t i = 0; i < count; i += kBytes) {
+    const U8 values = load<U8>(plane + i);
+    store(plane + i, values > 0x7F ? shuffle_wide(parts[2], parts[3], values)
+                                   : shuffle_wide(parts[0], parts[1], values));
+  }
 #else
   // A shuffle looks up among 16. Part `k` of each half of the table holds how it differs from part
   // `k - 1`, and gives 0 for the values below it, so all the parts' results add up to the entry.

@@ -27,7 +27,8 @@ void sharpen(const uint8_t* from, size_t width, uint8_t* to, size_t count, float
 // A blur adds weighted differences to the centre, so a flat area stays exactly as it is. With these
 // bits after the point, the difference between two pairs of pixels just fits a short.
 constexpr int kBlurBits = 6;
-constexpr int kBlurVectors = pixels::kSlack / kShorts / 2;
+constexpr int kBlurVectors = kLanes == 1 ? 4 : 2;
+static_assert(kBlurVectors * kShorts <= pixels::kSlack);
 
 // `kBlurVectors` vectors from `centre` on. `offsets[k]` leads to the pixels at the distance `k`.
 template <typename Offsets>
