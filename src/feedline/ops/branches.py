@@ -46,7 +46,7 @@ class RandomChoice(Branching):
             )
         chains = tuple(_chain("RandomChoice", option) for option in options)
         if field != "image":
-            chains = tuple(tuple(_on(field, op) for op in chain) for chain in chains)
+            chains = tuple(tuple(on_field(field, op) for op in chain) for chain in chains)
         fields = [op.field for chain in chains for op in chain]
         self._set(options=chains, weights=odds, field=fields[0] if fields else field)
 
@@ -149,7 +149,8 @@ def _chain(owner: str, given: Any) -> Chain:
     return chain
 
 
-def _on(field: str, op: Op) -> Op:
+def on_field(field: str, op: Op) -> Op:
+    """The op, with that field in place of `image`."""
     if isinstance(op, RandomChoice):
         return RandomChoice(*op.options, weights=op.weights, field=field)
     return replace(op, field=field) if op.field == "image" else op

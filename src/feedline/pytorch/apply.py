@@ -1,7 +1,7 @@
 """Other libraries' transforms, as steps of a dataset and as functions of one image."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from feedline.data.chunk import Sample
 from feedline.errors import UsageError
 from feedline.images.forms import is_planar
 from feedline.ops.base import Op
-from feedline.ops.branches import RandomChoice
+from feedline.ops.branches import on_field
 from feedline.ops.decode import Decode
 from feedline.plan.steps import Expanding, Function, Note, Transform
 from feedline.pytorch import translation
@@ -95,7 +95,7 @@ class Apply(Expanding):
         steps += [Decode(orient=False, field=field)] * encoded
         head = parts[0] if isinstance(parts[0], Native) else None
         if head:
-            steps += [_on(field, op) for op in (AsPillow(str(self)), *head.ops)]
+            steps += [on_field(field, op) for op in (AsPillow(str(self)), *head.ops)]
         if rest := parts[bool(head) :]:
             kind = _RandomRest if translation.is_random(rest) else _Rest
             given = head.value if head else None
@@ -105,13 +105,6 @@ class Apply(Expanding):
     def __repr__(self) -> str:
         field = "" if self.field == "image" else f", field={self.field!r}"
         return f"Apply({name_of(self.transform)}{field}{'' if self.native else ', native=False'})"
-
-
-def _on(field: str, op: Op) -> Op:
-    if isinstance(op, RandomChoice):
-        options = ([_on(field, inner) for inner in option] for option in op.options)
-        return RandomChoice(*options, weights=op.weights)
-    return replace(op, field=field)
 
 
 @dataclass(eq=False)
