@@ -15,7 +15,8 @@ void require(bool condition) {
 
 std::vector<uint8_t> framed(Bytes payload) {
   std::vector<uint8_t> record(kHeaderBytes + payload.size() + kFooterBytes);
-  frame(payload, record);
+  std::ranges::copy(payload, record.begin() + kHeaderBytes);
+  frame(record);
   return record;
 }
 

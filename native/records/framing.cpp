@@ -53,12 +53,11 @@ bool is_intact(Bytes record) {
          ends_in_checksum(record.subspan(kHeaderBytes));
 }
 
-void frame(Bytes payload, std::span<uint8_t> out) {
-  const uint64_t length = payload.size();
-  std::memcpy(out.data(), &length, kLengthBytes);
-  end_in_checksum(out.first(kHeaderBytes));
-  std::copy(payload.begin(), payload.end(), out.begin() + kHeaderBytes);
-  end_in_checksum(out.subspan(kHeaderBytes));
+void frame(std::span<uint8_t> record) {
+  const uint64_t length = record.size() - kHeaderBytes - kFooterBytes;
+  std::memcpy(record.data(), &length, kLengthBytes);
+  end_in_checksum(record.first(kHeaderBytes));
+  end_in_checksum(record.subspan(kHeaderBytes));
 }
 
 }  // namespace feedline::records

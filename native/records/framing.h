@@ -23,7 +23,7 @@ std::vector<int64_t> find_records(Bytes bytes);
 // Whether `record` is exactly one record, with both checksums right.
 bool is_intact(Bytes record);
 
-// Writes the record of `payload` to `out`, which is longer than it by a header and a footer.
-void frame(Bytes payload, std::span<uint8_t> out);
+// Writes the header and the footer of a record whose payload is in place between them.
+void frame(std::span<uint8_t> record);
 
 }  // namespace feedline::records

@@ -17,6 +17,7 @@ from records.helpers import detection_example, example, framed, plain, write
 import feedline as fl
 from feedline.cli.source import open_source
 from feedline.records.writing import packing
+from feedline.records.writing.pictures import ReadPictures
 
 
 @pytest.fixture
@@ -118,7 +119,7 @@ def test_a_killed_pack_leaves_no_shard_and_the_next_one_tidies_up(run, pets):
 
 def test_a_shards_task_gives_the_same_bytes_anywhere_and_again(run, pets):
     run("pack", "pets", "a", "--shards", 3, "--seed", 5)
-    dataset = fl.image_folder("pets").map(packing.read_pictures)
+    dataset = fl.image_folder("pets").map(ReadPictures())
     task = packing.ShardTask(dataset, 5, 1, 3, "alone", "a", None, False)
     for _ in range(2):
         assert pickle.loads(pickle.dumps(task))().written.records == 4

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from feedline.records.schema import read_side_files
 from feedline.records.tfrecord import Limits, check_compression
 from feedline.records.writing import encoding, packing
 from feedline.records.writing.output import Output, check_output, replaced_by
+from feedline.records.writing.pictures import ReadPictures
 from feedline.records.writing.shard_writer import ShardWriter, features_of
 
 _SAMPLES_PER_SHARD = 1024  # About 100 MB of photos.
@@ -113,15 +115,14 @@ def pack(
         stated = read_side_files(find_records(source)[0], Limits())
         features, classes = stated.features, stated.classes
     else:
-        dataset = call.open().map(packing.read_pictures)
+        dataset = call.open().map(ReadPictures())
         classes = dataset.classes
 
     with closing(Output(output)) as files, console.progress() as bar:
         skipped: list[str] = []
 
-        def stage(name: str, total: int | None) -> Callable[..., None]:
-            task = bar.add_task(name, total=total)
-            return lambda count=1: bar.advance(task, count)
+        def stage(name: str, total: int | None) -> Callable[[int], None]:
+            return partial(bar.advance, bar.add_task(name, total=total))
 
         if sources.length(dataset) is None:  # A plain copy allows a global shuffle.
             writer = ShardWriter(files.scratch("plain"), output, None)

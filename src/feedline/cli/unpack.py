@@ -25,7 +25,8 @@ from feedline.io import locks
 from feedline.io.publish import Publication, hidden_folder
 from feedline.records.encoder import PICTURE_FIELDS
 from feedline.records.features import to_bytes, to_text
-from feedline.records.writing import encoding, packing
+from feedline.records.writing import encoding
+from feedline.records.writing.pictures import ReadPictures
 
 _EXTENSIONS = {"JPEG": "jpg", "MPO": "jpg"}
 # Separators, what some file systems refuse, a dot that would hide or climb, and the escape itself.
@@ -65,7 +66,7 @@ def unpack(
     if not (sources.has_encoded_images(first) or pictures.is_array(first.get("image"), deep=True)):
         raise DataError(f"{source}: found no image to save. `feedline inspect` lists the features.")
     classes, total, saved = dataset.classes, sources.length(dataset), 0
-    files = dataset.map(packing.read_pictures, _as_files)
+    files = dataset.map(ReadPictures(lends=False), _as_files)
     # A new folder is published from beside it, and the files of any other from within.
     whole = folder.resolve()
     output, top = (whole, whole.name) if is_new else (folder / _INSIDE, "")

@@ -34,6 +34,7 @@ Steps = Mapping[str, bool]
 BUFFER_BYTES = 1 << 15
 
 _SYNCS_AT_ONCE = 16
+_SYNC_AHEAD_BYTES = 8 << 20
 _WRITER = "[0-9a-f]{24}"  # When it began, and a random number.
 _STAGED = re.compile(rf"(?<![^/])\.[^/]+\.partial/{_WRITER}/new/(?=[^/]+$)")
 
@@ -211,6 +212,18 @@ def status_of(path: str, follow: bool = False) -> os.stat_result | None:
         return os.stat(path, follow_symlinks=follow)
     except FileNotFoundError:
         return None
+
+
+def start_syncing(file: BinaryIO, start: int) -> int:
+    """Has Linux write a file out from `start` while more is added, so that `sync` is soon done.
+
+    Gives where to go on from. Pages stay cached, since only those on disk already are dropped.
+    """
+    if (end := file.tell()) - start < _SYNC_AHEAD_BYTES:
+        return start
+    with suppress(AttributeError, OSError):
+        os.posix_fadvise(file.fileno(), start, end - start, os.POSIX_FADV_DONTNEED)
+    return end
 
 
 def sync(path: str) -> None:

@@ -167,8 +167,10 @@ class RecordWriter:
         self.file = file
 
     def write(self, payload: bytes) -> None:
-        record = native.framed(payload)
-        self.file.write(self._deflater.compress(record) if self._deflater else record)
+        self.write_framed(native.framed([payload]))
+
+    def write_framed(self, records: bytes) -> None:
+        self.file.write(self._deflater.compress(records) if self._deflater else records)
 
     def flush(self) -> None:
         if self._deflater:

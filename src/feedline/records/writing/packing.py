@@ -9,16 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from feedline.data.chunk import Sample
 from feedline.dataset import Dataset, tool_loader
 from feedline.errors import DataError, SampleError
-from feedline.images.codecs import Headers, JpegCodec, describe_image
-from feedline.images.files import Files
-from feedline.images.layout import Decoding
 from feedline.io.publish import sync
 from feedline.order import randomness
 from feedline.order.randomness import Purpose
-from feedline.records.encoder import PICTURE_FIELDS, read_file
 from feedline.records.shards import run_of
 from feedline.records.writing.shard_writer import ShardWriter, Written
 from feedline.run.machine import default_threads
@@ -53,7 +48,7 @@ class ShardTask:
     skip_bad: bool
 
     def __call__(
-        self, advance: Callable[[], None] = lambda: None, threads: int | None = None
+        self, advance: Callable[[int], None] = lambda count: None, threads: int | None = None
     ) -> Packed:
         size = len(self.dataset)
         run = run_of(self.number, self.total, size)
@@ -70,16 +65,16 @@ class ShardTask:
         return packed
 
 
-def run_here(tasks: Sequence[ShardTask], advance: Callable[[], None]) -> list[Packed]:
-    """Runs a few tasks at a time. A failure or Ctrl-C stops the others at their next sample."""
+def run_here(tasks: Sequence[ShardTask], advance: Callable[[int], None]) -> list[Packed]:
+    """Runs a few tasks at a time. A failure or Ctrl-C stops the others at their next chunk."""
     width = min(len(tasks), _SHARDS_AT_ONCE)
     threads = -(-default_threads() // width)
     stop = threading.Event()
 
-    def step() -> None:
+    def step(count: int) -> None:
         if stop.is_set():
             raise CancelledError
-        advance()
+        advance(count)
 
     pool = ThreadPoolExecutor(width, "feedline-pack")
     try:
@@ -96,7 +91,7 @@ def write_dataset(
     dataset: Dataset,
     writer: ShardWriter,
     skip_bad: bool,
-    advance: Callable[[], None],
+    advance: Callable[[int], None],
     threads: int | None = None,
 ) -> Packed:
     policy = "skip" if skip_bad else "raise"
@@ -106,26 +101,9 @@ def write_dataset(
             try:
                 for sample in loader:
                     yield sample["data"] if sample.keys() == {"key", "data"} else sample
-                    advance()
             except SampleError as error:
                 advice = next((text for name, text in _OPTIONS.items() if name in error.reason), "")
                 advice += "Nothing was written. --skip-bad leaves such samples out."
-                raise DataError(f"{_told(error)} {advice}") from error
+                raise DataError(f"{error} {advice}") from error
 
-        return Packed(writer.write_all(records()), list(map(_told, loader.errors)))
-
-
-def _told(error: SampleError) -> str:
-    """The message without the name of our own step, which means nothing to the user."""
-    return f"{error.key}: {error.reason.removeprefix(f'{read_pictures.__name__} raised ')}"
-
-
-def read_pictures(sample: Sample) -> Sample:
-    """Reads pictures that are still paths, and refuses a file that has no image's header."""
-    for field in PICTURE_FIELDS:
-        if isinstance(sample.get(field), str):
-            data = sample[field] = read_file(sample[field])
-            # Our own reader of JPEG headers is several times as fast as Pillow's.
-            if JpegCodec(Files([data], {}, ()), Decoding()).probe(np.arange(1), Headers.blank(1)):
-                describe_image(data)
-    return sample
+        return Packed(writer.write_all(records(), advance), list(map(str, loader.errors)))

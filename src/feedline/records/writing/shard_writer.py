@@ -1,15 +1,20 @@
 """One file of samples or payloads, with what its side file needs to know."""
 
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, BinaryIO, NamedTuple
 
+from feedline._native import records as native
 from feedline.errors import DataError, UsageError
-from feedline.io.publish import BUFFER_BYTES
-from feedline.records.encoder import Encoder, widen
+from feedline.io.publish import BUFFER_BYTES, start_syncing
+from feedline.records.encoder import Encoder, Example, widen
 from feedline.records.features import Feature
-from feedline.records.tfrecord import RecordWriter
+from feedline.records.tfrecord import HEADER_BYTES, RecordWriter
+
+_CHUNK_BYTES = 1 << 20  # It stays in the processor's cache until it is written.
+_CHUNK_RECORDS = 1024
+_OBJECT_BYTES = 64
 
 
 class Written(NamedTuple):
@@ -45,33 +50,55 @@ class ShardWriter:
         return Written(self._records, None if self._opaque else self._encoder.features, self._first)
 
     def write(self, record: Any) -> None:
-        payload = self._serialise(record)
-        if not self._records:
-            self._first = zlib.crc32(payload)
-        self.torn = True
-        try:
-            self.stream.write(payload)
-        except OSError as error:
-            error.filename = self.output
-            raise
-        self._records += 1
-        self.torn = False
+        self._write([self._serialise(record, self._records)])
 
-    def write_all(self, records: Iterable[Any]) -> Written:
+    def write_all(
+        self, records: Iterable[Any], advance: Callable[[int], None] = lambda count: None
+    ) -> Written:
+        """Writes a chunk at a time, and tells `advance` how many records each had."""
         try:
-            for record in records:
-                self.write(record)
+            syncing = 0
+            for chunk in self._chunks(records):
+                self._write(chunk)
+                syncing = start_syncing(self.stream.file, syncing)
+                advance(len(chunk))
             return self.close()
         finally:
             self.abort()
 
-    def _serialise(self, record: Any) -> bytes:
+    def _chunks(self, records: Iterable[Any]) -> Iterator[list[bytes | Example]]:
+        chunk, size = [], 0
+        for number, record in enumerate(records, self._records):
+            chunk.append(new := self._serialise(record, number))
+            strings = [new] if isinstance(new, bytes) else [s for *_, values in new for s in values]
+            size += sum(map(len, strings)) + _OBJECT_BYTES * len(strings)
+            if size >= _CHUNK_BYTES or len(chunk) == _CHUNK_RECORDS:
+                yield chunk
+                chunk, size = [], 0
+        if chunk:
+            yield chunk
+
+    def _write(self, chunk: list[bytes | Example]) -> None:
+        framed = native.framed(chunk)
+        if not self._records:
+            length = native.payload_length(framed[:HEADER_BYTES])
+            self._first = zlib.crc32(memoryview(framed)[HEADER_BYTES:][:length])
+        self.torn = True
+        try:
+            self.stream.write_framed(framed)
+        except OSError as error:
+            error.filename = self.output
+            raise
+        self._records += len(chunk)
+        self.torn = False
+
+    def _serialise(self, record: Any, number: int) -> bytes | Example:
         if isinstance(record, Mapping):
             try:
                 return self._encoder.encode(record)
             except DataError as error:
                 key = record.get("key")
-                which = key if isinstance(key, str) else f"sample {self._records}"
+                which = key if isinstance(key, str) else f"sample {number}"
                 raise DataError(f"{self.output}: cannot write {which}: {error}") from error
         if hasattr(record, "SerializeToString"):
             record = record.SerializeToString()

@@ -16,6 +16,7 @@ from feedline.records import shards as sets
 from feedline.records.encoder import Encoder
 from feedline.records.tfrecord import check_compression, read_payloads
 from feedline.records.writing.output import Output, check_output, replaced_by
+from feedline.records.writing.pictures import ReadPictures
 from feedline.records.writing.shard_writer import ShardWriter, Written
 from feedline.records.writing.single import SingleFile
 from feedline.sources.labels import given_classes
@@ -111,6 +112,8 @@ def write_tfrecords(
         plan = Plan(samples._recipe)
         if plan.is_endless() and plan.most_steps is None:
             raise UsageError("This dataset never ends, and would fill the disk. Remove repeat().")
+        if not plan.batch:  # Batches are refused, and the encoder says why.
+            samples = samples.map(ReadPictures(plan.base.folder, check=False))
         samples = tool_loader(samples, on_error="raise", seek_cache=0)
     classes = given_classes(classes)
     targets = [output] if shards == 1 else sets.shard_paths(output, shards)
