@@ -38,7 +38,7 @@ FILES = [
     ("tar archive", gzip.compress(written(lambda file: tar(file, tarfile.PAX_FORMAT)))),
     ("ZIP archive", written(lambda file: zipped(file, "a.csv"))),
     ("Excel.*fl.csv", written(lambda file: zipped(file, "[Content_Types].xml"))),
-    ("Parquet.*from_arrays", written(lambda file: pq.write_table(pa.table({"x": [1]}), file))),
+    ("Parquet.*fl.parquet", written(lambda file: pq.write_table(pa.table({"x": [1]}), file))),
     ("NumPy", written(lambda file: np.save(file, np.arange(9)))),
     ("JSON.*text_lines", json.dumps({"images": [{"id": 1}]}, indent=2).encode()),
     ("JSON", json.dumps([["a.jpg", 1], ["b.jpg", 2]]).encode()),

@@ -46,10 +46,11 @@ def bench(
     only read, parsed and batched.
     """
     dataset = sources.open_source(source, labels, root, settings, field)
-    first, total = sources.first_sample(dataset), sources.length(dataset)
-    if total is None:
+    first = sources.first_sample(dataset)
+    if sources.reads_in_order(dataset):
         dataset = sources.shuffled(dataset).take(samples)
     else:
+        total = len(dataset)
         picked = np.random.default_rng(0).choice(total, min(samples, total), replace=False)
         dataset = dataset.select(np.sort(picked)).shuffle()
     if sources.has_encoded_images(first):

@@ -1,15 +1,18 @@
 """What `inspect` finds out: a report, and any further arguments that loading the source takes."""
 
+import math
 import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import reduce
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from rich.progress import Progress
 
-from feedline.cli import pictures
-from feedline.cli.source import Call
+from feedline.cli import archives, pictures
+from feedline.cli.source import Call, length
 from feedline.data.chunk import Sample, blame
 from feedline.data.columns import Blobs, take
 from feedline.dataset import tool_loader
@@ -23,7 +26,7 @@ from feedline.records.features import Feature, to_text
 from feedline.records.listing import find_records
 from feedline.records.schema import infer_features, read_side_files
 from feedline.records.source import TFRecordFormat
-from feedline.records.survey import Span, Survey, Usage, infer
+from feedline.records.survey import Span, Survey, Usage, common_shape, infer
 from feedline.records.tensors import find_tensors
 
 Report = dict[str, Any]
@@ -70,6 +73,56 @@ def of_images(call: Call, bar: Progress) -> tuple[Report, dict[str, Any]]:
         features[name] = _feature("file" if name in PICTURE_FIELDS else "", read_as, usages[name])
     report = _report(call, len(dataset), files, size, features, errors)
     return report | {"classes": _balance(labels, dataset.classes)}, {}
+
+
+def of_archives(call: Call, bar: Progress) -> tuple[Report, dict[str, Any]]:
+    dataset, files = call.open(), archives.files_of(call.function, call.path)
+    task = bar.add_task("Inspecting", total=length(dataset))
+    usages: defaultdict[str, Usage] = defaultdict(Usage)
+    kinds: dict[str, tuple[str, tuple]] = {}
+    labels: Counter = Counter()
+    count = 0
+    with tool_loader(dataset) as loader:
+        facts = (_facts(sample, labels) for sample in loader)
+        while some := list(islice(facts, _BATCH)):
+            for name in some[0]:
+                dtypes, shapes, sizes = zip(*(each[name] for each in some), strict=True)
+                shape = reduce(_either, {*shapes, kinds.get(name, ("", shapes[0]))[1]})
+                kinds[name] = dtypes[0], shape
+                usages[name].records += len(some)
+                usages[name].lengths.add(np.array([math.prod(shape) for shape in shapes]))
+                usages[name].sizes.add(np.array([size for size in sizes if size is not None]))
+            count += len(some)
+            bar.advance(task, len(some))
+    features = {
+        name: _feature("", None, usages[name]) | {"dtype": dtype, "shape": list(shape)}
+        for name, (dtype, shape) in kinds.items()
+    }
+    sizes, compressions = zip(*storage.for_each(_size_and_compression, files), strict=True)
+    report = _report(call, count, len(files), sum(sizes), features, loader.errors)
+    report["compression"] = sorted(set(compressions) - {None, "zlib"})  # A name may look like that.
+    return report | {"classes": _balance(labels, dataset.classes)}, {}
+
+
+def _facts(sample: Sample, labels: Counter) -> dict[str, tuple[str, tuple, int | None]]:
+    """Each field's type, shape and number of bytes. The label is counted."""
+    if "label" in sample:
+        labels.update(_labels([sample["label"]]))
+    return {
+        name: (
+            str(getattr(value, "dtype", type(value).__name__)),
+            (len(value),) if isinstance(value, list) else getattr(value, "shape", ()),
+            len(value) if isinstance(value, bytes) else None,
+        )
+        for name, value in sample.items()
+        if name != "key"
+    }
+
+
+def _either(one: tuple, other: tuple) -> tuple:
+    return (
+        common_shape(one, other) if len(one) == len(other) else (None,) * max(len(one), len(other))
+    )
 
 
 def of_records(call: Call, bar: Progress) -> tuple[Report, dict[str, Any]]:

@@ -8,13 +8,14 @@ from typing import Annotated, Any
 import typer
 
 import feedline as fl
-from feedline.cli import console, contents
+from feedline.cli import archives, console, contents
 from feedline.cli import source as sources
 from feedline.cli.check import print_balance
 from feedline.cli.preview import report_skipped
 from feedline.names import name_of, without_secrets
 
 _SHOWN_CLASSES = 15
+_SAMPLE_NAMES = {"tfrecords": "record", "webdataset": "sample", "parquet": "row"}
 
 
 def inspect(
@@ -31,6 +32,8 @@ def inspect(
     """
     call = sources.find_call(source, labels, root, settings)._replace(only_looks=True)
     examine = contents.of_records if call.function is fl.tfrecords else contents.of_images
+    if archives.files_of(call.function, call.path):
+        examine = contents.of_archives
     with console.progress() as bar:
         report, arguments = examine(call, bar)
     line = _python_line(call._replace(arguments=call.arguments | arguments))
@@ -64,7 +67,7 @@ def _spell(value: Any) -> str:
 
 
 def _print(report: dict[str, Any]) -> None:
-    what = "record" if report["kind"] == "tfrecords" else "image"
+    what = _SAMPLE_NAMES.get(report["kind"], "image")
     facts = [
         f"{console.count(report['samples'], what)} in {console.count(report['files'], 'file')}"
     ]

@@ -12,7 +12,7 @@ import typer
 
 import feedline as fl
 from feedline import optional
-from feedline.cli import console, pictures
+from feedline.cli import archives, console, pictures
 from feedline.cli import source as sources
 from feedline.cli.preview import report_skipped
 from feedline.data.chunk import Sample
@@ -117,6 +117,8 @@ def pack(
     else:
         dataset = call.open().map(ReadPictures())
         classes = dataset.classes
+    if call.function in archives.SHARD_SOURCES:
+        dataset = archives.storable(dataset, sources.first_sample(dataset))
 
     with closing(Output(output)) as files, console.progress() as bar:
         skipped: list[str] = []
@@ -124,7 +126,7 @@ def pack(
         def stage(name: str, total: int | None) -> Callable[[int], None]:
             return partial(bar.advance, bar.add_task(name, total=total))
 
-        if sources.length(dataset) is None:  # A plain copy allows a global shuffle.
+        if sources.reads_in_order(dataset):  # A plain copy allows a global shuffle.
             writer = ShardWriter(files.scratch("plain"), output, None)
             copy, skipped = packing.write_dataset(dataset, writer, skip_bad, stage("Reading", None))
             features = features_of([copy]) if features is None else features

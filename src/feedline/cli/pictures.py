@@ -72,6 +72,16 @@ def find(
     return dataset.map(*steps) if steps else dataset
 
 
+def named(path: str, dataset: fl.Dataset, sample: Sample, field: str | None) -> fl.Dataset:
+    """The samples of tar or Parquet files with their picture as `image`, if they have one."""
+    found = [name for name, value in sample.items() if is_encoded(value)]
+    if field not in (None, "image", *found):
+        others = ", ".join(found) or "none"
+        raise UsageError(f"{path}: {field!r} holds no image. Fields that do: {others}.")
+    field = field or next(iter([] if "image" in sample else found), "image")
+    return dataset if field == "image" else dataset.map(_Renamed(field))
+
+
 def is_encoded(value: object) -> bool:
     try:
         return isinstance(value, bytes) and bool(describe_image(value))

@@ -11,7 +11,7 @@ from typing import Annotated, Any, NamedTuple
 import typer
 
 import feedline as fl
-from feedline.cli import annotated, console, pictures
+from feedline.cli import annotated, archives, console, pictures
 from feedline.dataset import tool_loader
 from feedline.errors import DataError, LabelError, NotClasses, UsageError
 from feedline.io import paths, storage
@@ -24,8 +24,8 @@ Source = Annotated[
     str,
     typer.Argument(
         metavar="SOURCE",
-        help="A folder of images, a YOLO folder, a list, a COCO file, or TFRecords (a file, a "
-        "folder or a quoted glob).",
+        help="A folder or zip of images, a YOLO folder, a list, a COCO file, or TFRecord, tar or "
+        "Parquet files (a file, a folder or a quoted glob).",
     ),
 ]
 Labels = Annotated[
@@ -103,6 +103,8 @@ def open_source(
 
 def open_call(call: Call, field: str | None, to_view: bool) -> fl.Dataset:
     dataset = call.open()
+    if call.function in archives.SHARD_SOURCES:
+        return pictures.named(call.path, dataset, first_sample(dataset), field)
     if call.function is not fl.tfrecords:
         return dataset
     return pictures.find(call.path, call.open, dataset, first_sample(dataset), field, to_view)
@@ -110,7 +112,9 @@ def open_call(call: Call, field: str | None, to_view: bool) -> fl.Dataset:
 
 def find_call(text: str, labels: str, root: str | None, settings: Sequence[str] | None) -> Call:
     arguments = _parse(settings or ()) | ({} if root is None else {"root": root})
-    files, _ = shards.find(text)
+    if (names := archives.images_inside(text, labels != "auto", arguments)) is not None:
+        return Call(fl.image_folder, text, {"labels": _label_rule(labels, names)} | arguments)
+    files = archives.in_braces(text) or shards.find(text)[0]
     if found := annotated.find(text, files, labels, arguments):
         return Call(*found)
     images = [file for file in files if is_image(file)]
@@ -128,6 +132,8 @@ def find_call(text: str, labels: str, root: str | None, settings: Sequence[str] 
         raise UsageError(f"--labels is for a folder of images, which {text} is not.")
     if images:
         return Call(fl.from_arrays, text, {"key": list(map(name_of, images)), "image": images})
+    if function := archives.source_of(files):
+        return Call(function, text, arguments)
     if len(files) == 1 and _is_text(files[0]):
         return Call(fl.image_list, files[0], arguments)
     return Call(fl.tfrecords, text, arguments)
@@ -152,8 +158,13 @@ def length(dataset: fl.Dataset) -> int | None:
         return None
 
 
+def reads_in_order(dataset: fl.Dataset) -> bool:
+    """Whether random access is slow or impossible."""
+    return length(dataset) is None or archives.is_parquet(dataset)
+
+
 def shuffled(dataset: fl.Dataset) -> fl.Dataset:
-    return dataset.shuffle(window=1024 if length(dataset) is None else None)
+    return dataset.shuffle(window=1024 if reads_in_order(dataset) else None)
 
 
 def _parse(settings: Sequence[str]) -> dict[str, Any]:

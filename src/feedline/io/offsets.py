@@ -9,15 +9,28 @@ import contextlib
 import hashlib
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from feedline.io.pinned import File
 from feedline.names import is_remote
 
+T = TypeVar("T")
+
 _MAGIC = b"FEEDLINE INDEX 1"
+_INDEXERS = 8  # Indexing a cold disk is mostly waiting.
+
+
+def index_each(index: Callable[[File], T], files: Sequence[File]) -> list[T]:
+    pool = ThreadPoolExecutor(_INDEXERS, "feedline-index")
+    try:
+        return list(pool.map(index, files))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def cached_index(file: File, kind: str, build: Callable[[], np.ndarray]) -> np.ndarray:

@@ -108,20 +108,17 @@ def open_records(paths: list[str] | Files, format: Format, limit: int) -> Indexe
     return _IndexedFiles(files, format, limit)
 
 
-class _Files(Source):
-    def __init__(self, files: Files, format: Format, limit: int) -> None:
-        self._files = files
-        self._format = format
-        self._limit = limit
-        self._prefixes = [f"{name_of(file.path)}:" for file in files]
+class FileSource(Source):
+    """What all sources have whose files hold many samples each."""
+
+    def __init__(self, function: str, files: Files) -> None:
+        self._function, self._files = function, files
         self._locks: dict[int, threading.RLock] = {}
-        self._parser: Parser | None = None
         self._fingerprint: str | None = None
-        self.classes, self.ragged = format.classes, format.ragged
         self.remote = any(is_remote(file.path) for file in files)
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_locks": {}, "_parser": None}
+        return self.__dict__ | {"_locks": {}}
 
     @property
     def _lock(self) -> "threading.RLock":
@@ -129,7 +126,7 @@ class _Files(Source):
         return self._locks.setdefault(os.getpid(), threading.RLock())
 
     def describe(self) -> str:
-        return describe_call(self._format.name, self._files[0].path, len(self._files))
+        return describe_call(self._function, self._files[0].path, len(self._files))
 
     def fingerprint(self) -> str:
         if self._fingerprint is None:
@@ -140,9 +137,28 @@ class _Files(Source):
             probes, errors = self._files.read_ranges(files, offsets, lengths)
             for error in errors.values():
                 raise error
-            facts = ascii((self._format.name, self._format.identity + self._format.findings))
-            self._fingerprint = digest(facts, sizes, probes.data)
+            self._fingerprint = digest(ascii((self._function, self._facts())), sizes, probes.data)
         return self._fingerprint
+
+    def _facts(self) -> tuple:
+        """All but the files that decides which samples there are, for the fingerprint."""
+        return ()
+
+
+class _Files(FileSource):
+    def __init__(self, files: Files, format: Format, limit: int) -> None:
+        super().__init__(format.name, files)
+        self._format = format
+        self._limit = limit
+        self._prefixes = [f"{name_of(file.path)}:" for file in files]
+        self._parser: Parser | None = None
+        self.classes, self.ragged = format.classes, format.ragged
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_parser": None}
+
+    def _facts(self) -> tuple:
+        return self._format.identity + self._format.findings
 
     @abstractmethod
     def _sample(self) -> Chunk: ...

@@ -10,6 +10,9 @@ HEAD_BYTES = 512
 """How much of a file's start tells its format."""
 
 TFRECORD = "a TFRecord file"
+TAR = "a tar archive"
+ZIP = "a ZIP archive"
+PARQUET = "a Parquet file"
 JSON = "JSON"
 WEB_PAGE = "a web page"
 LFS_POINTER = "a Git LFS pointer"
@@ -25,14 +28,20 @@ _STRING = rb'"(?:[^"\\\n]|\\.)*"\s*'
 
 # A table or raw records may begin with anything, so a pattern takes in all that its format fixes.
 _FORMATS = {
-    "a tar archive": (rb".{257}ustar(?:\x0000|  \x00)", _UNPACK),
+    TAR: (
+        rb".{257}ustar(?:\x0000|  \x00)",
+        "`fl.webdataset` reads shards, and `fl.image_folder` a tar of class folders.",
+    ),
     "an Excel or other Office file": (
         rb"PK\x03\x04.{26}(?:\[Content_Types\]|_rels/|docProps/|xl/|mimetype)|\xd0\xcf\x11\xe0\xa1",
         "Save the sheet as CSV, which `fl.csv` and `fl.image_list` read.",
     ),
-    "a ZIP archive": (rb"PK\x03\x04.\x00|PK\x05\x06\x00{4}", _UNPACK),
+    ZIP: (
+        rb"PK\x03\x04.\x00|PK\x05\x06\x00{4}",
+        "`fl.image_folder` reads the images in it. For other files, unpack it.",
+    ),
     "a 7-Zip or RAR archive": (rb"7z\xbc\xaf\x27\x1c|Rar!\x1a\x07", _UNPACK),
-    "a Parquet file": (rb"PAR1\x15", _LOAD.format("`pyarrow.parquet.read_table`")),
+    PARQUET: (rb"PAR1\x15", "`fl.parquet` reads it."),
     "an Arrow file": (rb"ARROW1\x00\x00", _LOAD.format("`pyarrow.feather.read_table`")),
     "an HDF5 file": (rb"\x89HDF\r\n\x1a\n", _LOAD.format("h5py")),
     "a NumPy file": (rb"\x93NUMPY", _LOAD.format("`np.load`")),

@@ -137,6 +137,15 @@ def read_ranges(
     return blobs, errors
 
 
+def read_head(path: str, most: int) -> bytes:
+    """A file's first bytes. Unlike `open_file`, this fetches no more than those."""
+    size = np.array([min(stat(path).size, most)])
+    (head,), errors = read_ranges([path], size * 0, size * 0, size)
+    for error in errors.values():
+        raise error
+    return head
+
+
 def for_each(function: Callable[[Any], T], paths: Sequence[object]) -> list[T]:
     """`function` of each path or `File`. Several URLs are handled at once, since each waits."""
     if not _has_urls(list(map(str, paths))):

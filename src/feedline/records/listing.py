@@ -1,37 +1,31 @@
 """Which of the files in a folder, or behind a glob, are the records that the user means."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import compress
 
 import numpy as np
 
-from feedline.errors import DataError
 from feedline.io import sniff, storage
 from feedline.io.paths import Paths, as_list
 from feedline.records import shards
+from feedline.sources import splits
 
-_RECORDS_NAME = re.compile(r"(?:-\d+-of-\d+|\.(?:tf)?rec(?:ords?)?)(?:\.(?:gz|zlib|bz2|xz))?$")
+RECORDS_NAME = re.compile(r"(?:-\d+-of-\d+|\.(?:tf)?rec(?:ords?)?)(?:\.(?:gz|zlib|bz2|xz))?$")
 # A record's length has zero bytes in it, and compressed data soon has control codes too.
 _BINARY = re.compile(rb"[\x00-\x08]")
 _TEXT_ENDINGS = (".html", ".htm", ".json", ".txt", ".md")
 _NUMBER = re.compile(r"\d+")
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
-_SPLITS = {
-    **dict.fromkeys(["train", "training", "trainval"], "train"),
-    **dict.fromkeys(["val", "valid", "validation", "dev", "eval"], "validation"),
-    **dict.fromkeys(["test", "testing"], "test"),
-}
 
 
 def find_records(paths: Paths) -> tuple[list[str], set[str]]:
     """`shards.find`, less the text that lies beside the records, such as `dataset_info.json`."""
     entries = as_list(paths)
     files, named = shards.find(entries)
-    notes = _notes(file for file in files if file not in named and not _RECORDS_NAME.search(file))
+    notes = _notes(file for file in files if file not in named and not RECORDS_NAME.search(file))
     files = [file for file in files if file not in notes] or files
     for folder in (entry.rstrip("/") + "/" for entry in entries if entry not in named):
-        _refuse_splits(folder, [file for file in files if file.startswith(folder)])
+        splits.refuse_several(folder, [file for file in files if file.startswith(folder)])
     return files, named
 
 
@@ -51,18 +45,3 @@ def _is_note(path: str) -> bool:
         return False
     failed_download = sniff.format_of(head) in (sniff.WEB_PAGE, sniff.LFS_POINTER)
     return not failed_download or path.lower().endswith(_TEXT_ENDINGS)
-
-
-def _refuse_splits(folder: str, files: Sequence[str]) -> None:
-    examples: dict[frozenset[str], str] = {}
-    for name in (file.removeprefix(folder) for file in files):
-        words = (word.lower() for word in _WORD.findall(name))
-        if splits := frozenset(_SPLITS[word] for word in words if word in _SPLITS):
-            examples.setdefault(splits, name)
-    if len(examples) > 1:
-        names = sorted(examples.values(), key=lambda name: "train" not in name.lower())
-        one = re.sub(r"\d+(?=-of-\d)|(?<=[-_])\d+(?=\.|$)", "*", names[0])
-        raise DataError(
-            f"{folder}: this folder holds several splits: {', '.join(names)}. Name one, such as "
-            f'"{folder}{one}", or pass "{folder}*" to read them all together.'
-        )

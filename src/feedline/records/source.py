@@ -1,7 +1,6 @@
 """TFRecord files: indexed where they are plain and local, and otherwise a stream."""
 
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
@@ -11,7 +10,7 @@ from feedline.data.chunk import Chunk
 from feedline.data.columns import Blobs
 from feedline.errors import DataError
 from feedline.io import sniff
-from feedline.io.offsets import cached_index
+from feedline.io.offsets import cached_index, index_each
 from feedline.io.pinned import File, Files
 from feedline.io.record_files import Errors, Format, Index, Parser, Pieces, Scanned
 from feedline.names import is_remote
@@ -24,7 +23,6 @@ from feedline.records.sidefile import check_count
 from feedline.records.tfrecord import FRAME_BYTES, HEADER_BYTES, Limits
 
 _INDEX_KIND = "tfrecord 1"
-_INDEXERS = 8  # Indexing a cold disk is mostly waiting.
 
 
 class TFRecordFormat(Format):
@@ -64,11 +62,7 @@ class TFRecordFormat(Format):
             yield Blobs.of([b""]), np.array([count]), {0: self._too_few(path, end)}
 
     def index(self, files: Files, pieces: Pieces) -> Index:
-        pool = ThreadPoolExecutor(_INDEXERS, "feedline-index")
-        try:
-            return _Bounds(list(pool.map(self._bounds, files)))
-        finally:
-            pool.shutdown(cancel_futures=True)
+        return _Bounds(index_each(self._bounds, files))
 
     def fetch(
         self, files: Files, which: np.ndarray, offsets: np.ndarray, sizes: np.ndarray

@@ -10,6 +10,7 @@ from feedline.errors import DataError, LabelError, MissingError, UsageError
 from feedline.io.compression import pieces
 from feedline.io.lines import Dialect
 from feedline.io.paths import PathLike, Paths, normalize, whence
+from feedline.sources.archives.members import MOST_BYTES
 from feedline.sources.files import Files
 from feedline.sources.image_folder import LabelRule, scan
 from feedline.sources.image_list import read_list
@@ -29,23 +30,28 @@ def image_folder(
     labels: LabelRule = "folder",
     classes: Iterable[str] | None = None,
     extensions: Iterable[str] | None = None,
+    *,
+    max_member_bytes: int = MOST_BYTES,
 ) -> Dataset:
     """The images at any depth below a folder or URL, sorted by path: fields `image` and `label`.
 
     Args:
-        root: The folder. Hidden files and junk such as `Thumbs.db` are left out.
+        root: The folder. It may be a zip or tar file, or lie in one, as `photos.zip/train` does.
+            Hidden files and junk such as `Thumbs.db` are left out.
         labels: `"folder"` takes the class from the top-level subfolder, and `"prefix"` from the
             file's name up to its first `.`, `_` or `-`. A compiled regex is searched for in the
             path below `root`, and group 1 is the class. A function gets the whole path as a `str`,
             and returns a class name, or a number that is kept as it is. `None` gives no labels.
         classes: The class names in label order. By default they are sorted.
         extensions: The file endings to take, in any case. By default, the usual image formats.
+        max_member_bytes: A larger file in an archive is a bad sample.
 
     Example:
         >>> train = fl.image_folder("train")
         >>> validation = fl.image_folder("validation", classes=train.classes)
     """
-    return Dataset(scan(normalize(root), labels, given_classes(classes), extensions))
+    limit = whole("max_member_bytes", max_member_bytes)
+    return Dataset(scan(normalize(root), labels, given_classes(classes), extensions, limit))
 
 
 def image_list(

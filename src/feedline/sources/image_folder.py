@@ -9,10 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from feedline.data.source import Indexed
 from feedline.errors import DataError, MissingError, RefusedError, StorageError, UsageError, warn
-from feedline.io import paths
+from feedline.io import paths, sniff, storage
 from feedline.io.storage import is_remote
 from feedline.sources import splits
+from feedline.sources.archives.folder import ArchiveFolder, open_folder
+from feedline.sources.archives.members import MOST_BYTES
 from feedline.sources.image_files import ImageFiles
 from feedline.sources.labels import Labels, from_names, from_numbers, sort_classes
 from feedline.sources.path_table import PathTable
@@ -20,6 +23,7 @@ from feedline.sources.path_table import PathTable
 LabelRule = str | re.Pattern[str] | Callable[[str], Any] | None
 
 _FEW_LOOSE = 3  # Such as a chart or a contact sheet beside the classes.
+_SHARDS = (sniff.PARQUET, sniff.TFRECORD)
 _PREFIX_END = re.compile(r"[._-]")
 
 
@@ -29,8 +33,12 @@ def prefix(name: str) -> str:
 
 
 def scan(
-    root: str, rule: LabelRule, classes: list[str] | None, extensions: Iterable[str] | None
-) -> ImageFiles:
+    root: str,
+    rule: LabelRule,
+    classes: list[str] | None,
+    extensions: Iterable[str] | None,
+    max_member_bytes: int = MOST_BYTES,
+) -> Indexed:
     if not (rule in ("folder", "prefix", None) or isinstance(rule, re.Pattern) or callable(rule)):
         raise UsageError(
             f'labels= takes "folder", "prefix", a function, None or a compiled regex '
@@ -42,19 +50,33 @@ def scan(
         raise UsageError("classes= names labels, but labels=None asks for none.")
 
     extensions = extensions if isinstance(extensions, str | None) else list(extensions)
-    everything = _walk(root)
+    if (folder := open_folder(root, classes or (), max_member_bytes)) is None:
+        return _listed(root, _walk(root), None, rule, classes, extensions)[0]
+    return folder.source(*_listed(folder.path, folder.files, folder, rule, classes, extensions))
+
+
+def _listed(
+    root: str,
+    everything: list[str],
+    inside: ArchiveFolder | None,
+    rule: LabelRule,
+    classes: list[str] | None,
+    extensions: Iterable[str] | None,
+) -> tuple[ImageFiles, list[str]]:
+    """The samples as paths, and their names below `root`."""
     names = _images(root, everything, extensions)
     if rule is None:
-        return ImageFiles("image_folder", root, {"image": PathTable(root, names)}, {})
+        return ImageFiles("image_folder", root, {"image": PathTable(root, names)}, {}), names
     if rule == "folder":
         names = _in_class_folders(root, names, classes is None)
     own = classes
     if rule == "folder" and classes is None:
-        own = _class_folders(root, names, everything)
+        subfolders = inside.subfolders if inside else paths.subfolders(root)
+        own = _class_folders(root, names, everything, subfolders)
     values, own = _labels(root, names, rule, own)
     hint = ""
     if classes is None:
-        if own and (train := _training_classes(root, own, rule, extensions)):
+        if own and (train := _training_classes(root, inside, own, rule, extensions)):
             hint = f"If release 0.1 saved it, pass classes={own!r:.200}, as that numbered them."
             values, own = from_names(own, train, lambda _: root).values[values], train
         splits.require_classes(root, own or np.unique(values).tolist(), values.dtype.kind == "i")
@@ -62,18 +84,24 @@ def scan(
         "image_folder", root, {"image": PathTable(root, names)}, {"label": values}, own
     )
     source.hint = hint
-    return source
+    return source, names
 
 
 def _training_classes(
-    root: str, own: list[str], rule: LabelRule, extensions: Iterable[str] | None
+    root: str,
+    inside: ArchiveFolder | None,
+    own: list[str],
+    rule: LabelRule,
+    extensions: Iterable[str] | None,
 ) -> list[str] | None:
     """Those of the training folder beside a validation or test folder, where they differ."""
-    for folder in splits.training_places(root):
-        if not (is_remote(folder) or os.path.isdir(folder)):
+    for place in splits.training_places(*((inside.given, inside.listing) if inside else (root,))):
+        folder = inside.signed(place) if inside else place
+        if not (inside or is_remote(folder) or os.path.isdir(folder)):
             continue
         try:
-            if rule == "folder" and set(paths.subfolders(folder)) == set(own):
+            plain = rule == "folder" and os.path.isdir(folder)
+            if plain and set(paths.subfolders(folder)) == set(own):
                 return None  # Without listing all the training images.
             classes = scan(folder, rule, None, extensions).classes
         except Exception as error:  # It is no such set, or the user's function is not for it.
@@ -95,6 +123,8 @@ def _walk(root: str) -> list[str]:
     if is_remote(root) or os.path.isdir(root):
         return paths.walk(root)
     if os.path.exists(root):
+        if sniff.format_of(head := storage.read_head(root, sniff.HEAD_BYTES)) in _SHARDS:
+            sniff.refuse_other_format(root, head)
         raise UsageError(f"{root} is a file, not a folder. image_list() reads a list of images.")
     advice = " Give the folder itself, not a glob: it is searched at any depth." * ("*" in root)
     raise MissingError(f"{root}: no such folder{paths.whence(root)}.{advice}")
@@ -133,10 +163,12 @@ def _in_class_folders(root: str, names: list[str], strict: bool) -> list[str]:
     return [name for name in names if "/" in name]
 
 
-def _class_folders(root: str, names: list[str], everything: list[str]) -> list[str]:
+def _class_folders(
+    root: str, names: list[str], everything: list[str], subfolders: list[str]
+) -> list[str]:
     """An empty folder is a class, so that splits agree. One with only other files is not."""
     with_files = {name.partition("/")[0] for name in everything}
-    empty = set(paths.subfolders(root)) - with_files
+    empty = set(subfolders) - with_files
     return sort_classes(empty | {name.partition("/")[0] for name in names}, root)
 
 

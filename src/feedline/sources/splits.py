@@ -2,11 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from typing import NamedTuple, NoReturn
 
-from feedline.errors import NotClasses
+from feedline.errors import DataError, NotClasses
 from feedline.names import is_remote
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\d_]+")
@@ -17,6 +17,12 @@ _SPLIT = re.compile(
     re.IGNORECASE,
 )
 _LEVELS = 2  # As in `val/images` and `seg_test/seg_test`.
+_LETTERS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
+_SHARD_SPLITS = {
+    **dict.fromkeys(["train", "training", "trainval"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "dev", "eval"], "validation"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
 
 
 class _Name(NamedTuple):
@@ -40,8 +46,13 @@ class _Name(NamedTuple):
         return self.words <= other.words or self.words >= other.words
 
 
-def training_places(path: str) -> Iterator[str]:
-    """Where the training set may be, if this path is named as a validation or test set."""
+def training_places(
+    path: str, inside: Callable[[str], list[str] | None] = lambda folder: None
+) -> Iterator[str]:
+    """Where the training set may be, if this path is named as a validation or test set.
+
+    `inside` lists a folder that lies in an archive.
+    """
     parent = path.rstrip("/") if is_remote(path) else os.path.abspath(path)
     below: list[str] = []
     for _ in range(_LEVELS):
@@ -49,17 +60,18 @@ def training_places(path: str) -> Iterator[str]:
         if own := _Name.of(name):
             if own.trains:
                 return
-            for other in _beside(parent, own):
+            for other in _beside(parent, own, inside(parent)):
                 yield os.path.join(parent, other, *(other if b == name else b for b in below))
         below.insert(0, name)
 
 
-def _beside(parent: str, own: _Name) -> list[str]:
+def _beside(parent: str, own: _Name, listed: list[str] | None) -> list[str]:
     """The likeliest first: with the same words, and then with the same number, such as a year."""
-    if is_remote(parent):
+    if listed is None and is_remote(parent):
         word = "Train" if own.split[0].isupper() else "train"
         return [own.text.replace(own.split, word + end, 1) for end in ("", "ing")]
-    listed = sorted(os.listdir(parent)) if os.access(parent, os.R_OK) else []
+    if listed is None:
+        listed = sorted(os.listdir(parent)) if os.access(parent, os.R_OK) else []
     names = [name for name in map(_Name.of, listed) if name and name.trains and name.goes_with(own)]
     numbers = re.findall(r"\d+", own.text)
     names.sort(key=lambda n: (len(n.words ^ own.words), re.findall(r"\d+", n.text) != numbers))
@@ -92,4 +104,20 @@ def require_classes(root: str, classes: Sequence[object], discrete: bool) -> Non
         refuse(
             f"every image has the class {classes[0]!r}. If the classes are one level down, "
             "give that folder. Otherwise pass labels=None, or name all the classes in classes=."
+        )
+
+
+def refuse_several(folder: str, files: Sequence[str]) -> None:
+    """Refuses to join the shards of a training and a test set because they share a folder."""
+    examples: dict[frozenset[str], str] = {}
+    for name in (file.removeprefix(folder) for file in files):
+        words = (word.lower() for word in _LETTERS.findall(name))
+        if splits := frozenset(_SHARD_SPLITS[word] for word in words if word in _SHARD_SPLITS):
+            examples.setdefault(splits, name)
+    if len(examples) > 1:
+        names = sorted(examples.values(), key=lambda name: "train" not in name.lower())
+        one = re.sub(r"\d+(?=-of-\d)|(?<=[-_])\d+(?=\.|$)", "*", names[0])
+        raise DataError(
+            f"{folder}: this folder holds several splits: {', '.join(names)}. Name one, such as "
+            f'"{folder}{one}", or pass "{folder}*" to read them all together.'
         )

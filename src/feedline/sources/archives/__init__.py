@@ -1,0 +1,1 @@
+"""Data as it is published: tar, zip and Parquet files, read in place."""
