@@ -106,8 +106,10 @@ def of_archives(call: Call, bar: Progress) -> tuple[Report, dict[str, Any]]:
 
 def _facts(sample: Sample, labels: Counter) -> dict[str, tuple[str, tuple, int | None]]:
     """Each field's type, shape and number of bytes. The label is counted."""
-    if "label" in sample:
-        labels.update(_labels([sample["label"]]))
+    label = sample.get("label")
+    labels.update(
+        _labels([label.tolist() if isinstance(label, np.ndarray | np.generic) else label])
+    )
     return {
         name: (
             str(getattr(value, "dtype", type(value).__name__)),

@@ -131,6 +131,7 @@ class BlockCache:
                 if len(batch) != min(group.block_rows, group.rows - number * group.block_rows):
                     raise pa.ArrowInvalid("it has other rows than the footer states")
                 batch.validate(full=True)
+                batch = _without_views(batch)
                 if wanted - _NEAR <= number < wanted:
                     self._keep(group, number, batch, 0)
         except (pa.ArrowException, OSError) as error:
@@ -157,6 +158,16 @@ class BlockCache:
         batches = reader.iter_batches(group.block_rows, [group.number], self._columns, False)
         weakref.finalize(batches, stored.close)
         return batches
+
+
+def _without_views(batch: Any) -> Any:
+    """pyarrow cannot take rows from these types."""
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    for number, kind in enumerate(batch.schema.types):
+        if pa.types.is_string_view(kind) or pa.types.is_binary_view(kind):
+            column = batch.column(number).cast(plain[kind])
+            batch = batch.set_column(number, batch.schema.names[number], column)
+    return batch
 
 
 def _untyped(column: Any) -> bool:
