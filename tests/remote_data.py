@@ -3,6 +3,7 @@
 import gzip
 
 import numpy as np
+import packages
 from PIL import Image
 
 import feedline as fl
@@ -16,6 +17,10 @@ SOURCES = {
     "csv.gz": lambda top: fl.csv(f"{top}/table.csv.gz"),
     "fixed_records": lambda top: fl.fixed_records(f"{top}/noise.bin", {"x": ("u1", 50_000)}),
     "tfrecords": lambda top: fl.tfrecords(f"{top}/records/train-*"),
+    "zip": lambda top: fl.image_folder(f"{top}/packed/a.zip/photos"),
+    "tar": lambda top: fl.image_folder(f"{top}/packed/a.tar"),
+    "webdataset": lambda top: fl.webdataset(f"{top}/packed/shard-{{0..1}}.tar"),
+    "parquet": lambda top: fl.parquet(f"{top}/packed/*.parquet"),
 }
 
 
@@ -35,6 +40,13 @@ def write(top):
     (top / "records").mkdir()
     samples = ({"x": random.integers(0, 256, (9, 9), np.uint8), "label": n} for n in range(40))
     fl.write_tfrecords(fl.from_iterable(lambda: samples), top / "records/train", shards=3)
+    (top / "packed").mkdir()
+    photos = [(name, (top / name).read_bytes()) for name in names]
+    packages.zipped(top / "packed/a.zip", photos)
+    packages.tar(top / "packed/a.tar", photos)
+    for number in range(2):
+        packages.shard(top / f"packed/shard-{number}.tar", packages.photos(5 + number))
+    packages.table(top / "packed/a.parquet", packages.photos(9), row_group_size=4)
 
 
 def contents(dataset, **options):

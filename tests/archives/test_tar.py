@@ -29,7 +29,11 @@ def listed(path):
     """Each member's content or problem, from the index."""
     members, data = tar.list_members(Files([str(path)])[0]), Path(path).read_bytes()
     rows = zip(members.names(), members.table.tolist(), strict=True)
-    return [(n, tar.problem(*r, 1 << 30) or data[r[0] : sum(r)]) for n, r in rows if n[-1:] != "/"]
+    return [
+        (n, tar.problem(*r, 0) if r[1] < 0 else data[r[0] : sum(r)])
+        for n, r in rows
+        if n[-1:] != "/"
+    ]
 
 
 def streamed(path):

@@ -305,3 +305,25 @@ def test_secrets_reach_the_server_and_nothing_else(server, tmp_path, monkeypatch
     for fault in (403, 404, 500, "reset"):
         server.faults = deque([fault] * 1000)
         assert server.url in (text := shown(dataset)) and "SECRET" not in text
+
+
+@pytest.mark.parametrize(
+    ("source", "path"),
+    [
+        (fl.image_folder, "a.zip/photos"),
+        (fl.image_folder, "a.tar"),
+        (fl.webdataset, "shard-0.tar"),
+        (fl.parquet, "a.parquet"),
+    ],
+)
+def test_a_signed_archive_shows_no_secret_and_resumes_when_signed_again(server, source, path):
+    def signed(secret):
+        url = server.url.replace("//", f"//user:{secret}@")
+        return source(f"{url}/packed/{path}?token={secret}&opaque=abcdefgh")
+
+    dataset = signed("hunter2")
+    keys = [sample["key"] for sample in dataset]
+    assert "token=hunter2" in server.requests[-1][1] and len(set(keys)) == len(keys) > 4
+    assert "hunter2" not in repr([keys, dataset, dataset.explain()])
+    signed("another").loader().load_state_dict(dataset.loader().state_dict())
+    assert [sample["key"] for sample in signed("another")] == keys

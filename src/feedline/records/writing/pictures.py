@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from feedline.data.chunk import Chunk, Errors
-from feedline.data.columns import Blobs, Column
+from feedline.data.columns import Blobs, Column, Paths
 from feedline.errors import DataError
 from feedline.images.codecs import Headers, JpegCodec, describe_image
 from feedline.images.files import Files, under
 from feedline.images.layout import Decoding
 from feedline.io import storage
 from feedline.ops.base import ChunkOp
+from feedline.ops.facts import Facts
 from feedline.order.randomness import ChunkRandom
 from feedline.records.encoder import PICTURE_FIELDS, Lent, unreadable
 
@@ -29,13 +30,12 @@ class ReadPictures(ChunkOp):
     field: str = "key"
     """The only one that it requires."""
 
-    @property
-    def writes(self) -> frozenset[str]:
+    def writes(self, facts: Facts) -> frozenset[str]:
         return frozenset(PICTURE_FIELDS)
 
-    def apply(self, chunk: Chunk, rng: ChunkRandom) -> Chunk:
+    def apply(self, chunk: Chunk, rng: ChunkRandom, facts: Facts) -> Chunk:
         for field in PICTURE_FIELDS:
-            if field in chunk.columns and chunk.rows:
+            if isinstance(chunk.columns.get(field), list | Paths | Blobs) and chunk.rows:
                 column, errors = self._read(chunk.columns[field])
                 errors = (_without_header(column) if self.check else {}) | errors
                 if self.lends and isinstance(column, Blobs):

@@ -1,5 +1,4 @@
-"""Tar files, listed or streamed. native/records/tar.h reads the headers, since `tarfile` takes 77
-microseconds for each.
+"""Tar files, listed or streamed. native/records/tar.h reads the headers: `tarfile` is too slow.
 
 A row of a listing is a member's offset and size. A negative size says why there is no content.
 """
@@ -44,11 +43,9 @@ _PROBLEMS = {
 }
 
 
-def problem(offset: int, size: int, limit: int) -> DataError | None:
-    """Why the member with this row is not to be read."""
-    if size < 0:
-        return DataError(_PROBLEMS[size].format(offset))
-    return too_large(size, limit) if size > limit else None
+def problem(offset: int, size: int, limit: int) -> DataError:
+    """Why a member whose size is negative or past the limit is not read."""
+    return DataError(_PROBLEMS[size].format(offset)) if size < 0 else too_large(size, limit)
 
 
 def is_tar(head: bytes) -> bool:
@@ -92,7 +89,7 @@ def read(files: Files, which: np.ndarray, rows: np.ndarray, limit: int) -> tuple
     refused = (sizes < 0) | (sizes > limit)
     contents, errors = files.read_ranges(which, offsets, np.where(refused, 0, sizes))
     for row in np.flatnonzero(refused).tolist():
-        errors[row] = problem(offsets[row], sizes[row], limit) or DataError()
+        errors[row] = problem(offsets[row], sizes[row], limit)
     return contents, errors
 
 
@@ -113,14 +110,14 @@ def stream(
                     if kind == _FOLDER or not name:
                         continue
                     size = size if kind == _FILE else _HOLES if kind == _SPARSE else _NO_TARGET
-                    if error := problem(offset, size, limit):
-                        yield name, error
+                    if not 0 <= size <= limit:
+                        yield name, problem(offset, size, limit)
                     elif len(data := content.read(offset, size)[:size]) == size:
                         yield name, bytes(data)
                     else:
                         at, stop = offset, _STARVED
             if stop != _ENDED:
-                yield "", DataError(_PROBLEMS[CUT if stop == _STARVED else BROKEN].format(at))
+                yield "", problem(at, CUT if stop == _STARVED else BROKEN, limit)
         except compression.StreamError as error:
             yield "", DataError(f"after offset {at:,}, {error} The rest of the file is lost.")
 
@@ -156,13 +153,13 @@ class _Content:
 
 
 @contextmanager
-def _opened(file: File, limit: int | None = None) -> Iterator[tuple[BinaryIO, _Content]]:
-    """With a `limit` on what that gives, a compressed file is decompressed."""
+def _opened(file: File, limit: int = compression.LIMIT) -> Iterator[tuple[BinaryIO, _Content]]:
+    """The file, and its content, which may grow to `limit` bytes if it is compressed."""
 
     def pieces() -> Generator[bytes | memoryview, None, None]:
-        kind = limit and compression.kind_of(stored.read(_BLOCK))
+        kind = compression.kind_of(stored.read(_BLOCK))
         stored.seek(0)
-        if kind and limit:
+        if kind:
             yield from compression.decompress(stored, kind, limit)
         else:
             yield from storage.read_on(stored)

@@ -84,7 +84,7 @@ def _name(info: zipfile.ZipInfo) -> str:
 def _unpacked(
     span: memoryview, stored_size: int, size: int, crc: int, method: int
 ) -> bytes | memoryview:
-    from isal import igzip_lib, isal_zlib
+    from isal import isal_zlib
 
     if method not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         known = zipfile.compressor_names.get(method, method)  # type: ignore[attr-defined]
@@ -97,7 +97,7 @@ def _unpacked(
     if method == zipfile.ZIP_DEFLATED:
         try:
             data = isal_zlib.decompressobj(-15).decompress(data, size + 1)
-        except igzip_lib.IsalError as error:
+        except isal_zlib.error as error:  # type: ignore[misc]
             raise DataError(f"this member is damaged ({error}).") from None
     if len(data) > size:
         raise DataError(f"this member inflates past the {size:,} bytes that the directory states.")

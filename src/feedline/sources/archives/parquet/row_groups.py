@@ -7,7 +7,7 @@ until the cache is full.
 import threading
 import weakref
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -24,7 +24,7 @@ _BLOCK_BYTES = 16 << 20
 # The footer tells neither how sizes vary, nor how often a dictionary's values are repeated.
 _MOST_ROWS, _MOST_ROWS_OF_BYTES = 8192, 128
 _BUFFER_BYTES = 1 << 20
-_NEAR = 4  # Blocks. Another thread is likely to want those just before the one that is asked for.
+_NEAR = 4  # A thread that is a little late will want the blocks just before another's.
 _OPEN_GROUPS = 2  # Each holds the pages that it is in the middle of.
 
 
@@ -39,6 +39,10 @@ def read_footer(file: File) -> Any:
             raise DataError(
                 f"{file}: this Parquet file is cut short or damaged, or is none ({error})"
             ) from error
+
+
+class Damaged(DataError):
+    """Some rows cannot be decoded, which makes them bad samples."""
 
 
 class Group(NamedTuple):
@@ -88,9 +92,14 @@ class BlockCache:
         self._blocks: OrderedDict[tuple[Group, int], _Block] = OrderedDict()
         self._cursors: dict[Group, _Cursor] = {}
         self._open: dict[Group, _Cursor] = {}
+        self._expected: dict[int, set[tuple[Group, int]]] = {}
+
+    def expect(self, blocks: Iterable[tuple[Group, int]]) -> None:
+        """Names the blocks that this thread will take, so that another does not pass them by."""
+        self._expected[threading.get_ident()] = set(blocks)
 
     def take(self, group: Group, block: int, rows: np.ndarray) -> Any:
-        """A copy of these rows of a block. Raises `DataError` if that cannot be decoded."""
+        """A copy of these rows of a block. Raises `Damaged` if that cannot be decoded."""
         if (batch := self._use(group, block, len(rows))) is None:
             cursor = self._cursors.setdefault(group, _Cursor())
             with cursor.lock:
@@ -132,12 +141,12 @@ class BlockCache:
                     raise pa.ArrowInvalid("it has other rows than the footer states")
                 batch.validate(full=True)
                 batch = _without_views(batch)
-                if wanted - _NEAR <= number < wanted:
+                expected = any((group, number) in each for each in [*self._expected.values()])
+                if number < wanted and (expected or number >= wanted - _NEAR):
                     self._keep(group, number, batch, 0)
         except (pa.ArrowException, OSError) as error:
             _raise_unless_damage(file, error)
-            raise DataError(f"row group {group.number} is damaged: {error}") from error
-        file.confirm()
+            raise Damaged(f"row group {group.number} is damaged: {error}") from error
         if (wanted + 1) * group.block_rows < group.rows:
             with self._lock:
                 cursor.batches, cursor.block, self._open[group] = batches, wanted + 1, cursor

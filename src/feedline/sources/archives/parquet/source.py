@@ -10,16 +10,21 @@ import pyarrow as pa
 
 from feedline.data import buffers
 from feedline.data.chunk import Chunk, Errors, group_slots
-from feedline.data.columns import Column, Keys
+from feedline.data.columns import Column, Keys, take
 from feedline.data.source import Indexed
 from feedline.errors import DataError, UsageError
 from feedline.io import storage
-from feedline.io.identity import ChangedError
 from feedline.io.pinned import Files
 from feedline.io.record_files import FileSource
 from feedline.names import is_remote, name_of
 from feedline.sources.archives.parquet import arrow, schema
-from feedline.sources.archives.parquet.row_groups import BlockCache, Group, list_groups, read_footer
+from feedline.sources.archives.parquet.row_groups import (
+    BlockCache,
+    Damaged,
+    Group,
+    list_groups,
+    read_footer,
+)
 
 _PICTURES = ("image", "mask")
 _SAMPLED_ROWS = 1024  # These tell which lists vary in length. Results depend on it.
@@ -94,33 +99,37 @@ class Parquet(FileSource, Indexed):
 
     def read(self, indices: np.ndarray) -> Chunk:
         groups = self._starts.searchsorted(indices, "right") - 1
-        files, rows = self._group_files[groups], indices - self._starts[groups]
+        files = self._group_files[groups]
+        batches, slots, lost = self._fetch(indices, groups)
         for file in np.unique(files).tolist():
             self._files[file].confirm()
+        columns, errors = self._convert(batches, files[slots])
+        keys = Keys(self._prefixes, files, indices - self._file_starts[files])
+        chunk = Chunk({"key": keys}).fail(lost | {int(slots[r]): e for r, e in errors.items()})
+        order = np.delete(slots, list(errors)).argsort()
+        return chunk.replacing({name: take(column, order) for name, column in columns.items()})
+
+    def _fetch(self, indices: np.ndarray, groups: np.ndarray) -> tuple[list, np.ndarray, Errors]:
+        """The rows block by block, the slot of each, and the errors of the other slots."""
         cache = self._caches.get(os.getpid()) or self._caches.setdefault(
             os.getpid(), BlockCache(self._files, self._footers, self._columns, self._cache_bytes)
         )
-        blocks, rows = np.divmod(rows, self._block_rows[groups])
+        blocks, rows = np.divmod(indices - self._starts[groups], self._block_rows[groups])
+        wanted = {
+            (self._groups[groups[slots[0]]], int(blocks[slots[0]])): slots
+            for slots in group_slots(indices - rows).values()
+        }
+        cache.expect(wanted)
         batches, read, lost = [], [np.empty(0, np.int64)], dict[int, Exception]()
-        for slots in group_slots(indices - rows).values():
+        for (group, block), slots in wanted.items():
             try:
-                batch = cache.take(
-                    self._groups[groups[slots[0]]], int(blocks[slots[0]]), rows[slots]
-                )
-            except ChangedError:
-                raise
-            except DataError as error:
+                batches.append(cache.take(group, block, rows[slots]))
+            except Damaged as error:
                 lost |= dict.fromkeys(slots.tolist(), error)
-                continue
-            buffers.charge(batch.nbytes)
-            batches.append(batch)
-            read.append(slots)
-        keys = Keys(self._prefixes, files, indices - self._file_starts[files])
-        slots = np.concatenate(read)
-        columns, errors = self._convert(batches, files[slots])
-        good = np.delete(slots, list(errors))
-        chunk = Chunk({"key": keys}).fail(lost | {int(slots[r]): e for r, e in errors.items()})
-        return chunk.replacing(Chunk(columns).take(good.argsort()).columns)
+            else:
+                buffers.charge(batches[-1].nbytes)
+                read.append(slots)
+        return batches, np.concatenate(read), lost
 
     def _convert(self, batches: list[Any], files: np.ndarray) -> tuple[dict[str, Column], Errors]:
         """The columns of the good rows, and the errors of the others."""
