@@ -80,6 +80,12 @@ def test_a_given_class_is_not_taken_for_a_wrapper(path, write):
 
 
 @EACH
+def test_a_photo_beside_the_only_folder_is_not_lost(path, write):
+    write(path, {"0.jpg": b"", "dog/2019/1.jpg": b"1", "dog/2020/2.jpg": b"2"})
+    assert len(fl.image_folder(path, labels=None)) == 3
+
+
+@EACH
 def test_a_member_past_the_limit_is_a_bad_sample(path, write):
     samples, (error,) = survivors(fl.image_folder(write(path, MEMBERS), max_member_bytes=299))
     assert len(samples) == 2 and error.key == f"{path}/cat/1.jpg"

@@ -53,6 +53,7 @@ def values(dataset, field="x"):
         (pa.array([[[1, 2]], []]), [np.int64([[1, 2]]), np.int64([])]),
         (pa.array([[[1, 2], [3]], [[4]]]), [[np.int64([1, 2]), np.int64([3])], np.int64([[4]])]),
         (pa.array([["a"], ["b", "c"]]), [["a"], ["b", "c"]]),
+        (pa.array([["a"], []], pa.list_(pa.string_view())), [["a"], []]),
         (pa.array([{"a": 1}, {"a": None}]), [{"a": 1}, {"a": None}]),
         (pa.FixedShapeTensorArray.from_numpy_ndarray(np.ones((2, 3, 4))), np.ones((2, 3, 4))),
     ],

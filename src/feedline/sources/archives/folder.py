@@ -77,7 +77,8 @@ class ArchiveFolder:
         self._rows = {n: row for row, n in enumerate(members.names()) if n and not is_hidden(n)}
         remote = is_remote(file.path)
         self._archive = name_of(file.path).partition("?")[0] if remote else file.path
-        self._prefix = os.path.join(os.path.normpath(inner), "") if inner else ""
+        inner = os.path.normpath(f"/{inner}")[1:]
+        self._prefix = inner and f"{inner}/"
         self.given = os.path.join(self._archive, inner).rstrip("/")
         """As the user named it."""
         names = self._below(self._prefix)
@@ -122,8 +123,9 @@ def _subfolders(names: list[str]) -> list[str]:
 def _wrapper(names: list[str]) -> str | None:
     """The one folder of folders that holds everything, as after `zip -r photos.zip photos`."""
     depths = [name.count("/") for name in names if name[-1:] not in "/"]
-    tops = _subfolders(names)
-    return tops[0] if len(tops) == 1 and 2 * sum(n > 1 for n in depths) > len(depths) else None
+    if len(tops := _subfolders(names)) != 1 or 0 in depths:
+        return None
+    return tops[0] if 2 * sum(depth > 1 for depth in depths) > len(depths) else None
 
 
 class _Images(Indexed):

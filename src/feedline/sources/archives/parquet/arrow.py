@@ -22,6 +22,23 @@ def is_list(kind: Any) -> bool:
     return types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
 
 
+def without_views(batch: Any) -> Any:
+    """pyarrow cannot take rows from these types."""
+    if "_view" not in str(batch.schema.types):
+        return batch
+    return batch.cast(pa.schema(_viewless(pa.struct(batch.schema))))
+
+
+def _viewless(kind: Any) -> Any:
+    if types.is_struct(kind):
+        return pa.struct([field.with_type(_viewless(field.type)) for field in kind])
+    if types.is_list(kind) or types.is_large_list(kind):
+        return pa.large_list(_viewless(kind.value_type))
+    if types.is_string_view(kind):
+        return pa.large_string()
+    return pa.large_binary() if types.is_binary_view(kind) else kind
+
+
 def child(array: Any, path: Sequence[str]) -> Any:
     """A field of a struct, or of each struct in a list. It is null where the struct is."""
     array = _plain(array)

@@ -4,6 +4,7 @@ A row group is decoded in blocks of rows. A block is kept until all its rows hav
 until the cache is full.
 """
 
+import os
 import threading
 import weakref
 from collections import OrderedDict
@@ -19,10 +20,12 @@ from feedline.errors import DataError, FeedlineError, StorageError
 from feedline.io import sniff
 from feedline.io.pinned import File, Files
 from feedline.names import is_remote
+from feedline.sources.archives.parquet import arrow
 
 _BLOCK_BYTES = 16 << 20
 # The footer tells neither how sizes vary, nor how often a dictionary's values are repeated.
-_MOST_ROWS, _MOST_ROWS_OF_BYTES = 8192, 128
+_MOST_ROWS_OF_TEXT, _MOST_ROWS_OF_BYTES = 1 << 16, 128
+_VALUE_BYTES = 8  # At least, once it is decoded.
 _BUFFER_BYTES = 1 << 20
 _NEAR = 4  # A thread that is a little late will want the blocks just before another's.
 _OPEN_GROUPS = 2  # Each holds the pages that it is in the middle of.
@@ -50,7 +53,7 @@ class Group(NamedTuple):
     number: int
     rows: int
     size: int
-    """Of the columns that are read, after decompression."""
+    """Roughly, of the columns that are read, once they are decoded."""
     block_rows: int
 
 
@@ -58,11 +61,13 @@ def list_groups(footers: Sequence[Any], columns: Sequence[str]) -> list[Group]:
     groups, starts = [], tuple(f"{name}." for name in columns)
     for file, footer in enumerate(footers):
         leaves = {i: c for i, c in enumerate(footer.schema) if f"{c.path}.".startswith(starts)}
-        has_bytes = any(c.physical_type == "BYTE_ARRAY" and _untyped(c) for c in leaves.values())
+        most = min(map(_most_rows, leaves.values()), default=1)
         for number in range(footer.num_row_groups):
             if (rows := (group := footer.row_group(number)).num_rows) > 0:
-                size = sum(group.column(i).total_uncompressed_size for i in leaves)
-                most = _MOST_ROWS_OF_BYTES if has_bytes else _MOST_ROWS
+                size = sum(
+                    max(chunk.total_uncompressed_size, chunk.num_values * _VALUE_BYTES)
+                    for chunk in map(group.column, leaves)
+                )
                 block_rows = max(1, min(most, _BLOCK_BYTES * rows // max(size, 1)))
                 groups.append(Group(file, number, rows, size, block_rows))
     return groups
@@ -140,7 +145,7 @@ class BlockCache:
                 if len(batch) != min(group.block_rows, group.rows - number * group.block_rows):
                     raise pa.ArrowInvalid("it has other rows than the footer states")
                 batch.validate(full=True)
-                batch = _without_views(batch)
+                batch = arrow.without_views(batch)
                 expected = any((group, number) in each for each in [*self._expected.values()])
                 if number < wanted and (expected or number >= wanted - _NEAR):
                     self._keep(group, number, batch, 0)
@@ -156,7 +161,7 @@ class BlockCache:
 
     def _batches(self, file: File, group: Group) -> Iterator[Any]:
         # Through a Python file, pyarrow would hold another copy of each page.
-        stored = file.open() if is_remote(file.path) else pa.OSFile(file.address)
+        stored = file.open() if is_remote(file.path) else pa.OSFile(os.fsencode(file.address))
         reader = pq.ParquetFile(
             stored,
             metadata=self._footers[group.file],
@@ -169,18 +174,10 @@ class BlockCache:
         return batches
 
 
-def _without_views(batch: Any) -> Any:
-    """pyarrow cannot take rows from these types."""
-    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-    for number, kind in enumerate(batch.schema.types):
-        if pa.types.is_string_view(kind) or pa.types.is_binary_view(kind):
-            column = batch.column(number).cast(plain[kind])
-            batch = batch.set_column(number, batch.schema.names[number], column)
-    return batch
-
-
-def _untyped(column: Any) -> bool:
-    return column.logical_type.type == "NONE"
+def _most_rows(column: Any) -> int:
+    if column.physical_type != "BYTE_ARRAY":
+        return _BLOCK_BYTES
+    return _MOST_ROWS_OF_BYTES if column.logical_type.type == "NONE" else _MOST_ROWS_OF_TEXT
 
 
 def _raise_unless_damage(file: File, error: Exception) -> None:
