@@ -84,6 +84,11 @@ def test_an_image_under_another_name_is_found_and_other_values_are_packed_as_jso
     assert [json.loads(sample[name]) for name in ("meta", "day")] == [{"a": [1]}, "2020-01-02"]
 
 
+def test_a_shards_json_is_packed_beside_its_photo(run):
+    run("pack", packages.tar("b.tar", {"1.jpg": PHOTOS[0][1], "1.json": b"[{}]"}), "out")
+    assert [(s["image"], s["json"]) for s in fl.tfrecords("out")] == [(PHOTOS[0][1], "[{}]")]
+
+
 def test_faults_are_reported_by_member(run):
     packages.shard("b.tar", [*PHOTOS[:3], ("dog/bad.jpg", b"no photo")])
     os.truncate(packages.shard("c.tar", PHOTOS), 5000)

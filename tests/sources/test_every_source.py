@@ -28,6 +28,18 @@ def write(top, photos):
     top.mkdir(exist_ok=True)
     packages.folder(top / "photos", photos)
     (top / "list.txt").write_text("".join(f"photos/{n} {label_of(n)}\n" for n, _ in photos))
+    packages.folder(top / "masks", photos)
+    rows = [(n.partition(".")[0] + ".txt", b"%d .5 .5 .2 .2" % label_of(n)) for n, _ in photos]
+    packages.folder(top / "labels", rows)
+    coco = {
+        "images": [{"id": i, "file_name": name} for i, (name, _) in enumerate(photos)],
+        "annotations": [
+            {"id": i, "image_id": i, "category_id": label_of(name), "bbox": [1, 1, 5, 5]}
+            for i, (name, _) in enumerate(photos)
+        ],
+        "categories": [{"id": i, "name": name} for i, name in enumerate(packages.CLASSES)],
+    }
+    (top / "coco.json").write_text(json.dumps(coco))
     packages.zipped(top / "photos.zip", photos)
     packages.tar(top / "photos.tar", photos)
     for number, part in enumerate((photos[:9], photos[9:10], photos[10:])):
@@ -46,6 +58,14 @@ def write(top, photos):
 
 def from_file(sample):
     return {"image": sample["data"], "label": label_of(sample["key"].rpartition("photos/")[2])}
+
+
+def from_boxes(sample):
+    return {"image": sample["image"], "label": sample["label"][0]}
+
+
+def from_pair(sample):
+    return {"image": sample["image"], "label": label_of(sample["mask"].rpartition("masks/")[2])}
 
 
 def from_row(sample):
@@ -85,6 +105,11 @@ ON_DISK = PACKED | {
     "image_folder": lambda top: fl.image_folder(f"{top}/photos"),
     "image_list": lambda top: fl.image_list(f"{top}/list.txt"),
     "files": lambda top: fl.files(f"{top}/photos").map(from_file),
+    "coco": lambda top: fl.coco(f"{top}/coco.json", f"{top}/photos").map(from_boxes),
+    "yolo": lambda top: fl.yolo(f"{top}/photos", f"{top}/labels").map(from_boxes),
+    "image_pairs": lambda top: fl.image_pairs(image=f"{top}/photos", mask=f"{top}/masks").map(
+        from_pair
+    ),
 }
 SOURCES = ON_DISK | {
     "from_arrays": lambda _: fl.from_arrays(
@@ -197,7 +222,7 @@ def test_a_file_that_changes_is_an_error(name, remote, top, reversed_top, tmp_pa
     assert len(packages.survivors(PACKED[name](place))[0]) == len(PHOTOS) - 1
 
 
-@pytest.mark.parametrize("name", ["image_folder", "image_list", "files"])
+@pytest.mark.parametrize("name", sorted(ON_DISK.keys() - PACKED.keys()))
 def test_a_photo_that_changes_is_read_afresh(name, top, tmp_path):
     dataset = ON_DISK[name](own := shutil.copytree(top, tmp_path / "data")).map(fl.Decode())
     assert not np.array_equal(dataset[0]["image"], dataset[1]["image"])

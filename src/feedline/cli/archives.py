@@ -40,8 +40,9 @@ def images_inside(text: str, has_rule: bool, arguments: Container[str]) -> list[
 
 def in_braces(text: str) -> list[str]:
     """The shards of a SOURCE such as `train-{000..123}.tar`."""
-    names = shards.expand_braces(paths.normalize(text))
-    return names if names != [paths.normalize(text)] else []
+    names = shards.expand_braces(path := paths.normalize(text))
+    endings = shards.TAR_ENDINGS + shards.PARQUET_ENDINGS
+    return shards.with_endings(names, endings) if names != [path] else []
 
 
 def source_of(files: list[str]) -> Callable[..., fl.Dataset] | None:
