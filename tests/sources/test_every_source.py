@@ -115,6 +115,7 @@ SOURCES = ON_DISK | {
     "from_arrays": lambda _: fl.from_arrays(
         image=[data for _, data in PHOTOS], label=[label_of(name) for name, _ in PHOTOS]
     ),
+    "from_dataset": lambda _: fl.from_dataset(list(generate())),
     "from_iterable": lambda _: fl.from_iterable(generate, repeatable=True),
 }
 CASES = [(name, False) for name in SOURCES] + [(name, True) for name in ON_DISK]
