@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import feedline as fl
+from feedline.records.writing import packing
 
 PHOTOS = list(packages.photos(12).items())
 SOURCES = {
@@ -87,6 +88,16 @@ def test_an_image_under_another_name_is_found_and_other_values_are_packed_as_jso
 def test_a_shards_json_is_packed_beside_its_photo(run):
     run("pack", packages.tar("b.tar", {"1.jpg": PHOTOS[0][1], "1.json": b"[{}]"}), "out")
     assert [(s["image"], s["json"]) for s in fl.tfrecords("out")] == [(PHOTOS[0][1], "[{}]")]
+
+
+def test_the_threads_of_one_shard_write_in_turn(run, monkeypatch):
+    packages.shard("b.tar", [*PHOTOS, ("dog/bad.jpg", b"no photo")] * 3)
+    alone = run("pack", "b.tar", "one/a", "--skip-bad")
+    monkeypatch.setattr(packing, "_CHUNK_SAMPLES", 2)
+    monkeypatch.setattr(packing, "default_threads", lambda: 5)
+    assert run("pack", "b.tar", "two/a", "--skip-bad").err == alone.err
+    assert Path("one/a-00000-of-00001").read_bytes() == Path("two/a-00000-of-00001").read_bytes()
+    assert run("pack", "b.tar", "three/a").status == 2 and not list(Path().glob("three/a*"))
 
 
 def test_faults_are_reported_by_member(run):

@@ -128,7 +128,7 @@ def pack(
 
         if sources.reads_in_order(dataset):  # A plain copy allows a global shuffle.
             writer = ShardWriter(files.scratch("plain"), output, None)
-            copy, skipped = packing.write_dataset(dataset, writer, skip_bad, stage("Reading", None))
+            copy, skipped = packing.copy_in_order(dataset, writer, skip_bad, stage("Reading", None))
             features = features_of([copy]) if features is None else features
             dataset = fl.tfrecords(files.scratch("plain"), parse=False, max_record_bytes=1 << 62)
         count = len(dataset)

@@ -27,7 +27,7 @@ _dtype_name = lru_cache(maxsize=256)(attrgetter("name"))  # NumPy works it out i
 
 
 class Lent(np.ndarray):
-    """Bytes that nobody changes. A loader delivers these without the copy that `bytes` takes."""
+    """Bytes that nobody changes. They reach a writer without the copy that `bytes` takes."""
 
 
 Example = list[tuple[bytes, int, Sequence[bytes | Lent]]]

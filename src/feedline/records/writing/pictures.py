@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from feedline.data import buffers
 from feedline.data.chunk import Chunk, Errors
 from feedline.data.columns import Blobs, Column, Paths
 from feedline.errors import DataError
@@ -17,10 +16,6 @@ from feedline.ops.base import ChunkOp
 from feedline.ops.facts import Facts
 from feedline.order.randomness import ChunkRandom
 from feedline.records.encoder import PICTURE_FIELDS, Lent, unreadable
-
-# Files count this many times more when tasks are sized, which keeps those near 4 MB. Fresh memory
-# for larger ones costs more than all else that is done with these bytes.
-_WEIGHT = 3
 
 
 @dataclass(frozen=True)
@@ -44,7 +39,6 @@ class ReadPictures(ChunkOp):
                 column, errors = self._read(chunk.columns[field])
                 errors = (_without_header(column) if self.check else {}) | errors
                 if self.lends and isinstance(column, Blobs):
-                    buffers.charge(int(min(_WEIGHT * column.sizes.sum(), buffers.room())))
                     column = [column.view(row).view(Lent) for row in range(len(column))]
                 chunk = chunk.replacing({field: column}).fail(errors)
         return chunk

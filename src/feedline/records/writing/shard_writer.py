@@ -39,11 +39,17 @@ class ShardWriter:
         self.torn = False
         """Whether a write was broken off, so that the file may end in part of a record."""
         self._encoder = encoder or Encoder()
-        self._records = self._first = 0
+        self._records = self._first = self._syncing = 0
         self._opaque = False
         if isinstance(file, str):
             file = open(file, "wb", buffering=BUFFER_BYTES)  # noqa: SIM115
         self.stream = RecordWriter(file, compression)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *exception: object) -> None:
+        self.abort()
 
     @property
     def written(self) -> Written:
@@ -52,19 +58,19 @@ class ShardWriter:
     def write(self, record: Any) -> None:
         self._write([self._serialise(record, self._records)])
 
+    def write_many(self, records: Iterable[Any], advance: Callable[[int], None]) -> None:
+        """Writes a chunk at a time, and tells `advance` how many records each had."""
+        for chunk in self._chunks(records):
+            self._write(chunk)
+            self._syncing = start_syncing(self.stream.file, self._syncing)
+            advance(len(chunk))
+
     def write_all(
         self, records: Iterable[Any], advance: Callable[[int], None] = lambda count: None
     ) -> Written:
-        """Writes a chunk at a time, and tells `advance` how many records each had."""
-        try:
-            syncing = 0
-            for chunk in self._chunks(records):
-                self._write(chunk)
-                syncing = start_syncing(self.stream.file, syncing)
-                advance(len(chunk))
+        with self:
+            self.write_many(records, advance)
             return self.close()
-        finally:
-            self.abort()
 
     def _chunks(self, records: Iterable[Any]) -> Iterator[list[bytes | Example]]:
         chunk, size = [], 0
