@@ -6,12 +6,13 @@ The names in `__all__`, `feedline.tf1` and the command line are public. All else
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from feedline.dataset import Dataset
+from feedline.dataset import Dataset, aspect_buckets, mix
 from feedline.errors import FeedlineError, FeedlineWarning, SampleError
 from feedline.integrations.trainers import for_keras, for_lightning
 from feedline.loader import Loader
 from feedline.ops.boxes import ConvertBoxes, FilterBoxes
 from feedline.ops.branches import MultiView, RandomChoice
+from feedline.ops.buckets import FitBucket
 from feedline.ops.colour import (
     AutoContrast,
     ColorJitter,
@@ -51,7 +52,7 @@ if TYPE_CHECKING:
     from feedline.sources.annotations.pairs import image_pairs
     from feedline.sources.annotations.yolo import yolo
     from feedline.sources.api import files, image_folder, image_list
-    from feedline.sources.memory import from_arrays, from_dataset, from_iterable
+    from feedline.sources.memory import from_arrays, from_dataset, from_frame, from_iterable
     from feedline.tables.api import csv, fixed_records, text_lines
 
 __version__ = "0.1.0"
@@ -76,6 +77,7 @@ __all__ = [
     "FeedlineError",
     "FeedlineWarning",
     "FilterBoxes",
+    "FitBucket",
     "GaussianBlur",
     "Grayscale",
     "Invert",
@@ -104,6 +106,7 @@ __all__ = [
     "TFRecordWriter",
     "ToBGR",
     "TrivialAugment",
+    "aspect_buckets",
     "coco",
     "csv",
     "files",
@@ -112,10 +115,12 @@ __all__ = [
     "for_lightning",
     "from_arrays",
     "from_dataset",
+    "from_frame",
     "from_iterable",
     "image_folder",
     "image_list",
     "image_pairs",
+    "mix",
     "text_lines",
     "tfrecords",
     "write_tfrecords",
@@ -127,6 +132,7 @@ _ON_FIRST_USE = {
     **dict.fromkeys(["files", "image_folder", "image_list"], "feedline.sources.api"),
     **dict.fromkeys(["from_arrays", "from_dataset", "from_iterable"], "feedline.sources.memory"),
     **dict.fromkeys(["TFRecordWriter", "write_tfrecords"], "feedline.records.writing.writer"),
+    "from_frame": "feedline.sources.memory",
     "tfrecords": "feedline.records.api",
     **dict.fromkeys(["csv", "fixed_records", "text_lines"], "feedline.tables.api"),
     "Feature": "feedline.records.features",

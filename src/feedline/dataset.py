@@ -17,10 +17,12 @@ from feedline.data.source import Indexed, Stream
 from feedline.errors import NotIndexedError, UsageError, warn
 from feedline.loader import Loader
 from feedline.ops.base import Op
+from feedline.ops.buckets import FitBucket
 from feedline.ops.facts import Role
 from feedline.ops.links import Link
 from feedline.order.steps import Draw, Repeat, Shuffle, Take
-from feedline.plan import advice, choosing, fields, gather, matching, rules, tables
+from feedline.plan import advice, fields, gather, matching, rules, tables
+from feedline.plan.choosing import batches, joining, splits
 from feedline.plan.plan import Plan, Recipe
 from feedline.plan.steps import Batch, CacheStream, Filter, Step
 from feedline.run.executor import run_step
@@ -28,6 +30,7 @@ from feedline.run.job import Job
 from feedline.run.machine import refuse_data_loader
 from feedline.run.options import Options, Shard
 from feedline.run.schedule import Schedule, require_length
+from feedline.run.surveys import moments
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -37,8 +40,9 @@ class Dataset:
     """An immutable description of samples, their order and their transforms.
 
     Sources such as `image_folder` make one, and each method returns a new one. `select`, `concat`,
-    `zip`, `split` and `cache` come before `shuffle`, `shuffle` before `repeat`, and only `map` and
-    `take` follow `batch`. `ds[i]` gives epoch 0 of seed 0, and each `iter(ds)` the next epoch.
+    `zip`, `join`, `split`, `folds` and `cache` come before `shuffle`, `shuffle` before `repeat`,
+    and only `map` and `take` follow `batch`. `ds[i]` gives epoch 0 of seed 0, and each `iter(ds)`
+    the next epoch.
 
     Example:
         >>> train = fl.image_folder("photos").shuffle().map(fl.Decode(), fl.Resize(224)).batch(64)
@@ -78,6 +82,15 @@ class Dataset:
         ids = self._recipe.base.category_ids
         return None if ids is None else list(ids)
 
+    @property
+    def indices(self) -> np.ndarray:
+        """The places of a subset's samples in the dataset that `select`, `split` or `folds` cut.
+
+        Example:
+            >>> out_of_fold[validation.indices] = predictions
+        """
+        return splits.places(self._recipe)
+
     def _then(self, *steps: Step) -> "Dataset":
         recipe = self._recipe
         for step in steps:
@@ -89,7 +102,8 @@ class Dataset:
         """Applies ops and plain functions, in order.
 
         A function takes and returns a sample, or a batch after `batch()`, and owns the arrays that
-        it gets. If it has a parameter `rng`, that is a `numpy.random.Generator` seeded by position.
+        it gets. If it has a parameter `rng`, that is a `numpy.random.Generator` seeded by position,
+        and a parameter `epoch` gets the loader's epoch.
 
         Example:
             >>> def add_noise(sample, rng):
@@ -193,16 +207,7 @@ class Dataset:
         Example:
             >>> train.concat(fl.image_folder("extra", classes=train.classes))
         """
-        parts = [rules.unordered(_recipe_of(part, "concat"), "concat") for part in (self, *others)]
-        for other in others:
-            if other.classes != self.classes:
-                raise UsageError(
-                    f"concat() needs the same classes, but got {self.classes!s:.200} and "
-                    f"{other.classes!s:.200}. Give each source the same classes=."
-                )
-        if all(steps == parts[0][1] for _, steps in parts):
-            return Dataset(Recipe(gather.concat([table for table, _ in parts]), parts[0][1]))
-        return Dataset(Recipe(gather.concat([tables.mapped(*part) for part in parts])))
+        return Dataset(joining.concat([_recipe_of(part, "concat") for part in (self, *others)]))
 
     def zip(self, other: "Dataset") -> "Dataset":
         """Joins the fields of two datasets of the same length. Keys come from this one.
@@ -261,8 +266,53 @@ class Dataset:
         """
         table, steps = rules.unordered(self._recipe, "split")
         seed = arguments.whole("seed", seed, least=None)
-        parts = choosing.parts(table, steps, fractions, seed, stratify, groups, by)
+        parts = splits.parts(table, steps, fractions, seed, stratify, groups, by)
         return tuple(Dataset(Recipe(part, steps)) for part in parts)
+
+    def folds(
+        self,
+        k: int,
+        seed: int = 0,
+        stratify: bool | str | ArrayLike = False,
+        groups: ArrayLike | Callable[[str], Any] | None = None,
+    ) -> list[tuple["Dataset", "Dataset"]]:
+        """`k` pairs of a training and a validation set. Each sample is validated once.
+
+        `stratify` and `groups` are as in `split`, and samples of one name stay together.
+
+        Example:
+            >>> for train, validation in photos.folds(5, stratify=True):
+            ...     out_of_fold[validation.indices] = predict(fit(train), validation)
+        """
+        table, steps = rules.unordered(self._recipe, "folds")
+        k, seed = arguments.whole("k", k, least=2), arguments.whole("seed", seed, least=None)
+        pairs = splits.pairs(table, steps, k, seed, stratify, groups)
+        return [
+            (Dataset(Recipe(one, steps)), Dataset(Recipe(other, steps))) for one, other in pairs
+        ]
+
+    def column(self, name: str) -> np.ndarray:
+        """That field of every sample, as the steps so far leave it.
+
+        Only the steps that can change it are run: ops on that field, and all up to a function.
+
+        Example:
+            >>> counts = np.bincount(photos.column("label"))
+        """
+        table = tables.mapped(*rules.unordered(self._recipe, "column"))
+        return fields.column(table, name, "column()")
+
+    def mean_std(
+        self, field: str = "image", on_error: Literal["raise", "skip"] = "raise"
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the standard deviation of each channel over all pixels of epoch 0.
+
+        Example:
+            >>> mean, std = photos.map(fl.Decode(), fl.Rescale(1 / 255)).mean_std()
+        """
+        options = Options(on_error=on_error, shard=(0, 1), seek_cache=0)
+        with Loader(moments.measuring(self._recipe, field), options) as loader:
+            return moments.combined(loader)
 
     def cache(self) -> "Dataset":
         """Keeps the result of the steps so far in memory, without a limit. None may be random.
@@ -284,6 +334,8 @@ class Dataset:
         pad_value: float | Mapping[str, float] | None = None,
         *,
         ragged: str | Sequence[str] = (),
+        by: str | ArrayLike | None = None,
+        per_class: int | None = None,
     ) -> "Dataset":
         """Groups `size` samples per rank. Numbers are stacked; text and bytes come as sequences.
 
@@ -295,13 +347,20 @@ class Dataset:
                 the batch's largest. Without it they are an error, except that `boxes`, the fields
                 with a row for each box, and variable-length features come as lists.
             ragged: More fields that come as lists, such as images of several sizes.
+            by: Each batch holds one value of this field, or of this array with a value or a row
+                for each sample. `last` then holds for each value's last batch.
+            per_class: Each batch has this many samples of each of `size / per_class` classes.
+                Those come from `label`, or from `by`.
 
         Example:
             >>> photos.map(fl.Decode(), fl.Resize(224)).batch(64, last="drop")
         """
         arguments.choice("last", last, ("keep", "drop", "pad"))
         size, names = arguments.whole("size", size), [ragged] if isinstance(ragged, str) else ragged
-        return self._then(Batch(size, last, rules.as_padding(pad_value), tuple(names)))
+        step = Batch(size, last, rules.as_padding(pad_value), tuple(names))
+        rules.require_allowed(self._recipe, step)
+        grouping = batches.grouping(self._recipe, size, by, per_class)
+        return self._then(replace(step, grouping=grouping))
 
     def loader(
         self,
@@ -311,7 +370,7 @@ class Dataset:
         on_error: Literal["raise", "skip", "replace"] = "raise",
         max_errors: float = 0.01,
         shard: Shard = None,
-        fields: Sequence[str] | None = None,
+        fields: Sequence[str] | Mapping[str, str] | None = None,
         framework: Literal["numpy", "torch", "jax"] = "numpy",
         device: Any = None,
         seek_cache: int | Literal["auto"] = "auto",
@@ -333,7 +392,7 @@ class Dataset:
                 a `float` is a share of the dataset, but at least 10.
             shard: `(rank, world_size)`, or `"auto"` to ask PyTorch, JAX or the launcher. One of
                 several ranks has to give it.
-            fields: Yield tuples of these fields and not dicts.
+            fields: Yield tuples of these fields, or given `{name: field}`, dicts with those names.
             framework: Whose arrays to yield.
             device: Where to move them ahead of time.
             seek_cache: Bytes for the JPEG seek index, which speeds up later epochs. 0 is off, and
@@ -347,6 +406,7 @@ class Dataset:
             >>> for images, labels in train.loader(fields=("image", "label"), framework="torch"):
             ...     step(images, labels)
         """
+        fields, names = rules.as_fields(fields)
         options = Options(
             0 if seed is None else seed,
             threads,
@@ -354,12 +414,13 @@ class Dataset:
             on_error,
             max_errors,
             shard,
-            rules.as_fields(fields),
+            fields,
             framework,
             device,
             seek_cache,
             progress,
             processes=processes,
+            names=names,
         )
         loader = Loader(self._recipe, options, self._epochs if seed is None else None)
         if epoch is not None:
@@ -450,6 +511,42 @@ class Dataset:
         from feedline.preview.notebook import page
 
         return page(self._recipe, self.classes)
+
+
+def mix(datasets: Sequence[Dataset], weights: Sequence[float]) -> Dataset:
+    """Interleaves datasets at these shares, without end. They need the same fields and classes.
+
+    Each goes through its own shuffle, and starts again when it runs out. An indexed one that has
+    no `shuffle` or `sample` is shuffled all the same.
+
+    Example:
+        >>> fl.mix([photos, drawings], [0.8, 0.2]).batch(64).take(10_000)
+    """
+    if not isinstance(datasets, Sequence):
+        raise UsageError("mix() takes a list of datasets and one of weights: mix([a, b], [3, 1]).")
+    return Dataset(joining.mix([_recipe_of(part, "mix") for part in datasets], weights))
+
+
+def aspect_buckets(
+    dataset: Dataset,
+    sizes: Sequence[tuple[int, int]],
+    *,
+    field: str = "image",
+    progress: bool = True,
+) -> np.ndarray:
+    """For each photo, the `(height, width)` that `FitBucket(sizes)` gives it, for `batch(by=)`.
+
+    It reads only headers, on all cores. A photo that cannot be read gets the most usual size, and
+    is left to the loader's `on_error`.
+
+    Example:
+        >>> buckets = fl.aspect_buckets(photos, sizes := [(448, 576), (576, 448)])
+        >>> photos.shuffle().map(fl.Decode(), fl.FitBucket(sizes)).batch(8, by=buckets)
+    """
+    from feedline.run.surveys.buckets import nearest_buckets
+
+    table, steps = rules.unordered(_recipe_of(dataset, "aspect_buckets"), "aspect_buckets")
+    return nearest_buckets(table, steps, FitBucket(sizes, field=field), progress)
 
 
 def _recipe_of(dataset: Dataset, method: str) -> Recipe:

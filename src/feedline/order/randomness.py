@@ -22,6 +22,8 @@ class Purpose(IntEnum):
     SAMPLE = 3
     REPLACE = 4
     SPLIT = 5
+    MIX = 6
+    GROUP = 7
 
 
 def key(seed: int, purpose: Purpose, *counters: int) -> np.ndarray:
@@ -60,6 +62,11 @@ def permute(keys: np.ndarray, positions: np.ndarray, length: int) -> np.ndarray:
 
 def permutation(keys: np.ndarray, length: int) -> np.ndarray:
     return permute(keys, np.arange(length, dtype=np.int64), length)
+
+
+def chances(draws: np.ndarray, attempt: int) -> np.ndarray:
+    """A number in [0, 1) that chooses a substitute, for the positions with these keys."""
+    return ChunkRandom(branch(branch(draws, -Purpose.REPLACE), attempt)).uniform()
 
 
 class ChunkRandom:

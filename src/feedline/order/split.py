@@ -54,7 +54,7 @@ def by_name(
     other across each cut. Samples that share a name or a group stay together.
     """
     key = randomness.key(seed, Purpose.SPLIT)
-    units = names if groups is None else _joined(groups, names)
+    units = names if groups is None else joined(groups, names)
     ranks, unit_of, weights = np.unique(
         randomness.combine(key, units.view(np.int64)), return_inverse=True, return_counts=True
     )
@@ -87,7 +87,7 @@ def hash_values(values: np.ndarray) -> np.ndarray:
     return randomness.hashes(Blobs.of([*map(text, distinct.tolist())]))[inverse]
 
 
-def _joined(groups: np.ndarray, names: np.ndarray) -> np.ndarray:
+def joined(groups: np.ndarray, names: np.ndarray) -> np.ndarray:
     """The least group that each sample is linked to, through equal groups and equal names."""
     distinct, group_of = np.unique(groups, return_inverse=True)
     _, firsts, name_of = np.unique(names, return_index=True, return_inverse=True)

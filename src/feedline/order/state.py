@@ -16,7 +16,10 @@ READ_AHEAD = (
 _OTHER = {
     "data": "it was saved for other data (samples were added, removed, renamed or relabelled)",
     "content": "it was saved for other data (the values in its columns differ)",
-    "order": "it was saved with other shuffle, sample, repeat, take or filter steps",
+    "order": (
+        "it was saved with other shuffle, sample, repeat, take or filter steps, or with another "
+        "mix or grouping"
+    ),
     "seed": "it was saved with seed={saved}, but this loader has seed={own}",
     "global_batch": (
         "it was saved with a global batch (batch size times ranks) of {saved}, "

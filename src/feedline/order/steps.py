@@ -27,6 +27,16 @@ class Draw:
 
 
 @dataclass(frozen=True)
+class Mix:
+    weights: tuple[float, ...]
+    parts: tuple[tuple[int, tuple[Any, ...]], ...] = ()
+    """If they are one table, end to end: each one's length and the steps of its own order."""
+
+    def __str__(self) -> str:
+        return f"mix({', '.join(f'{weight:g}' for weight in self.weights)})"
+
+
+@dataclass(frozen=True)
 class Repeat:
     times: int | None
 

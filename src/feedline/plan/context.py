@@ -31,6 +31,7 @@ class Context:
     """Where the user's functions run, if not on this thread."""
     seed: Callable[[int], None] | None = None
     """In a worker process, this seeds the global generators from a sample's random key."""
+    epoch: int = 0
     seconds: dict[str, float] = field(default_factory=partial(defaultdict, float))
     """Time by stage."""
     counts: dict[str, int] = field(default_factory=partial(defaultdict, int))

@@ -1,7 +1,9 @@
 """One field of every sample of a table, for choosing samples by it."""
 
+import functools
 import math
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -11,10 +13,14 @@ from feedline.data.chunk import Chunk
 from feedline.data.columns import exact_array
 from feedline.errors import UsageError, warn
 from feedline.images.column import Lazy
+from feedline.ops.facts import Facts
+from feedline.ops.links import Link
 from feedline.plan import stages
 from feedline.plan.context import Context
-from feedline.plan.steps import Function, Transform
-from feedline.plan.tables import Table, mapped
+from feedline.plan.gather import Gather
+from feedline.plan.plan import inner_steps
+from feedline.plan.steps import Function, Transform, is_map
+from feedline.plan.tables import Cached, Mapped, Table, Zip, mapped
 
 _ROWS = 4096
 _SLOW_SAMPLES = 50_000
@@ -55,6 +61,39 @@ def scan(table: Table, name: str, purpose: str, fallback: np.ndarray | None = No
     return np.concatenate(parts) if alike else as_array([value for p in parts for value in p])
 
 
+def column(table: Table, name: str, purpose: str) -> np.ndarray:
+    table = only_for({name}, table)
+    untouched = name == "label" and not any(map(is_map, inner_steps(table)))
+    listed = table.labels() if untouched else None
+    return scan(table, name, purpose) if listed is None else listed.copy()
+
+
+def only_for(names: set[str], table: Table) -> Table:
+    """The table without the ops that these fields do not depend on. A function may use any."""
+    if isinstance(table, Mapped):
+        facts = [*accumulate(table.steps, _after, initial=table.parts[0].facts)]
+        kept: list[Transform] = []
+        for at, step in reversed([*enumerate(table.steps)]):
+            if isinstance(step, Function):
+                return mapped(table.parts[0], [*table.steps[: at + 1], *kept])
+            if names & step.writes(facts[at]):
+                names = names | step.reads(facts[at]) | {step.field}
+            elif not isinstance(step, Link):
+                continue
+            kept.insert(0, step)
+        return mapped(only_for(names, table.parts[0]), kept)
+    parts = [only_for(names, part) for part in table.parts]
+    if isinstance(table, Gather):
+        return Gather(parts, table.depths, table.indices, table.calls)
+    if isinstance(table, Cached) and not table.has_functions:
+        return parts[0]
+    return Zip(*parts) if isinstance(table, Zip) else table
+
+
+def _after(facts: Facts, step: Transform) -> Facts:
+    return facts if isinstance(step, Function) else step.after(facts)
+
+
 def labels(table: Table, steps: Sequence[Transform], purpose: str) -> np.ndarray:
     """Every sample's label, as the user's functions leave it.
 
@@ -74,15 +113,48 @@ def labels(table: Table, steps: Sequence[Transform], purpose: str) -> np.ndarray
     return one_each(values, len(table), purpose)
 
 
-def per_sample(table: Table, steps: Sequence[Transform], given: Any, argument: str) -> np.ndarray:
-    """An argument that is a field's name, a function of the key, or a value for each sample."""
+def per_sample(
+    table: Table, steps: Sequence[Transform], given: Any, argument: str, rows: bool = False
+) -> np.ndarray:
+    """An argument that is a field's name, a function of the key, or a value for each sample.
+
+    With `rows`, a value may be a row of numbers, such as a size.
+    """
     if isinstance(given, str) and given == "label":
         return labels(table, steps, argument)
     if isinstance(given, str):
-        given = scan(mapped(table, steps), given, argument)
+        given = column(mapped(table, steps), given, argument)
     elif callable(given):
         given = [given(key) for key in scan(table, "key", argument).tolist()]
-    return one_each(as_array(given), len(table), argument)
+    values = as_array(given)
+    if rows and values.ndim == 2 and values.size:
+        values = functools.reduce(
+            _paired, (one_each(own, len(table), argument) for own in values.T)
+        )
+    return one_each(values, len(table), argument)
+
+
+def _paired(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    distinct, numbers = numbered(other)
+    return numbered(one)[1].astype(np.int64) * len(distinct) + numbers
+
+
+def numbered(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values in order, and each value's place among them, in the smallest type."""
+    if values.dtype.hasobject:  # They may be of types that cannot be compared.
+        places = {value: None for value in values.tolist()}
+        distinct = np.fromiter(sorted(places, key=str), object, len(places))
+        lookup = {value: place for place, value in enumerate(distinct)}
+        numbers = np.fromiter(map(lookup.__getitem__, values), np.int64, len(values))
+    else:
+        numbers = (distinct := np.unique(values)).searchsorted(values)
+    return distinct, numbers.astype(np.min_scalar_type(len(distinct)))
+
+
+def class_names(labels: np.ndarray, classes: Sequence[str] | None) -> np.ndarray:
+    """Numbers shift when a class is added, and names do not."""
+    known = classes and labels.dtype.kind in "iu" and np.isin(labels, range(len(classes))).all()
+    return np.array(classes)[labels] if known else labels
 
 
 def one_each(values: np.ndarray, length: int, purpose: str) -> np.ndarray:
@@ -92,8 +164,16 @@ def one_each(values: np.ndarray, length: int, purpose: str) -> np.ndarray:
             f"{purpose} needs one value for each of the {length:,} samples, but has the shape "
             f"{values.shape}."
         )
+    require_present(values, purpose)
+    if not values.dtype.hasobject:
+        return values
+    plain = exact_array(values.tolist()) if all(map(np.isscalar, values)) else values
+    return np.array([*map(str, plain)]) if plain.dtype.hasobject else plain
+
+
+def require_present(values: np.ndarray, purpose: str) -> None:
     if values.dtype.hasobject:
-        missing = np.array([*map(_is_missing, values)])
+        missing = np.array([*map(is_missing, values)])
     else:
         missing = np.char.str_len(values) == 0 if values.dtype.kind in "US" else values != values
     if missing.any():
@@ -102,10 +182,6 @@ def one_each(values: np.ndarray, length: int, purpose: str) -> np.ndarray:
             f"{purpose} has no value for {missing.sum():,} sample(s), such as number {row:,} "
             f"({values[row]!r}). Fill them in, or leave them out with select()."
         )
-    if not values.dtype.hasobject:
-        return values
-    plain = exact_array(values.tolist()) if all(map(np.isscalar, values)) else values
-    return np.array([*map(str, plain)]) if plain.dtype.hasobject else plain
 
 
 def as_array(values: Any) -> np.ndarray:
@@ -128,7 +204,7 @@ def _has_tuples(values: list) -> bool:
     return bool(values) and isinstance(values[0], tuple)
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     if isinstance(value, str | bytes):
         return not value  # An empty cell.
     # pandas's NA is neither equal nor unequal to itself.

@@ -50,8 +50,13 @@ class FunctionStage(Stage):
     def _run(self, method: Callable, arguments: tuple, keys: Any, context: Context) -> Any:
         """The methods below run on this thread, or else in a worker process."""
         if context.processes:
-            return context.processes.run(self, method.__name__, arguments, keys, context)
+            call = context.epoch, method.__name__, arguments
+            return context.processes.run(self, "_in_worker", call, keys, context)
         return method(*arguments, context)
+
+    def _in_worker(self, epoch: int, method: str, arguments: tuple, context: Context) -> Any:
+        context.epoch = epoch
+        return getattr(self, method)(*arguments, context)
 
     def _results(
         self, rows: Chunk, draws: np.ndarray, context: Context
@@ -112,10 +117,11 @@ class FunctionStage(Stage):
     def _call(self, key: str, value: Sample, draw: np.ndarray, context: Context) -> Any:
         if context.seed:
             context.seed(int(draw[0]))
+        extras: dict[str, Any] = {"epoch": context.epoch} if self._function.takes_epoch else {}
+        if self._function.random:
+            extras["rng"] = ChunkRandom(draw, self._place).generator(0)
         try:
-            if self._function.random:
-                return self._function.call(value, rng=ChunkRandom(draw, self._place).generator(0))
-            return self._function.call(value)
+            return self._function.call(value, **extras)
         except (StorageError, MemoryError) as error:  # The sample may be fine.
             error.add_note(f"Raised by {self.name} at {key}.")
             raise

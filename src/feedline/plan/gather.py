@@ -118,6 +118,18 @@ class Gather(Table):
         return self.parts[part].origin(int(place - self.starts[part]))
 
 
+def part_numbers(table: Table) -> np.ndarray:
+    """For each sample, a number for the part of a `concat` that it comes from."""
+    if not isinstance(table, Gather):
+        found = (numbers for part in table.parts if (numbers := part_numbers(part)).any())
+        return next(found, np.zeros(len(table), np.int32))
+    parts, count = [], 0
+    for part in table.parts:
+        parts.append(part_numbers(part) + count)
+        count = int(parts[-1].max(initial=count)) + 1
+    return np.concatenate(parts)[table.places(slice(None))]
+
+
 def select(table: Table, indices: np.ndarray, hint: str = "") -> Table:
     inner = Gather.of(table)
     calls = [*inner.calls, indices]

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import takewhile
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -10,16 +12,15 @@ from feedline.data.fingerprint import digest
 from feedline.data.source import Stream
 from feedline.ops.facts import Facts
 from feedline.order.permutation import Order
-from feedline.order.steps import Draw, Repeat, Shuffle, Take
+from feedline.order.steps import Draw, Mix, Repeat, Shuffle, Take
 from feedline.plan.function_stage import FunctionStage
-from feedline.plan.gather import Gather
+from feedline.plan.gather import Gather, part_numbers
 from feedline.plan.planner import Planner
 from feedline.plan.stages import Stage
 from feedline.plan.steps import (
     Batch,
     CacheStream,
     Filter,
-    Function,
     Note,
     Step,
     Transform,
@@ -40,7 +41,8 @@ class Recipe:
     @property
     def start(self) -> Facts:
         """What is known before its steps."""
-        return self.base.facts if isinstance(self.base, Table) else Facts.of(self.base)
+        base = self.base
+        return base.facts if isinstance(base, Table | MixedStreams) else Facts.of(base)
 
     def stream_reason(self) -> str | None:
         """Why there is no length or index, if there is none."""
@@ -58,6 +60,35 @@ class Recipe:
         return ".".join([self.base.describe(), *map(spell, self.steps)])
 
 
+class MixedStreams(Stream):
+    """The base of a `mix` that has a stream among its parts. Each part is without end."""
+
+    def __init__(self, parts: Sequence[Recipe], facts: Facts) -> None:
+        self.recipes, self.facts, bases = parts, facts, [part.base for part in parts]
+        self.reason = next(filter(None, (part.stream_reason() for part in parts)))
+        self.classes, self.category_ids = bases[0].classes, bases[0].category_ids
+        self.ragged = frozenset().union(*(base.ragged for base in bases))
+        self.remote, self.folder = any(base.remote for base in bases), bases[0].folder
+        self.repeatable = all(base.repeatable for base in bases if isinstance(base, Stream))
+
+    def read(self, shuffle: Any) -> NoReturn:
+        raise AssertionError("the executor runs each part's own plan")
+
+    def count(self, most: int) -> int:
+        bases = (part.base for part in self.recipes)
+        return sum(len(base) if isinstance(base, Table) else base.count(most) for base in bases)
+
+    def describe(self) -> str:
+        return f"[{', '.join(map(str, self.recipes))}]"
+
+    def fingerprint(self) -> str:
+        own = ((part.base.fingerprint(), Plan(part).order_fingerprint()) for part in self.recipes)
+        return digest("mix", *(each for pair in own for each in pair))
+
+    def content(self) -> str:
+        return digest(*(part.base.content() for part in self.recipes))
+
+
 @dataclass(frozen=True, eq=False)
 class Barrier:
     """A step that needs its samples transformed before it can tell what comes next."""
@@ -73,21 +104,25 @@ Flow = Barrier | Shuffle | Repeat | Take | CacheStream
 class Plan:
     """Transforms run as late as they can: after the order, and so only on this rank's samples."""
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: Recipe, is_part: bool = False) -> None:
+        """For a part of a `mix`, the flow includes the last transforms."""
         self.recipe = recipe
         self.base = recipe.base
         before = list(takewhile(lambda step: not isinstance(step, Batch), recipe.steps))
         after = recipe.steps[len(before) :]
         self.batch = after[0] if after and isinstance(after[0], Batch) else None
         self.most_steps = min((s.count for s in after if isinstance(s, Take)), default=None)
-        self.repeats = any(isinstance(step, Repeat) for step in before)
+        self.repeats = any(isinstance(step, Repeat | Mix) for step in before)
+        self.mix = next((step for step in before if isinstance(step, Mix)), None)
+        recipes = self.base.recipes if isinstance(self.base, MixedStreams) else ()
+        self.parts = [Plan(part, is_part=True) for part in recipes]
 
         indexed: list[Step] = []
         self.order: Order | None = None
         """The order of the base, if that is a table."""
         if isinstance(self.base, Table):
             indexed = list(takewhile(lambda step: not isinstance(step, Filter), before))
-            self.order = Order(len(self.base), indexed)
+            self.order = Order(len(self.base), indexed, partial(part_numbers, self.base))
         self.is_stream = recipe.stream_reason() is not None
 
         planner = Planner(recipe.start)
@@ -107,6 +142,9 @@ class Plan:
             elif isinstance(step, Shuffle | Repeat | Take):
                 self.flow.append(step)
         self.stages = planner.stages(pending)
+        if is_part and (self.stages or not self.is_stream):
+            self.flow.append(Barrier(self.stages, None))
+            self.stages = []
         facts = planner.facts
         self.ragged = self.base.ragged | {"boxes", *facts.having("boxes", "per_box")}
         self.free = frozenset(name for name, role in facts.roles.items() if role is None)
@@ -114,14 +152,13 @@ class Plan:
         padded = self.batch is not None and self.batch.last == "pad"
         planner.facts = replace(facts, batched=True, padded=padded)
         self.batch_stages = planner.stages([s for s in after if isinstance(s, Transform)])
-        self.has_functions = any(isinstance(step, Function) for step in recipe.steps) or (
-            isinstance(self.base, Table) and self.base.has_functions
-        )
+        self.layouts = planner.facts.layouts
+        self.has_functions = bool(self.functions())
         self._ordering = [step for step in before if not is_map(step)]
 
     def functions(self) -> list[FunctionStage]:
         """Every stage that calls the user's code, in a fixed order."""
-        stages: list[Stage | None] = []
+        stages: list[Stage | None] = [stage for part in self.parts for stage in part.functions()]
         tables = [self.base] if isinstance(self.base, Table) else []
         for table in tables:
             tables += table.parts
@@ -133,7 +170,7 @@ class Plan:
 
     def is_endless(self, flow: Sequence[Flow] | None = None) -> bool:
         """Whether samples never stop coming out of the flow, or out of this start of it."""
-        endless = self.order is not None and self.order.length is None
+        endless = self.order.length is None if self.order else bool(self.parts)
         for step in self.flow if flow is None else flow:
             if isinstance(step, Repeat | Take):
                 endless = isinstance(step, Repeat) and (endless or step.times is None)
@@ -141,12 +178,9 @@ class Plan:
 
     def order_fingerprint(self) -> str:
         """Stored in loader states. Transforms do not count, and neither do functions' names."""
-        parts: list[str | np.ndarray] = []
-        for step in self._ordering:
-            if not isinstance(step, CacheStream):
-                parts.append("filter" if isinstance(step, Filter) else str(step))
-            if isinstance(step, Draw):
-                parts.append(step.cumulative)
+        parts = [*_identities(self._ordering)]
+        if self.batch and (grouping := self.batch.grouping):
+            parts += [str(grouping), grouping.pools.numbers, str(self.batch.last == "drop")]
         return digest(*parts)
 
     def explain(self) -> str:
@@ -176,9 +210,22 @@ class Plan:
             lines.append(("steps", f"at most {self.most_steps:,}"))
         if self.is_stream:
             lines.append(("resume", "by replay: the epoch is read again up to the saved place"))
+        elif self.batch and self.batch.grouping:
+            lines.append(("resume", "at once, after the epoch's batches are arranged again"))
         else:
             lines.append(("resume", "in constant time"))
         return "\n".join(f"{kind:<8}{text}" for kind, text in lines)
+
+
+def _identities(steps: Sequence[Step]) -> Iterator[str | np.ndarray]:
+    for step in steps:
+        if not isinstance(step, CacheStream):
+            yield "filter" if isinstance(step, Filter) else str(step)
+        if isinstance(step, Draw):
+            yield step.cumulative
+        if isinstance(step, Mix):
+            yield np.array(step.weights)
+            yield from (digest(str(size), *_identities(own)) for size, own in step.parts)
 
 
 def inner_steps(table: object) -> Iterator[Step]:
@@ -187,5 +234,8 @@ def inner_steps(table: object) -> Iterator[Step]:
         yield from inner_steps(part)
     if isinstance(table, Mapped):
         yield from table.steps
-    if isinstance(table, Cached) or (isinstance(table, Gather) and len(table.parts) > 1):
-        yield CacheStream()  # Both pass on only what a function would get.
+    for recipe in table.recipes if isinstance(table, MixedStreams) else ():
+        yield from (*inner_steps(recipe.base), *filter(is_map, recipe.steps))
+    joined = isinstance(table, Gather) and len(table.parts) > 1
+    if joined or isinstance(table, Cached | MixedStreams):
+        yield CacheStream()  # These pass on only what a function would get.

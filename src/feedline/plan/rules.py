@@ -14,7 +14,7 @@ import numpy as np
 from feedline.errors import NotIndexedError, UsageError
 from feedline.ops.base import Op
 from feedline.ops.links import Link
-from feedline.order.steps import Draw, Repeat, Shuffle, Take
+from feedline.order.steps import Draw, Mix, Repeat, Shuffle, Take
 from feedline.plan import op_rules
 from feedline.plan.advice import holds_paths
 from feedline.plan.gather import select
@@ -45,9 +45,9 @@ def require_allowed(recipe: Recipe, step: Step) -> None:
         return
     _refuse_after(recipe, str(step), Batch)
     if isinstance(step, Shuffle | CacheStream):
-        _refuse_after(recipe, str(step), Shuffle | Draw | Repeat)
+        _refuse_after(recipe, str(step), Shuffle | Draw | Mix | Repeat)
     if isinstance(step, Repeat):
-        _refuse_after(recipe, str(step), Repeat)
+        _refuse_after(recipe, str(step), Mix | Repeat)
     if isinstance(step, Shuffle) and step.window is None and (reason := recipe.stream_reason()):
         raise NotIndexedError(
             f"shuffle() of all samples needs random access, but {reason}. "
@@ -67,12 +67,14 @@ def _refuse_after(recipe: Recipe, method: str, kinds: Any) -> None:
             fix = "Keep one of them." if twice else f"Move it before {step}."
             if isinstance(step, Shuffle | Draw) and method.startswith(("shuffle", "sample")):
                 fix = "Keep one of them: each gives a new order every epoch."
+            if isinstance(step, Mix):
+                fix = "A mix shuffles and repeats its parts. Give other steps to each part."
             raise UsageError(f"{method} cannot follow {step}. {fix}")
 
 
 def unordered(recipe: Recipe, method: str) -> tuple[Table, tuple[Transform, ...]]:
     """A recipe that has no order yet, as a table and the transforms on top of it."""
-    _refuse_after(recipe, f"{method}()", Shuffle | Draw | Repeat | Batch)
+    _refuse_after(recipe, f"{method}()", Shuffle | Draw | Mix | Repeat | Batch)
     table = recipe.base
     if (reason := recipe.stream_reason()) or not isinstance(table, Table):
         raise NotIndexedError(f"{method}() needs random access, but {reason}.")
@@ -124,11 +126,13 @@ def _as_transform(step: Any) -> Transform:
 
 
 def checked(function: F) -> F:
+    extras = ["rng"] * function.random + ["epoch"] * function.takes_epoch
     try:
-        inspect.signature(function.call).bind(None, **({"rng": None} if function.random else {}))
+        inspect.signature(function.call).bind(None, **dict.fromkeys(extras))
     except TypeError:
         raise UsageError(
-            f"{function} must take one argument, a dict of fields, and may take `rng` as well."
+            f"{function} must take one argument, a dict of fields, and may take `rng` as well, "
+            "and `epoch`."
         ) from None
     except ValueError:  # Some built-ins have no signature.
         pass
@@ -156,8 +160,9 @@ def as_weights(weights: Any, length: int) -> np.ndarray:
             f"the shape {array.shape} and the type {array.dtype}. For a random subset, use "
             "shuffle().take(n)."
         )
-    if not (np.isfinite(array).all() and (array >= 0).all() and array.any()):
-        raise UsageError("weights must be finite and not negative, and not all 0.")
+    if (bad := ~np.isfinite(array) | (array < 0)).any() or not array.any():
+        found = f" Number {bad.argmax():,} is {array[bad][0]}." if bad.any() else ""
+        raise UsageError(f"weights must be finite and not negative, and not all 0.{found}")
     return array.astype(np.float64)
 
 
@@ -168,12 +173,15 @@ def _as_array(values: Any) -> np.ndarray:
         return np.asarray(values, object)
 
 
-def as_fields(fields: Any) -> Sequence[str] | None:
+def as_fields(fields: Any) -> tuple[Sequence[str] | None, Sequence[str] | None]:
+    """The fields to deliver, and their names if they are to come in a dict."""
     if fields is None or isinstance(fields, str):  # The loader has a word for the latter.
-        return fields
+        return fields, None
+    if isinstance(fields, Mapping):
+        return tuple(fields.values()), tuple(fields)
     if not isinstance(fields, Iterable) or isinstance(fields, set | frozenset):
         raise UsageError(f'fields needs names in order, as in ("image", "label"), not {fields!r}.')
-    return tuple(fields)
+    return tuple(fields), None
 
 
 def as_padding(value: Any) -> float | dict[str, float] | None:

@@ -3,14 +3,15 @@
 import functools
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from feedline.ops.base import Op
 from feedline.ops.facts import Facts
 from feedline.ops.links import Link
-from feedline.order.steps import Draw, Repeat, Shuffle, Take
+from feedline.order.grouping import Grouping
+from feedline.order.steps import Draw, Mix, Repeat, Shuffle, Take
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,21 @@ class Function:
 
     @functools.cached_property
     def random(self) -> bool:
-        try:
-            return "rng" in inspect.signature(self.call).parameters
-        except ValueError:  # Some built-ins have no signature.
+        return "rng" in self._parameters()
+
+    @functools.cached_property
+    def takes_epoch(self) -> bool:
+        """Not if the user has given it a value, as in `partial(f, epoch=3)`."""
+        own = self._parameters().get("epoch")
+        if own is None or "epoch" in getattr(self.call, "keywords", ()):
             return False
+        return own.default in (own.empty, None, 0)
+
+    def _parameters(self) -> Mapping[str, inspect.Parameter]:
+        try:
+            return inspect.signature(self.call).parameters
+        except ValueError:  # Some built-ins have no signature.
+            return {}
 
     def __str__(self) -> str:
         call = getattr(self.call, "func", self.call)
@@ -56,12 +68,14 @@ class Batch:
     last: str = "keep"
     pad_value: float | dict[str, float] | None = None
     ragged: tuple[str, ...] = ()
+    grouping: Grouping | None = None
 
     def __str__(self) -> str:
         last = "" if self.last == "keep" else f', last="{self.last}"'
         padding = "" if self.pad_value is None else f", pad_value={self.pad_value}"
         ragged = f", ragged={self.ragged}" if self.ragged else ""
-        return f"batch({self.size}{last}{padding}{ragged})"
+        grouping = f", {self.grouping}" if self.grouping else ""
+        return f"batch({self.size}{last}{padding}{ragged}{grouping})"
 
 
 @dataclass(frozen=True)
@@ -89,7 +103,7 @@ class Expanding(ABC):
 
 
 Transform = Op | Function
-Step = Transform | Shuffle | Draw | Repeat | Take | CacheStream | Batch
+Step = Transform | Shuffle | Draw | Mix | Repeat | Take | CacheStream | Batch
 
 
 def is_map(step: Step) -> bool:
@@ -97,7 +111,10 @@ def is_map(step: Step) -> bool:
 
 
 def is_random(step: Step) -> bool:
-    return step.random if isinstance(step, Transform) else isinstance(step, Shuffle | Draw)
+    """Whether it gives something else in each epoch."""
+    if isinstance(step, Transform):
+        return step.random or (isinstance(step, Function) and step.takes_epoch)
+    return isinstance(step, Shuffle | Draw | Mix)
 
 
 def spell(step: Step) -> str:

@@ -18,7 +18,7 @@ from feedline.order import randomness
 from feedline.plan import stages
 from feedline.plan.context import Context
 from feedline.plan.planner import Planner
-from feedline.plan.steps import Function, Transform, spell
+from feedline.plan.steps import Function, Transform, is_random, spell
 
 
 class Table(ABC):
@@ -213,7 +213,7 @@ class Mapped(Table):
 
     @property
     def random(self) -> bool:
-        return self.parts[0].random or any(step.random for step in self.steps)
+        return self.parts[0].random or any(map(is_random, self.steps))
 
     @property
     def has_functions(self) -> bool:

@@ -51,6 +51,7 @@ class Batches:
         self, job: Job, first: int, selection: Selection, spares: Callable[[], Selection]
     ) -> None:
         self._job, self._draws, self._spares = job, selection.draws, spares
+        self._indices = None if isinstance(selection.samples, Chunk) else selection.samples
         self.first = first
         self.size = max(1, min(job.schedule.size, len(selection)))
         """The slots in a step."""
@@ -138,7 +139,7 @@ class Batches:
                 return outcome
             chunk.check(tolerant=True)
             if job.on_error == "replace" and not padded:
-                chunk = self._replace(chunk, self._draws[slot:], context, outcome)
+                chunk = self._replace(chunk, slot, context, outcome)
                 if chunk.failures:
                     return outcome
         if rows := chunk.rows:
@@ -167,14 +168,15 @@ class Batches:
         outcome.value = job.converter.prepare(value)
         return outcome
 
-    def _replace(
-        self, chunk: Chunk, draws: np.ndarray, context: Context, outcome: Outcome
-    ) -> Chunk:
+    def _replace(self, chunk: Chunk, first: int, context: Context, outcome: Outcome) -> Chunk:
+        assert self._indices is not None
         job, own = self._job, chunk.failures
-        assert job.plan.order
+        indices, draws = self._indices[first : first + len(chunk)], self._draws[first:]
+        used = set(indices.tolist())
         for attempt in range(_MOST_ATTEMPTS):
             slots = np.array(sorted(chunk.failures))
-            others = Selection(job.plan.order.substitutes(draws[slots], attempt), draws[slots])
+            chosen = job.order.substitutes(indices[slots], draws[slots], attempt, used)
+            others = Selection(chosen, draws[slots])
             chunk = chunk.patched(slots, [*job.chunks(others, job.plan.stages, context)])
             chunk.check(tolerant=True)
             outcome.rejected += [chunk.failures[slot] for slot in sorted(chunk.failures)]

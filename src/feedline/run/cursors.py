@@ -7,6 +7,7 @@ import numpy as np
 
 from feedline.data.chunk import Chunk
 from feedline.order import randomness
+from feedline.order.grouping import Grouped
 from feedline.order.randomness import Purpose
 from feedline.run.batches import Batches
 from feedline.run.job import Job, Selection
@@ -22,6 +23,9 @@ class Cursor(Protocol):
     def ahead(self, least: int) -> int | None:
         """How many samples are at hand: at least `least` unless the epoch ends; `None` for any."""
 
+    def full(self, steps: int) -> int:
+        """How many of the next steps come before one that `batch(by=)` leaves short."""
+
     def advance(self, count: int, offsets: np.ndarray) -> Selection:
         """Moves on by `count` samples, and gives those of them at `offsets`."""
 
@@ -35,11 +39,17 @@ class TableCursor:
     error: Exception | None = None
 
     def __init__(self, job: Job) -> None:
-        assert job.plan.order
-        self._job, self._order, self._position = job, job.plan.order, 0
+        self._job, self._order, self._position = job, job.order, 0
 
     def ahead(self, least: int) -> int | None:
         return None if self._order.length is None else max(0, self._order.length - self._position)
+
+    def full(self, steps: int) -> int:
+        if not isinstance(self._order, Grouped):
+            return steps
+        ends = self._position + np.arange(1, steps + 1) * self._job.schedule.stride - 1
+        short = self._order.sources(self._job.seed, self._job.epoch, ends) < 0
+        return int(short.argmax()) if short.any() else steps
 
     def advance(self, count: int, offsets: np.ndarray) -> Selection:
         positions = offsets + self._position
@@ -51,7 +61,8 @@ class TableCursor:
 
     def spares(self) -> Selection:
         draws = np.arange(_SPARES, dtype=np.uint64)
-        return Selection(self._order.substitutes(draws, 0), draws)
+        assert self._job.plan.order
+        return Selection(self._job.plan.order.choose(randomness.chances(draws, 0)), draws)
 
 
 class StreamCursor:
@@ -86,6 +97,9 @@ class StreamCursor:
                 fitting = self._held.slot_bytes()[good].cumsum().searchsorted(_SPARE_BYTES) + 1
                 self._spares = self._held.take(good[:fitting]).frozen()
         return count
+
+    def full(self, steps: int) -> int:
+        return steps
 
     def advance(self, count: int, offsets: np.ndarray) -> Selection:
         samples = self._held.take(offsets + self._start)
@@ -129,6 +143,7 @@ def cut(
         count = int(min(at_hand, max(1, sizer.wanted(left) // schedule.size)))
         if ahead is not None and count * stride > ahead:  # A short last step comes on its own.
             count = max(1, count - 1)
+        count = max(1, cursor.full(count))  # So does any other.
         samples = count * stride if ahead is None else min(count * stride, ahead)
         selection = cursor.advance(samples, schedule.offsets(samples))
         batches = Batches(job, step, selection, cursor.spares)

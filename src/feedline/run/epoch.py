@@ -107,8 +107,10 @@ class Epoch:
                 self._clock = now
                 if self._bar:
                     self._bar.update(self._step, outcome.samples)
-                fields = self._job.fields
-                return value if fields is None else tuple(map(value.__getitem__, fields))
+                if (fields := self._job.fields) is None:
+                    return value
+                values, names = map(value.__getitem__, fields), self._loader._options.names
+                return tuple(values) if names is None else dict(zip(names, values, strict=True))
         raise self._error or StopIteration
 
     def end(self, error: BaseException | None) -> None:

@@ -36,8 +36,9 @@ class Tally:
         self._source, self._known = plan.base, plan.order.lap if plan.order else 0
         """A stream is judged by the samples that go into it, as far as those can be counted."""
         self.count = 0
-        # A stream's laps cannot be counted, so a sample that fails again counts once.
-        self._keys: set[str] | None = set() if plan.is_stream and plan.repeats else None
+        # The laps of a stream or a mix cannot be counted, so a sample that fails again counts once.
+        uncounted = plan.repeats and (plan.is_stream or plan.mix)
+        self._keys: set[str] | None = set() if uncounted else None
 
     def excess(self, errors: Sequence[SampleError], seen: int) -> SampleError | None:
         """Adds a step's failures. The error to raise, if they are too many for `seen` samples."""

@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -15,13 +15,15 @@ from feedline.data.chunk import Chunk, MixedFields
 from feedline.data.columns import Rows
 from feedline.images.codecs import SeekCache
 from feedline.images.files import Changed
+from feedline.order.grouping import Grouped
 from feedline.order.opening import Opening
+from feedline.order.permutation import Order
 from feedline.plan import stages
 from feedline.plan.context import Context, Processes
 from feedline.plan.plan import Plan
 from feedline.plan.stages import Stage
 from feedline.plan.tables import Table
-from feedline.run.schedule import Schedule
+from feedline.run.schedule import Schedule, order_of
 from feedline.run.sizing import PLANNING_LIMIT
 from feedline.run.stats import Recorder
 
@@ -90,8 +92,12 @@ class Job:
         # Another machine may have the data under its own current folder.
         self._folder = folder if os.path.isdir(folder := self.plan.base.folder) else ""
 
+    @cached_property
+    def order(self) -> Order | Grouped:
+        return order_of(self.plan, self.schedule)
+
     def context(self) -> Context:
-        return Context(self._folder, self.stop, self.seek, self.processes)
+        return Context(self._folder, self.stop, self.seek, self.processes, epoch=self.epoch)
 
     def prepare(
         self, selection: Selection, steps: Sequence[Stage], context: Context

@@ -27,6 +27,8 @@ class Options:
     seek_cache: int | Literal["auto"] = "auto"
     progress: bool = False
     processes: int = 0
+    names: Sequence[str] | None = None
+    """What the caller calls `fields`, if it takes dicts."""
     may_be_empty: bool = False
     """Internal: an epoch without a batch or a good sample is no error."""
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from feedline.data.source import Stream
 from feedline.errors import NotIndexedError, UsageError
+from feedline.order.grouping import Grouped
+from feedline.order.permutation import Order
 from feedline.plan.plan import Plan
 
 
@@ -39,11 +41,19 @@ class Schedule:
         return offsets[offsets < samples]
 
 
+def order_of(plan: Plan, schedule: Schedule) -> Order | Grouped:
+    """Of a plan whose base is a table."""
+    assert plan.order
+    if plan.batch and plan.batch.grouping:
+        return Grouped(plan.order, plan.batch.grouping, schedule.stride, schedule.drop)
+    return plan.order
+
+
 def count_steps(plan: Plan, schedule: Schedule) -> int | None:
     """The steps in an epoch, or `None` for a stream or a dataset without end."""
-    if plan.is_stream or plan.order is None or plan.order.length is None:
+    if plan.is_stream or (length := order_of(plan, schedule).length) is None:
         return plan.most_steps if plan.is_endless() else None
-    steps = schedule.steps(plan.order.length)
+    steps = schedule.steps(length)
     return steps if plan.most_steps is None else min(steps, plan.most_steps)
 
 
@@ -53,7 +63,8 @@ def require_length(plan: Plan, schedule: Schedule) -> int:
         return steps
     if reason := plan.recipe.stream_reason():
         raise NotIndexedError(f"This dataset has no length or index: {reason}.")
-    raise NotIndexedError("This dataset has no length: repeat() never ends. Add take(n).")
+    cause = "mix()" if plan.mix else "repeat()"
+    raise NotIndexedError(f"This dataset has no length: {cause} never ends. Add take(n).")
 
 
 def require_equal_steps(plan: Plan, schedule: Schedule, on_error: str) -> None:
@@ -72,9 +83,20 @@ def require_equal_steps(plan: Plan, schedule: Schedule, on_error: str) -> None:
             f'on_error="skip" without batch() would give the {ranks} different step counts. '
             'Add batch(), or use on_error="replace".'
         )
-    if (plan.batch and plan.batch.last != "keep") or plan.is_endless():
+    if plan.batch and plan.batch.last != "keep":
         return
     fix = 'Use batch(size, last="drop") for training, or last="pad" for evaluation.'
+    if plan.batch and (grouping := plan.batch.grouping):
+        order_of(plan, schedule)  # It refuses a global batch of more classes than there are.
+        rests = grouping.pools.counts % schedule.stride
+        if (
+            not grouping.per_class
+            and ((rests > 0) & (rests <= schedule.stride - schedule.size)).any()
+        ):
+            raise UsageError(f"A short batch of by= would leave some of the {ranks} empty. {fix}")
+        return
+    if plan.is_endless():
+        return
     if plan.is_stream or plan.order is None or plan.order.length is None:
         raise UsageError(f"A stream could give the {ranks} different step counts. {fix}")
     whole, rest = divmod(plan.order.length, schedule.stride)

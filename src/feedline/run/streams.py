@@ -3,18 +3,18 @@
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, wait
-from contextlib import closing
-from dataclasses import dataclass, field
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 
 import numpy as np
 
 from feedline.data.buffers import Meter
-from feedline.data.chunk import Chunk, other_fields
+from feedline.data.chunk import Chunk, group_slots, other_fields
 from feedline.data.source import Stream
 from feedline.errors import DataError, SampleError
-from feedline.order import randomness
+from feedline.order import interleaving, randomness
 from feedline.order.randomness import Purpose
 from feedline.order.steps import Repeat, Shuffle, Take
 from feedline.plan.context import Context
@@ -24,6 +24,8 @@ from feedline.run.failures import PATIENCE
 from feedline.run.job import Job, Selection
 from feedline.run.pool import Pool
 from feedline.run.sizing import RENDERING, Sizer
+
+_MIXED_AT_ONCE = 1024
 
 Chunks = Generator[Chunk, None, None]
 Retries = dict[SampleError, tuple[Barrier, Selection]]
@@ -42,7 +44,7 @@ class Streamer:
     def chunks(self, flow: Sequence[Flow], epoch: int, mix_files: bool = False) -> Chunks:
         """What comes out of the last step of `flow`."""
         if not flow:
-            return self._source(epoch, mix_files)
+            return self._mixed(epoch) if self.job.plan.parts else self._source(epoch, mix_files)
         *before, step = flow
         if isinstance(step, Barrier):
             return self._barrier(step, before, epoch, mix_files)
@@ -73,6 +75,33 @@ class Streamer:
                     return
                 if self.job.opening:
                     self.job.opening.see(chunk, source.describe())
+                yield chunk
+
+    def _mixed(self, epoch: int) -> Chunks:
+        """A part is read only when its turn has come, so its errors keep their place."""
+        job, position, parts = self.job, 0, []
+        assert job.plan.mix
+        with ExitStack() as stack:
+            for number, plan in enumerate(job.plan.parts):
+                seed = interleaving.seed_of(job.seed, number)
+                own = Streamer(replace(job, plan=plan, seed=seed, opening=None), self.pool)
+                parts.append(stack.enter_context(closing(own.chunks(plan.flow, epoch))))
+            held = [Chunk({"key": []})] * len(parts)
+            while True:
+                positions = np.arange(position, position + _MIXED_AT_ONCE)
+                turns = interleaving.interleave(job.plan.mix.weights, positions)[0]
+                while not len(held[turns[0]]):
+                    held[turns[0]] = next(parts[turns[0]])
+                lacking = (s[len(held[p]) :] for p, s in group_slots(turns).items())
+                count = min((int(s[0]) for s in lacking if len(s)), default=len(turns))
+                slots, taken = group_slots(turns[:count]), []
+                for part, own_slots in slots.items():
+                    taken.append(held[part].take(slice(len(own_slots))))
+                    held[part] = held[part].take(slice(len(own_slots), None))
+                chunk = Chunk.merge(taken, [*slots.values()])
+                if job.opening:
+                    job.opening.see(chunk, job.plan.base.describe())
+                position += count
                 yield chunk
 
     def _selections(

@@ -18,7 +18,7 @@ from feedline.plan.matching import require_paired
 from feedline.sources.annotations import box_lists
 from feedline.sources.image_files import ImageFiles
 from feedline.sources.list_labels import ListLabels
-from feedline.sources.list_layout import ENDINGS, MENTIONS_IMAGE, ListLayout
+from feedline.sources.list_layout import ENDINGS, MENTIONS_IMAGE, Disk, ListLayout
 from feedline.sources.path_table import PathTable
 from feedline.tables.fields import Fields
 
@@ -31,7 +31,9 @@ def read_list(
         raise DataError(f"{path}: no image is listed.")
     schema = fields.schema(first.rows)
     table = box_lists.BoxTable(fields, schema) if "boxes" in layout.fields else None
-    paths = {name: _PathColumn(layout, name) for name in ("image", "mask") if name in layout.fields}
+    paths = {
+        name: _ListedPaths(layout, name) for name in ("image", "mask") if name in layout.fields
+    }
     texts: dict[str, int] = defaultdict(count().__next__)  # A row holds only its label's number.
     parts: dict[str, list[np.ndarray]] = defaultdict(list)
     box_counts, labelled = [], "label" in (layout.line_fields or layout.dtypes)
@@ -54,7 +56,7 @@ def read_list(
         box_counts.append(boxes)
         for name, cells in columns.items():
             if name in paths:
-                paths[name].extend(list(map(str.strip, cells)), lines)
+                paths[name].extend_lines(list(map(str.strip, cells)), lines)
             elif name == "label" and labelled:
                 parts[name].append(np.fromiter(map(texts.__getitem__, map(str.strip, cells)), "i4"))
             else:
@@ -65,7 +67,8 @@ def read_list(
     boxes = np.concatenate(box_counts)
     at = lines.repeat(boxes) if "boxes" in values else lines  # The line of each label.
     if codes is not None and not texts:
-        values["label"], classes = labels.from_columns(codes, layout, at)
+        titles = [layout.names[n] or str(n) for n in map(layout.find, layout.fields["label"])]
+        values["label"], classes = labels.from_columns(codes, titles, bool(layout.header), path, at)
     elif "" in texts and labels.separator is None:
         if len(texts) > 1:  # A list of test images may have no label at all.
             bare = at[codes == texts[""]]
@@ -75,14 +78,11 @@ def read_list(
             raise LabelError.of("no_label", f"{path}:{bare[0]}", problem, names, fix)
     elif codes is not None:
         counts = dict(zip(texts, np.bincount(codes).tolist(), strict=True))
-        found, classes = labels.read(counts, layout, lambda n: f"{path}:{at[codes == n][0]}")
-        values["label"] = found[codes]
-    files = tables["image"].take(np.linspace(0, len(lines) - 1, 20, dtype=np.int64))
-    if not any(is_remote(file) or os.path.exists(file) for file in files):
-        warn(
-            f"{path}: the listed images seem to be missing, starting with {files[0]}. "
-            "Pass root= for the folder that the paths start from."
+        found, classes = labels.read(
+            counts, layout.decimal, lambda n: f"{path}:{at[codes == n][0]}"
         )
+        values["label"] = found[codes]
+    warn_if_missing(tables["image"], path)
     if "mask" in tables:
         every = np.arange(len(lines))
         require_paired(path, {name: each.take(every) for name, each in tables.items()})
@@ -99,13 +99,20 @@ def read_list(
     return listed.gathered(_numbered(tables["image"]))
 
 
-class _PathColumn:
+def warn_if_missing(images: PathTable, where: str) -> None:
+    files = images.take(np.linspace(0, len(images) - 1, 20, dtype=np.int64))
+    if not any(is_remote(file) or os.path.exists(file) for file in files):
+        warn(
+            f"{where}: the listed images seem to be missing, starting with {files[0]}. "
+            "Pass root= for the folder that the paths start from."
+        )
+
+
+class PathColumn:
     """Turns the cells of one column into paths. The first cell shows how the list writes them."""
 
-    def __init__(self, layout: ListLayout, field: str) -> None:
-        self._layout, self._field, disk = layout, field, layout.disk
-        column, folder = layout.find(layout.fields[field]), disk.root
-        cells = [cell for row in layout.sample for cell in row[column : column + 1]] or [""]
+    def __init__(self, disk: Disk, field: str, cells: list[str], where: str, fix: str = "") -> None:
+        self._disk, folder = disk, disk.root
         name = next(filter(is_image, cells), cells[0]).replace("\\", "/")
         lies_below = name[:1] == "/" and not os.path.exists(name) and disk.has(name)
         inside = [
@@ -122,23 +129,14 @@ class _PathColumn:
         if extension is None and not self._dotted and not is_remote(name):
             if not (file := disk.locate(name := self._clean([name])[0])):
                 raise DataError(
-                    f"{layout.path}: found no image at {os.path.join(folder, name)}, with or "
+                    f"{where}: found no image at {os.path.join(folder, name)}, with or "
                     "without an extension. Pass root= for the folder of the images, or extension=, "
-                    f'such as ".png". The columns are {layout.show()}; columns= chooses among '
-                    "them, and header= says if they have names."
+                    f'such as ".png".{fix}'
                 )
             self._endings = [os.path.splitext(file)[1] if is_image(file) else "", *ENDINGS]
 
-    def extend(self, cells: list[str], lines: np.ndarray) -> None:
-        for cell in filterfalse(is_image, cells) if self._dotted else [""] * ("" in cells):
-            if "." not in cell or MENTIONS_IMAGE.search(cell):
-                line = lines[cells.index(cell)]
-                raise DataError(
-                    f"{self._layout.path}:{line}: {cell!r:.200} names no {self._field} like the "
-                    f"other rows. Is this a footer, or a title to leave out with skip={line}? If "
-                    f"it has a label, line {self._layout.line + self._layout.header} has no label."
-                )
-        names, find, endings = self._clean(cells), self._layout.disk.find, self._endings
+    def extend(self, cells: list[str]) -> None:
+        names, find, endings = self._clean(cells), self._disk.find, self._endings
         if endings[1:]:
             names = [n if is_image(n) else find(n, endings) or n + endings[0] for n in names]
         elif endings[0]:
@@ -152,6 +150,28 @@ class _PathColumn:
         if "\0~/" in text:
             text = text.replace("\0~/", "\0" + os.path.expanduser("~/"))
         return self._start.sub("\0", text).split("\0")[1:]
+
+
+class _ListedPaths(PathColumn):
+    def __init__(self, layout: ListLayout, field: str) -> None:
+        self._layout, self._field, column = layout, field, layout.find(layout.fields[field])
+        cells = [cell for row in layout.sample for cell in row[column : column + 1]] or [""]
+        fix = (
+            f" The columns are {layout.show()}; columns= chooses among them, and header= says if "
+            "they have names."
+        )
+        super().__init__(layout.disk, field, cells, layout.path, fix)
+
+    def extend_lines(self, cells: list[str], lines: np.ndarray) -> None:
+        for cell in filterfalse(is_image, cells) if self._dotted else [""] * ("" in cells):
+            if "." not in cell or MENTIONS_IMAGE.search(cell):
+                line = lines[cells.index(cell)]
+                raise DataError(
+                    f"{self._layout.path}:{line}: {cell!r:.200} names no {self._field} like the "
+                    f"other rows. Is this a footer, or a title to leave out with skip={line}? If "
+                    f"it has a label, line {self._layout.line + self._layout.header} has no label."
+                )
+        self.extend(cells)
 
 
 def _numbered(images: PathTable) -> np.ndarray:

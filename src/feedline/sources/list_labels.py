@@ -10,7 +10,6 @@ import numpy as np
 from feedline.errors import DataError, LabelError, UsageError
 from feedline.sources import labels
 from feedline.sources.labels import Labels, Where, from_names, from_numbers, is_numeral
-from feedline.sources.list_layout import ListLayout
 from feedline.tables.dtypes import ZERO_PADDED
 
 _MOST_HOT_CELLS = 1 << 30
@@ -22,7 +21,7 @@ class ListLabels(NamedTuple):
     stated_numbers: bool
     """Whether `decimal=` was given, which says that labels that look like numbers are."""
 
-    def read(self, counts: dict[str, int], layout: ListLayout, where: Where) -> Labels:
+    def read(self, counts: dict[str, int], decimal: str, where: Where) -> Labels:
         """The label for each distinct text, of which `counts` has the number of rows."""
         texts, classes = list(counts), self.classes
 
@@ -34,7 +33,7 @@ class ListLabels(NamedTuple):
 
         if self.separator is not None:
             return _multi_hot(counts, classes, self.separator, where)
-        numbers = {t: _number(n) for t in texts if is_numeral(n := t.replace(layout.decimal, "."))}
+        numbers = {t: _number(n) for t in texts if is_numeral(n := t.replace(decimal, "."))}
         words = [text for text in texts if text not in numbers]
         for separator in "" if classes or (self.stated_numbers and not words) else "|;, ":
             fix = f"Pass label_separator={separator!r}, or classes= if each cell is one name"
@@ -48,7 +47,7 @@ class ListLabels(NamedTuple):
         twins = [text for text, number in numbers.items() if spellings[number] > 1]
         if words or set(texts) <= set(classes or ()) or any(map(ZERO_PADDED.fullmatch, twins)):
             return from_names(texts, classes or labels.sort_classes(counts, where(0)), where)
-        fix = f'Pass classes= if they are names, or decimal="{layout.decimal}" if they are numbers.'
+        fix = f'Pass classes= if they are names, or decimal="{decimal}" if they are numbers.'
         versions = (text for text in twins if isinstance(numbers[text], float))
         refuse("alike_classes", "these labels differ only in zeros", versions, fix)
         # Names such as "1", "2" and "10" must not pass for label numbers because one is unknown.
@@ -58,18 +57,19 @@ class ListLabels(NamedTuple):
             return from_names(names, classes, where)
         return from_numbers(list(numbers.values()), classes, where)
 
-    def from_columns(self, values: np.ndarray, layout: ListLayout, lines: np.ndarray) -> Labels:
+    def from_columns(
+        self, values: np.ndarray, names: list[str], headed: bool, path: str, lines: np.ndarray
+    ) -> Labels:
         """Columns of 0 and 1, or of -1 and 1, as multi-hot vectors. Their names are the classes."""
-        names = [layout.names[n] or str(n) for n in map(layout.find, layout.fields["label"])]
         classes = self.classes or names
-        if classes != names if layout.header else len(classes) != len(names):
-            raise UsageError(f"{layout.path}: classes= must match the label columns, {names}.")
+        if classes != names if headed else len(classes) != len(names):
+            raise UsageError(f"{path}: classes= must match the label columns, {names}.")
         if values.dtype == object:
-            raise DataError(f"{layout.path}: the label columns {names} hold words, not 0 and 1.")
+            raise DataError(f"{path}: the label columns {names} hold words, not 0 and 1.")
         values = (values > 0 if (abs(values) == 1).all() else values).astype(np.float32)
         if len(rows := np.flatnonzero(~((values >= 0) & (values <= 1)).all(1))):
             raise DataError(
-                f"{layout.path}:{lines[rows[0]]}: {len(rows):,} row(s) have labels outside 0 to 1, "
+                f"{path}:{lines[rows[0]]}: {len(rows):,} row(s) have labels outside 0 to 1, "
                 f"such as {values[rows[0]]}. To keep those, rename the field in columns=."
             )
         return Labels(values, classes)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from feedline.dataset import Dataset
+from feedline.io.paths import PathLike, normalize
 from feedline.sources.arrays import Arrays
 from feedline.sources.items import Item, Positions
 from feedline.sources.iterable import Generated
@@ -19,6 +20,37 @@ def from_arrays(**columns: Any) -> Dataset:
         >>> fl.from_arrays(image=table["path"], label=table["class"]).map(fl.Decode())
     """
     return Dataset(Arrays(columns))
+
+
+def from_frame(
+    frame: Any,
+    image: str | None = None,
+    root: PathLike | None = None,
+    label: str | list[str] | None = None,
+    *,
+    classes: Iterable[str] | None = None,
+    label_separator: str | None = None,
+    extension: str | None = None,
+) -> Dataset:
+    """A sample for each row of a pandas, Polars or Arrow table, with a field for each column.
+
+    Args:
+        frame: The table. Its rows are taken by position.
+        image: The column of paths or IDs that becomes `image`, as in `image_list`.
+        root: The folder that the paths start from; by default, the current one.
+        label: The column that becomes `label`: numbers are kept, and names are numbered in sorted
+            order. A list of columns gives a multi-hot `label`.
+        classes: The class names in label order.
+        label_separator: What stands between several labels in a cell. `label` is then multi-hot.
+        extension: Added to image names that have none. By default each file's is looked up.
+
+    Example:
+        >>> fl.from_frame(table, image="id", root="train", label="breed")
+    """
+    from feedline.sources.frame import read_frame  # It is slow to import.
+
+    folder = None if root is None else normalize(root)
+    return Dataset(read_frame(frame, image, label, folder, classes, label_separator, extension))
 
 
 def from_dataset(dataset: Any, fields: Sequence[str] = ("image", "label")) -> Dataset:

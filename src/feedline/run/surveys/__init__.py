@@ -1,0 +1,1 @@
+"""Passes over a whole dataset that give a summary of it."""
