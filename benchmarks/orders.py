@@ -62,7 +62,8 @@ def main() -> None:
     options, missed = parser.parse_args(), False
     for lines in options.lines:
         share = max(lines / TARGET_LINES, 1)
-        print(f"{lines:,} samples: targets {share * TARGET_SECONDS:.0f} s, {share * TARGET_MB:,.0f} MB")
+        targets = f"{share * TARGET_SECONDS:.0f} s and {share * TARGET_MB:,.0f} MB"
+        print(f"{lines:,} samples, with targets of {targets}")
         with tempfile.TemporaryDirectory() as folder:
             command = [sys.executable, "-c", MEASURE, str(write_list(Path(folder), lines))]
             for name in options.only:

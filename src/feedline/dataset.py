@@ -22,7 +22,7 @@ from feedline.ops.facts import Role
 from feedline.ops.links import Link
 from feedline.order.steps import Draw, Repeat, Shuffle, Take
 from feedline.plan import advice, fields, gather, matching, rules, tables
-from feedline.plan.choosing import batches, joining, splits
+from feedline.plan.choices import batches, ids, joining, splits
 from feedline.plan.plan import Plan, Recipe
 from feedline.plan.steps import Batch, CacheStream, Filter, Step
 from feedline.run.executor import run_step
@@ -235,7 +235,7 @@ class Dataset:
         """
         left = tables.mapped(*rules.unordered(self._recipe, "join"))
         right = tables.mapped(*rules.unordered(_recipe_of(table, "join"), "join"))
-        rows = matching.rows_for(left, right, on)
+        rows = ids.rows_for(left, right, on)
         return Dataset(Recipe(tables.Zip(left, gather.select(right, rows))))
 
     def split(

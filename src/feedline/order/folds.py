@@ -10,6 +10,7 @@ from feedline.order import randomness
 from feedline.order.randomness import ChunkRandom, Purpose
 
 _WHOLE = 1 << 22  # What all the samples of one class weigh together.
+_SIZE_DISCOUNT = 4  # Even sizes count for this many times less than one even class.
 _FINENESS = 64  # For each fold, how many of the first and the last groups are placed one by one.
 _MOST_TRADED, _MOST_CELLS = 256, 1 << 19
 
@@ -27,7 +28,9 @@ def of_groups(
     names: np.ndarray, groups: np.ndarray, classes: np.ndarray, k: int, seed: int
 ) -> np.ndarray:
     """Each sample's fold, given its group's number and each group's name."""
-    weights = np.maximum(1, _WHOLE // np.append(np.bincount(classes), len(classes)))
+    weights = np.maximum(
+        1, _WHOLE // np.append(np.bincount(classes), _SIZE_DISCOUNT * len(classes))
+    )
     width = len(weights)  # The last class is that of all samples, which evens out the sizes.
     # The heaviest come first, but not strictly, so that the seed matters whatever the sizes.
     heaviness = np.bincount(groups, weights[classes])

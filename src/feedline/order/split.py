@@ -6,6 +6,7 @@ import numpy as np
 
 from feedline.data.columns import Blobs
 from feedline.order import randomness
+from feedline.order.pools import numbered
 from feedline.order.randomness import ChunkRandom, Purpose
 
 
@@ -55,25 +56,35 @@ def by_name(
     """
     key = randomness.key(seed, Purpose.SPLIT)
     units = names if groups is None else joined(groups, names)
-    ranks, unit_of, weights = np.unique(
-        randomness.combine(key, units.view(np.int64)), return_inverse=True, return_counts=True
-    )
-    stratum = np.full(len(ranks), np.iinfo(np.uint64).max)
-    if strata is not None:
-        np.minimum.at(stratum, unit_of, strata)
-    order = np.argsort(stratum, kind="stable")
-    classes, firsts, counts = np.unique(stratum[order], return_index=True, return_counts=True)
+    ranks = randomness.combine(key, units.view(np.int64))
+    order = np.argsort(ranks)
+    ranks = ranks[order]
+    starts = np.flatnonzero(np.append(True, ranks[1:] != ranks[:-1])[: len(ranks)])
+    del ranks, units
+    classes, numbers = np.array([np.iinfo(np.uint64).max], np.uint64), np.zeros(len(starts), "u1")
+    if strata is not None and len(starts):  # A unit has the least of its samples' classes.
+        classes, numbers = numbered(np.minimum.reduceat(strata[order], starts))
+    sizes = np.diff(starts, append=len(names)).astype(np.min_scalar_type(-len(names) - 1))
+    del starts
     # Each class rounds its own way, so that many small ones add up to the right shares.
     rounding = ChunkRandom(randomness.combine(key, classes.view(np.int64))).uniform()
-    rounding = rounding.repeat(counts) if len(classes) > 1 else np.array(0.5)
-    sizes = weights[order]
-    before = np.cumsum(sizes) - sizes
-    totals = np.diff(before[firsts], append=len(names)).repeat(counts)
-    places = (before - before[firsts].repeat(counts) + rounding * sizes) / totals
-    part_of = np.empty(len(ranks), np.int64)
-    part_of[order] = np.searchsorted(np.cumsum(fractions)[:-1] / sum(fractions), places)
-    parts = part_of[unit_of]
+    places = _places(numbers, sizes, rounding if len(classes) > 1 else np.array([0.5]))
+    parts = np.empty(len(names), np.min_scalar_type(len(fractions)))
+    parts[order] = np.searchsorted(np.cumsum(fractions)[:-1] / sum(fractions), places).repeat(sizes)
     return [np.flatnonzero(parts == part) for part in range(len(fractions))]
+
+
+def _places(classes: np.ndarray, sizes: np.ndarray, rounding: np.ndarray) -> np.ndarray:
+    """How far through its class each unit lies, from 0 to 1."""
+    order, totals = np.argsort(classes, kind="stable"), np.bincount(classes, sizes)
+    places = np.empty(len(sizes))
+    places[order] = sizes[order].cumsum()
+    del order
+    places -= sizes
+    places -= (totals.cumsum() - totals)[classes]
+    places += rounding[classes] * sizes
+    places /= totals[classes]
+    return places
 
 
 def hash_values(values: np.ndarray) -> np.ndarray:
@@ -83,7 +94,7 @@ def hash_values(values: np.ndarray) -> np.ndarray:
         value = int(value) if isinstance(value, float) and value.is_integer() else value
         return value if isinstance(value, bytes) else str(value).encode(errors="surrogatepass")
 
-    distinct, inverse = np.unique(values, return_inverse=True)
+    distinct, inverse = numbered(values)
     return randomness.hashes(Blobs.of([*map(text, distinct.tolist())]))[inverse]
 
 

@@ -15,6 +15,7 @@ from feedline.errors import UsageError, warn
 from feedline.images.column import Lazy
 from feedline.ops.facts import Facts
 from feedline.ops.links import Link
+from feedline.order.pools import numbered
 from feedline.plan import stages
 from feedline.plan.context import Context
 from feedline.plan.gather import Gather
@@ -137,18 +138,6 @@ def per_sample(
 def _paired(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     distinct, numbers = numbered(other)
     return numbered(one)[1].astype(np.int64) * len(distinct) + numbers
-
-
-def numbered(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct values in order, and each value's place among them, in the smallest type."""
-    if values.dtype.hasobject:  # They may be of types that cannot be compared.
-        places = {value: None for value in values.tolist()}
-        distinct = np.fromiter(sorted(places, key=str), object, len(places))
-        lookup = {value: place for place, value in enumerate(distinct)}
-        numbers = np.fromiter(map(lookup.__getitem__, values), np.int64, len(values))
-    else:
-        numbers = (distinct := np.unique(values)).searchsorted(values)
-    return distinct, numbers.astype(np.min_scalar_type(len(distinct)))
 
 
 def class_names(labels: np.ndarray, classes: Sequence[str] | None) -> np.ndarray:

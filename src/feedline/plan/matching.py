@@ -1,45 +1,22 @@
-"""Pairs files with the rows of a table that name them, and with other files."""
+"""Refuses to pair files by position with rows or other files, where their names say otherwise."""
 
 import os
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from feedline.data.columns import Blobs
-from feedline.errors import DataError, UsageError
+from feedline.errors import UsageError
 from feedline.names import name_of
 from feedline.plan import fields
+from feedline.plan.choices.ids import Stems
 from feedline.plan.tables import Mapped, Table
 
 _PROBES = 16
 _FILE = re.compile(r"\.[A-Za-z][A-Za-z0-9]{1,4}(?:$|\?)")
-
-
-class _Stems:
-    """Each file's name less its folder and extension, and which of those an ID means."""
-
-    def __init__(self, names: Blobs) -> None:
-        self.paths = [os.fsdecode(name) for name in names]
-        by_name = {
-            (name := path.rpartition("/")[2]): _plain(os.path.splitext(name)[0])
-            for path in self.paths
-        }
-        self.own = [by_name[path.rpartition("/")[2]] for path in self.paths]
-        self._by_name = by_name
-
-    def of(self, ids: Iterable[object]) -> list[str]:
-        names = (str(value).rpartition("/")[2] for value in ids)
-        return [self._by_name.get(name) or _plain(name) for name in names]
-
-
-def _plain(stem: str) -> str:
-    """A table's reader may have made a number of `007`."""
-    return stem.lstrip("0") or "0" if stem.isdigit() else stem
 
 
 def require_same_order(left: Table, right: Table) -> None:
@@ -65,19 +42,20 @@ def _require_ids_in_order(files: Table, table: Table) -> None:
     }
     if not columns or (names := files.names()) is None:
         return
-    stems = _Stems(names)
-    known = set(stems.own)
+    stems = Stems(names)
+    known = np.unique(stems.own)
     for name, first in columns.items():
-        if not known.issuperset(stems.of(first)):
+        if not np.isin(stems.of(np.array(first, object)), known).all():
             continue
-        ids = stems.of(fields.scan(table, name, "zip()", np.full(len(table), "", object)))
-        if ids != stems.own and len(known.intersection(ids)) > max(1, len(known) * 0.9):
-            row = next(row for row, stem in enumerate(stems.own) if ids[row] != stem)
-            if ids[row]:
+        given = fields.scan(table, name, "zip()", np.full(len(table), "", object))
+        ids = stems.of(given)
+        if (ids != stems.own).any() and np.isin(known, ids).sum() > max(1, len(known) * 0.9):
+            row = int((ids != stems.own).argmax())
+            if str(given[row]):
                 raise UsageError(
                     f'zip() pairs by position, but the column "{name}" of {table.describe()} names '
-                    f"these files in another order: {stems.paths[row]} would get the row of "
-                    f'"{ids[row]}". Use join(table, on="{name}").'
+                    f"these files in another order: {os.fsdecode(names[row])} would get the row of "
+                    f'"{given[row]}". Use join(table, on="{name}").'
                 )
 
 
@@ -151,36 +129,3 @@ def less_suffix(stems: list[str]) -> list[str]:
 
 def _same_kind(characters: str) -> bool:
     return characters.isdigit() or characters.isalpha()
-
-
-def rows_for(files: Table, table: Table, on: str) -> np.ndarray:
-    """For each file, the row of `table` whose field `on` is its stem, its name or its path."""
-    if (names := files.names()) is None:
-        raise UsageError(f"join() matches files by name, but {files.describe()} has no names.")
-    stems, ids = _Stems(names), fields.scan(table, on, "join()").tolist()
-    rows_of: dict[str, list[int]] = defaultdict(list)
-    for row, stem in enumerate(stems.of(ids)):
-        rows_of[stem].append(row)
-    taken: dict[int, str] = {}
-    result = []
-    for path, stem in zip(stems.paths, stems.own, strict=True):
-        rows = [row for row in rows_of[stem] if _agree(path, str(ids[row]))]
-        if len(rows) != 1:
-            raise DataError(
-                f'{path} needs exactly one row whose "{on}" names it, but {table.describe()} has '
-                f"{len(rows)}. Mend the table, or leave the file out with select()."
-            )
-        if taken.setdefault(rows[0], path) != path:
-            raise DataError(
-                f'"{on}" is "{ids[rows[0]]}" in {table.describe()}, which could mean '
-                f"{taken[rows[0]]} or {path}. Give their folders and extensions in that column."
-            )
-        result += rows
-    return np.array(result, np.int64)
-
-
-def _agree(path: str, given: str) -> bool:
-    """Whether the folders, as far as both have any, are the same."""
-    return all(
-        a == b for a, b in zip(path.split("/")[-2::-1], given.split("/")[-2::-1], strict=False)
-    )

@@ -83,11 +83,12 @@ def require_equal_steps(plan: Plan, schedule: Schedule, on_error: str) -> None:
             f'on_error="skip" without batch() would give the {ranks} different step counts. '
             'Add batch(), or use on_error="replace".'
         )
+    if plan.batch and plan.batch.grouping:
+        order_of(plan, schedule)  # It refuses a global batch of more classes than there are.
     if plan.batch and plan.batch.last != "keep":
         return
     fix = 'Use batch(size, last="drop") for training, or last="pad" for evaluation.'
     if plan.batch and (grouping := plan.batch.grouping):
-        order_of(plan, schedule)  # It refuses a global batch of more classes than there are.
         rests = grouping.pools.counts % schedule.stride
         if (
             not grouping.per_class

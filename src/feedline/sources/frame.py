@@ -9,6 +9,7 @@ from feedline.data.columns import Blobs
 from feedline.data.fingerprint import digest
 from feedline.data.source import Indexed
 from feedline.errors import DataError, UsageError
+from feedline.order.pools import numbered
 from feedline.plan import fields
 from feedline.sources.arrays import Arrays
 from feedline.sources.image_files import ImageFiles
@@ -111,9 +112,9 @@ def _labels(frame: Any, label: Any, labels: ListLabels) -> Labels:
     column = frame[label]
     if labels.separator is not None:  # An empty cell has no label.
         column = [cell if not fields.is_missing(cell) else " " for cell in fields.as_array(column)]
-    distinct, codes = fields.numbered(_cells(column, label))
+    distinct, codes = numbered(_cells(column, label))
     # Cells that differ only in blanks around them are one text.
-    texts, merged = fields.numbered(np.array([str(cell).strip() for cell in distinct], object))
+    texts, merged = numbered(np.array([str(cell).strip() for cell in distinct], object))
     codes = merged[codes]
     counts = dict(zip(texts.tolist(), np.bincount(codes).tolist(), strict=True))
     found, classes = labels.read(counts, ".", lambda n: f"{_NAME}, row {(codes == n).argmax()}")

@@ -8,6 +8,7 @@ from feedline import arguments
 from feedline.errors import DataError, NotIndexedError, UsageError
 from feedline.order.grouping import Grouped, Grouping
 from feedline.order.permutation import Order
+from feedline.order.pools import numbered
 from feedline.order.steps import Draw, Mix, Repeat, Shuffle, Take
 from feedline.plan import fields
 from feedline.plan.plan import Recipe
@@ -26,7 +27,7 @@ def grouping(recipe: Recipe, size: int, by: Any, per_class: int | None) -> Group
     steps = [step for step in recipe.steps if isinstance(step, Transform)]
     given = "label" if by is None else by
     values = fields.per_sample(table, steps, given, method, rows=not per_class)[: order.size]
-    distinct, numbers = fields.numbered(values)
+    distinct, numbers = numbered(values)
     result = Grouping(numbers, per_class)
     if per_class and len(few := np.flatnonzero(result.pools.counts < per_class)):
         name = distinct[few[:1]]

@@ -9,6 +9,7 @@ import numpy as np
 from feedline import arguments
 from feedline.errors import UsageError
 from feedline.order import folds, randomness, split
+from feedline.order.pools import numbered
 from feedline.plan import fields, gather
 from feedline.plan.plan import Recipe
 from feedline.plan.steps import Batch, Transform, is_map
@@ -48,10 +49,11 @@ def parts(
             hint = _BY_NAME
         indices = split.by_position(len(table), shares, seed, strata, together)
     else:
-        if strata is not None and isinstance(stratify, str) and stratify == "label":
-            strata = fields.class_names(strata, table.classes)
-        hashed = (None if each is None else split.hash_values(each) for each in (strata, together))
-        indices = split.by_name(names, shares, seed, *hashed)
+        labelled = isinstance(stratify, str) and stratify == "label"
+        if strata is not None:
+            strata = _hashed(strata, table.classes if labelled else None)
+        together = None if together is None else split.hash_values(together)
+        indices = split.by_name(names, shares, seed, strata, together)
     if not all(sizes := [len(part) for part in indices]):
         raise UsageError(
             f"split() would leave a part empty: the parts get {sizes} samples. Give that part a "
@@ -75,17 +77,16 @@ def pairs(
 def _fold_numbers(
     table: Table, k: int, seed: int, strata: np.ndarray | None, groups: np.ndarray | None
 ) -> np.ndarray:
-    classes = np.zeros(len(table), np.uint8) if strata is None else fields.numbered(strata)[1]
+    classes = np.zeros(len(table), np.uint8) if strata is None else numbered(strata)[1]
     names = _identities(table)
     del strata
     repeats = not np.diff(np.sort(names)).all()
-    if groups is not None:
-        distinct, numbers = fields.numbered(groups)
-        hashes = split.hash_values(distinct)[numbers]
-        names = split.joined(hashes, names) if repeats else hashes
-        del hashes
     alone = groups is None and not repeats
-    units, numbers = (names, names) if alone else fields.numbered(names)
+    units, numbers = (names, names) if alone else numbered(names if groups is None else groups)
+    if groups is not None:
+        units = split.hash_values(units)
+        if repeats:
+            units, numbers = numbered(split.joined(units[numbers], names))
     if len(units) < k:
         raise UsageError(
             f"folds({k}) would leave a fold empty: there are {len(units):,} samples or groups. "
@@ -95,6 +96,11 @@ def _fold_numbers(
         return folds.of_samples(names, classes, k, seed)
     del names, groups
     return folds.of_groups(units, numbers, classes, k, seed)
+
+
+def _hashed(labels: np.ndarray, classes: Sequence[str] | None) -> np.ndarray:
+    distinct, numbers = numbered(labels)
+    return split.hash_values(fields.class_names(distinct, classes))[numbers]
 
 
 def _identities(table: Table) -> np.ndarray:
