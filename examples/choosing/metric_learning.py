@@ -17,7 +17,7 @@ def pipeline(folder):
     return photos.map(fl.Decode(), *steps).batch(16, per_class=4)
 
 
-def hardest_triplets(embeddings, labels, margin=0.5):
+def hardest_triplets(embeddings, labels, margin=2):
     distances, same = torch.cdist(embeddings, embeddings), labels == labels[:, None]
     farthest = distances.masked_fill(~same, 0).amax(1)
     nearest = distances.masked_fill(same, torch.inf).amin(1)

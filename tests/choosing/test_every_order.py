@@ -89,7 +89,12 @@ def test_neither_threads_nor_tasks_nor_a_pickle_change_a_batch(make, top, monkey
         assert [frozen(batches[step]) for step in range(len(batches))] == expected[:half]
     sized(monkeypatch, 3, 13)
     assert epochs(pickle.loads(pickle.dumps(batches)), 2, threads=2) == expected
-    assert "fused native step" in batches.explain() or "Decode" in batches.explain()
+
+
+@every_order
+def test_photos_are_decoded_natively(make, top, monkeypatch):
+    monkeypatch.delattr("PIL.JpegImagePlugin.JpegImageFile._open")
+    assert len(epochs(make(top, 4))) > 3
 
 
 @every_order

@@ -8,6 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from batches import encoded, frozen, numbers, picture, xs
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import feedline as fl
 
@@ -145,3 +147,23 @@ def test_a_frames_mistakes_are_named(frame, mistake, message):
 def test_an_id_needs_exactly_one_row(frame, tmp_path, ids, message):
     with pytest.raises(fl.FeedlineError, match=message):
         fl.image_folder(tmp_path, labels=None).join(fl.from_arrays(id=ids), on="id")
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(
+    st.sets(st.text("007a.é", min_size=1, max_size=4), min_size=1),
+    st.randoms(use_true_random=False),
+)
+def test_join_finds_each_file_by_its_stem_name_or_path(stems, random):
+    stems = [
+        *{stem.lstrip("0") if stem.isdigit() else stem: stem for stem in sorted(stems)}.values()
+    ]
+    forms = "{}", "{}.jpg", "f/{}.jpg"
+    ids = [
+        int(s) if s.isdigit() and random.random() < 0.5 else random.choice(forms).format(s)
+        for s in stems
+    ]
+    files = fl.from_arrays(key=[f"f/{stem}.jpg" for stem in stems], stem=stems)
+    order = random.sample(range(len(stems)), len(stems))
+    joined = files.select(order).join(fl.from_arrays(id=ids, row=range(len(ids))), on="id")
+    assert joined.column("row").tolist() == order

@@ -61,8 +61,7 @@ def test_folds_are_as_balanced_as_scikit_learns(size, count, classes, pure):
         for fold, (_, rows) in enumerate(StratifiedGroupKFold(5).split(labels, labels, groups)):
             theirs[rows] = fold
         ours = fold_of(fl.from_arrays(label=labels).folds(5, seed, True, groups), size)
-        print(imbalance(ours), imbalance(theirs))
-        assert imbalance(ours) <= 1.02 * imbalance(theirs) + 1e-9
+        assert imbalance(ours) <= 1.01 * imbalance(theirs) + 1e-9
 
 
 def test_the_seed_alone_decides_the_folds_of_named_samples():

@@ -34,7 +34,7 @@ def test_shares_hold_and_no_sample_comes_again_before_its_part_is_through(parts,
 
 
 def test_each_part_and_each_lap_has_a_shuffle_of_its_own():
-    found = np.array(xs(fl.mix([part(0, 20), part(1, 20)], [1, 1]).take(80))) % 1000
+    found = np.array(xs(fl.mix([part(0, 20), part(1, 20).repeat()], [1, 1]).take(80))) % 1000
     assert len({tuple(lap[start::2]) for lap in found.reshape(2, 40) for start in (0, 1)}) == 4
 
 

@@ -45,10 +45,10 @@ def _require_ids_in_order(files: Table, table: Table) -> None:
     stems = Stems(names)
     known = np.unique(stems.own)
     for name, first in columns.items():
-        if not np.isin(stems.of(np.array(first, object)), known).all():
+        if not np.isin(stems.of(np.array(first, object))[0], known).all():
             continue
         given = fields.scan(table, name, "zip()", np.full(len(table), "", object))
-        ids = stems.of(given)
+        ids = stems.of(given)[0]
         if (ids != stems.own).any() and np.isin(known, ids).sum() > max(1, len(known) * 0.9):
             row = int((ids != stems.own).argmax())
             if str(given[row]):

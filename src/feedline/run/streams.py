@@ -11,7 +11,7 @@ from itertools import count
 import numpy as np
 
 from feedline.data.buffers import Meter
-from feedline.data.chunk import Chunk, group_slots, other_fields
+from feedline.data.chunk import Chunk, other_fields
 from feedline.data.source import Stream
 from feedline.errors import DataError, SampleError
 from feedline.order import interleaving, randomness
@@ -24,8 +24,7 @@ from feedline.run.failures import PATIENCE
 from feedline.run.job import Job, Selection
 from feedline.run.pool import Pool
 from feedline.run.sizing import RENDERING, Sizer
-
-_MIXED_AT_ONCE = 1024
+from feedline.run.turns import in_turns
 
 Chunks = Generator[Chunk, None, None]
 Retries = dict[SampleError, tuple[Barrier, Selection]]
@@ -78,30 +77,16 @@ class Streamer:
                 yield chunk
 
     def _mixed(self, epoch: int) -> Chunks:
-        """A part is read only when its turn has come, so its errors keep their place."""
-        job, position, parts = self.job, 0, []
+        job, parts = self.job, []
         assert job.plan.mix
         with ExitStack() as stack:
             for number, plan in enumerate(job.plan.parts):
                 seed = interleaving.seed_of(job.seed, number)
                 own = Streamer(replace(job, plan=plan, seed=seed, opening=None), self.pool)
                 parts.append(stack.enter_context(closing(own.chunks(plan.flow, epoch))))
-            held = [Chunk({"key": []})] * len(parts)
-            while True:
-                positions = np.arange(position, position + _MIXED_AT_ONCE)
-                turns = interleaving.interleave(job.plan.mix.weights, positions)[0]
-                while not len(held[turns[0]]):
-                    held[turns[0]] = next(parts[turns[0]])
-                lacking = (s[len(held[p]) :] for p, s in group_slots(turns).items())
-                count = min((int(s[0]) for s in lacking if len(s)), default=len(turns))
-                slots, taken = group_slots(turns[:count]), []
-                for part, own_slots in slots.items():
-                    taken.append(held[part].take(slice(len(own_slots))))
-                    held[part] = held[part].take(slice(len(own_slots), None))
-                chunk = Chunk.merge(taken, [*slots.values()])
+            for chunk in in_turns(parts, job.plan.mix.weights):
                 if job.opening:
                     job.opening.see(chunk, job.plan.base.describe())
-                position += count
                 yield chunk
 
     def _selections(

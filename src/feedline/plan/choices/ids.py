@@ -17,27 +17,32 @@ class Stems:
     """Each file's name less its folder and extension, and which of those an ID means."""
 
     def __init__(self, paths: Blobs) -> None:
-        self.own, names = np.empty(len(paths), np.uint64), np.empty(len(paths), np.uint64)
+        self.own, self._names = np.empty(len(paths), np.uint64), np.empty(len(paths), np.uint64)
         stored = np.argsort(paths.starts, kind="stable")
         for start in range(0, len(paths), _ROWS):
             data, starts, sizes = paths.take(rows := stored[start : start + _ROWS]).arrays
             window = data[starts[0] : (starts + sizes).max()]
             block = _less_folders(Blobs(window, starts - starts[0], sizes))
-            names[rows], self.own[rows] = hashes(block), hashes(_plain(_less_extensions(block)))
-        del stored
-        order = np.argsort(names)
-        self._names, self._stems = names[order], self.own[order]
+            self._names[rows] = hashes(block)
+            self.own[rows] = hashes(_plain(_less_extensions(block)))
 
-    def of(self, ids: np.ndarray) -> np.ndarray:
-        stems = np.empty(len(ids), np.uint64)
+    def of(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each ID's stem, and whether it has a folder."""
+        stems, names = np.empty(len(ids), np.uint64), np.empty(len(ids), np.uint64)
+        has_folder, has_dot = np.empty((2, len(ids)), bool)
         for start in range(0, len(ids), _ROWS):
             rows = slice(start, start + _ROWS)
             texts = [str(value).encode("utf-8", "surrogateescape") for value in ids[rows].tolist()]
-            block = _less_folders(Blobs.of(texts))
-            stems[rows] = hashes(_plain(block))
-            firsts, counts = _find(hashes(block), self._names)
-            stems[rows][counts > 0] = self._stems[firsts[counts > 0]]
-        return stems
+            block = _less_folders(whole := Blobs.of(texts))
+            stems[rows], names[rows] = hashes(_plain(block)), hashes(block)
+            has_folder[rows] = block.starts > whole.starts
+            has_dot[rows] = _less_extensions(block).sizes < block.sizes
+        if has_dot.any():  # It is an extension if a file has that name.
+            order = np.argsort(self._names)
+            firsts, counts = _find(names, self._names[order])
+            del names
+            stems[counts > 0] = self.own[order[firsts[counts > 0]]]
+        return stems, has_folder
 
 
 def rows_for(files: Table, table: Table, on: str) -> np.ndarray:
@@ -45,14 +50,13 @@ def rows_for(files: Table, table: Table, on: str) -> np.ndarray:
     if (paths := files.names()) is None:
         raise UsageError(f"join() matches files by name, but {files.describe()} has no names.")
     ids, stems = fields.column(table, on, "join()"), Stems(paths)
-    own, theirs = stems.own, stems.of(ids)
+    own, (theirs, has_folder) = stems.own, stems.of(ids)
     del stems
     order = np.argsort(theirs)
     firsts, counts = _find(own, theirs[order])
     del own, theirs
     result = order.take(firsts, mode="clip") if len(order) else firsts
-    with_folder = np.fromiter(("/" in text for text in map(str, ids)), bool, len(ids))
-    for file in np.flatnonzero((counts != 1) | (len(ids) and with_folder[result])):
+    for file in np.flatnonzero((counts != 1) | (len(ids) and has_folder[result])):
         path, candidates = os.fsdecode(paths[file]), order[firsts[file] :][: counts[file]]
         rows = [row for row in candidates if _agree(path, str(ids[row]))]
         if len(rows) != 1:

@@ -70,18 +70,19 @@ def _endless(recipe: Recipe) -> Recipe:
     steps, plan = recipe.steps, Plan(recipe)
     if any(isinstance(step, Batch) for step in steps):
         raise UsageError(f"mix() takes samples, but got {recipe}. Move batch() after mix().")
-    if plan.is_endless():
-        return recipe
-    if any(isinstance(step, Repeat | Mix) for step in steps):
-        raise UsageError(
-            f"mix() repeats each part without end, but got {recipe}. Leave out the part's repeat() "
-            "or take(), and give it a weight."
-        )
-    if plan.order and plan.order.length == 0:
-        raise UsageError(f"mix() would never yield: {recipe} has no samples. Give it the weight 0.")
-    if not plan.is_stream and not any(isinstance(step, Shuffle | Draw) for step in steps):
-        steps = (*steps, Shuffle(None))
-    return Recipe(recipe.base, (*steps, Repeat(None)))
+    if not plan.is_endless():
+        if plan.repeats:
+            raise UsageError(
+                f"mix() repeats each part without end, but got {recipe}. Leave out the part's "
+                "repeat() or take(), and give it a weight."
+            )
+        if plan.order and plan.order.length == 0:
+            raise UsageError(f"mix() would never yield: {recipe} has no samples. Leave it out.")
+        steps = (*steps, Repeat(None))
+    if not plan.is_stream and not any(isinstance(step, Shuffle | Draw | Mix) for step in steps):
+        at = steps.index(Repeat(None))
+        steps = (*steps[:at], Shuffle(None), *steps[at:])
+    return Recipe(recipe.base, steps)
 
 
 def _as_weights(weights: Any, count: int) -> list[float]:
