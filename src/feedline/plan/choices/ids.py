@@ -53,7 +53,8 @@ def rows_for(files: Table, table: Table, on: str) -> np.ndarray:
     own, (theirs, has_folder) = stems.own, stems.of(ids)
     del stems
     order = np.argsort(theirs)
-    firsts, counts = _find(own, theirs[order])
+    theirs = theirs[order]
+    firsts, counts = _find(own, theirs)
     del own, theirs
     result = order.take(firsts, mode="clip") if len(order) else firsts
     for file in np.flatnonzero((counts != 1) | (len(ids) and has_folder[result])):

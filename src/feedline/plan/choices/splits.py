@@ -41,6 +41,7 @@ def parts(
     names = None
     if by is None and (own := table.names()) is not None:
         names = randomness.hashes(own)
+        del own
     elif by not in (None, "position"):
         names = split.hash_values(fields.per_sample(table, steps, by, "by="))
     hint = "" if names is None else _BY_NAME
