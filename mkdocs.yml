@@ -5,7 +5,8 @@ exclude_docs: "*.py"
 nav:
   - index.md
   - guide.md
-  - Data: [sources.md, annotations.md, images.md, records.md, tables.md, storage.md]
+  - choosing.md
+  - Data: [sources.md, annotations.md, images.md, archives.md, records.md, tables.md, storage.md]
   - Transforms: [ops.md, recipes.md, linked.md]
   - pytorch.md
   - training.md

@@ -52,6 +52,7 @@ if TYPE_CHECKING:
     from feedline.sources.annotations.pairs import image_pairs
     from feedline.sources.annotations.yolo import yolo
     from feedline.sources.api import files, image_folder, image_list
+    from feedline.sources.archives.api import parquet, webdataset
     from feedline.sources.memory import from_arrays, from_dataset, from_frame, from_iterable
     from feedline.tables.api import csv, fixed_records, text_lines
 
@@ -121,8 +122,10 @@ __all__ = [
     "image_list",
     "image_pairs",
     "mix",
+    "parquet",
     "text_lines",
     "tfrecords",
+    "webdataset",
     "write_tfrecords",
     "yolo",
 ]
@@ -130,9 +133,9 @@ __all__ = [
 # The sources are slow to import, and most programs use one of them.
 _ON_FIRST_USE = {
     **dict.fromkeys(["files", "image_folder", "image_list"], "feedline.sources.api"),
-    **dict.fromkeys(["from_arrays", "from_dataset", "from_iterable"], "feedline.sources.memory"),
+    **dict.fromkeys(["from_arrays", "from_dataset"], "feedline.sources.memory"),
+    **dict.fromkeys(["from_frame", "from_iterable"], "feedline.sources.memory"),
     **dict.fromkeys(["TFRecordWriter", "write_tfrecords"], "feedline.records.writing.writer"),
-    "from_frame": "feedline.sources.memory",
     "tfrecords": "feedline.records.api",
     **dict.fromkeys(["csv", "fixed_records", "text_lines"], "feedline.tables.api"),
     "Feature": "feedline.records.features",

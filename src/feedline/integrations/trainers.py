@@ -22,7 +22,7 @@ def for_keras(loader: Loader) -> Any:
         >>> model.fit(fl.for_keras(loader), epochs=10)
     """
     _require_loader("for_keras", loader)
-    if loader._options.fields is None:
+    if loader._options.fields is None or loader._options.names:
         raise UsageError('Keras takes tuples. Pass fields=("image", "label") to loader().')
     return optional.load("integrations.keras", "keras").Batches(loader)
 

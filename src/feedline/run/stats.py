@@ -24,7 +24,7 @@ class Stats:
         threads: How many threads do the work.
         processes: How many processes run Python functions for them.
         functions: The stages that are Python functions.
-        native: Images that took the native JPEG path.
+        native: Images that took the native JPEG or PNG path.
         pillow: Images that Pillow decoded.
         seek_hits: JPEGs that the seek index knew.
         seek_misses: JPEGs that it did not know.
