@@ -129,6 +129,17 @@ def dataset(recipe: str, path: str) -> fl.Dataset:
     return _photos(recipe, path).shuffle().map(fl.Decode(), *steps)
 
 
+def batches(recipe: str, path: str, size: int) -> fl.Dataset:
+    batched = dataset(recipe, path).batch(size)
+    if recipe == "deit":
+        return batched.map(fl.RandomChoice(fl.MixUp(recipes.MIXUP), fl.CutMix(recipes.CUTMIX)))
+    return batched
+
+
+def fields(recipe: str) -> tuple[str, ...]:
+    return FIELDS.get(recipe, ("image", "label"))
+
+
 @contextmanager
 def pipeline(job: Job):
     if job.recipe == "pack":
@@ -136,9 +147,6 @@ def pipeline(job: Job):
 
         yield packing(job, lambda out: app(["pack", job.path, out], standalone_mode=False))
         return
-    batches = dataset(job.recipe, job.path).batch(job.batch)
-    if job.recipe == "deit":
-        batches = batches.map(fl.RandomChoice(fl.MixUp(recipes.MIXUP), fl.CutMix(recipes.CUTMIX)))
-    fields = FIELDS.get(job.recipe, ("image", "label"))
-    with batches.loader(threads=job.threads, fields=fields, **job.options) as loader:
+    batched = batches(job.recipe, job.path, job.batch)
+    with batched.loader(threads=job.threads, fields=fields(job.recipe), **job.options) as loader:
         yield lambda: loader
