@@ -501,6 +501,8 @@ class Dataset:
     def __iter__(self) -> Iterator[Sample]:
         # Batches are for a model, and ranks must not all get the same in silence.
         batched = any(isinstance(step, Batch) for step in self._recipe.steps)
+        if remark := advice.on_order(self._recipe):
+            warn(remark)
         options = Options(shard=None if batched else (0, 1), seek_cache=0)
         return iter(Loader(self._recipe, options, self._epochs))
 
@@ -551,7 +553,8 @@ def aspect_buckets(
 
 def _recipe_of(dataset: Dataset, method: str) -> Recipe:
     if not isinstance(dataset, Dataset):
-        raise UsageError(f"{method}() takes a Dataset, not {type(dataset).__name__}.")
+        fix = " Pass fl.from_frame(frame)." * hasattr(dataset, "columns")
+        raise UsageError(f"{method}() takes a Dataset, not {type(dataset).__name__}.{fix}")
     return dataset._recipe
 
 

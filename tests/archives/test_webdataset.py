@@ -17,7 +17,7 @@ from packages import survivors
 
 import feedline as fl
 from feedline.sources.archives.shards import expand_braces
-from feedline.sources.archives.webdataset import streamed
+from feedline.sources.archives.webdataset import layout
 
 
 @pytest.fixture(params=["w", "w:gz"], ids=["indexed", "stream"])
@@ -143,10 +143,10 @@ def test_bad_fields_are_refused(fields):
 
 
 def test_a_stream_holds_only_so_much_while_it_waits(monkeypatch):
-    monkeypatch.setattr(streamed, "_MOST_WAITING", 5000)
+    monkeypatch.setattr(layout, "MOST_WAITING", 5000)
     members = {f"{n}.{e}": b"1" * 4 for e in ("jpg", "cls") for n in range(20)}
     with pytest.raises(fl.SampleError, match=r"a\.tgz/0: .*tar --sort=name"):
-        list(fl.webdataset(packages.tar("a.tgz", members, "w:gz")))
+        list(fl.webdataset(packages.tar("a.tgz", members, "w:gz"), {"a": "jpg", "b": "cls"}))
 
 
 @pytest.mark.parametrize("mode", ["w", "w:gz", "w:bz2", "w:xz"])

@@ -9,7 +9,7 @@ In a batch, a list of numbers or arrays is stacked unless its field is in `ragge
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence, Set
 from contextlib import closing, suppress
 from types import MappingProxyType
 
@@ -60,8 +60,10 @@ class Source(ABC):
 class Indexed(Source):
     """A source with a length and random access."""
 
-    gives_paths: bool = False
-    """Whether `image` holds paths, which are of no use until they are decoded."""
+    path_fields: frozenset[str] = frozenset()
+    """The fields that are known to hold the paths of pictures."""
+    lists_files: bool = False
+    """Whether `names` are those of pictures, on a disk or in an archive."""
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -69,6 +71,15 @@ class Indexed(Source):
     @abstractmethod
     def read(self, indices: np.ndarray) -> Chunk:
         """The samples at these int64 indices, which may repeat. Called from many threads."""
+
+    def only(self, fields: Set[str]) -> "Indexed":
+        """The same samples with at least those of these fields that they have, if that is less to
+        read. A fault in another field then fails no sample."""
+        return self
+
+    def shuffle_advice(self, window: int | None) -> str | None:
+        """A warning, if shuffling with this window, or with none, would be very slow."""
+        return None
 
     def labels(self) -> np.ndarray | None:
         """Every sample's `label`, where that is known without reading the samples."""

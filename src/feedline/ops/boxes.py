@@ -105,19 +105,20 @@ class FilterBoxes(ChunkOp):
         kept = Ragged((sides >= self.min_size) & seen, boxes.rows.offsets)
         changed: dict[str, Column] = {self.field: boxes.column().where(kept.values)}
         for name in sorted(self.writes(facts) & chunk.columns.keys() - {self.field}):
-            changed[name] = _filtered(chunk.columns[name], name, kept, boxes.errors)
+            axes = int(name in facts.one_hot)
+            changed[name] = _filtered(chunk.columns[name], name, axes, kept, boxes.errors)
         return chunk.replacing(changed).fail(boxes.errors)
 
 
-def _filtered(column: Column, name: str, kept: Ragged, errors: Errors) -> Column:
-    """A field that has a row for each box. One value for the whole image stays."""
-    if isinstance(column, np.ndarray) and column.ndim == 1 and not column.dtype.hasobject:
+def _filtered(column: Column, name: str, axes: int, kept: Ragged, errors: Errors) -> Column:
+    """A field with a row for each box. A single value, which has this many `axes`, stays."""
+    if isinstance(column, np.ndarray) and column.ndim <= 1 + axes and not column.dtype.hasobject:
         return column
     if isinstance(column, Ragged) and np.array_equal(column.offsets, kept.offsets):
         return column.where(kept.values)
     rows = list(column)
     for row, (value, wanted) in enumerate(zip(rows, kept, strict=True)):
-        if not isinstance(value, list | tuple) and not np.ndim(value):
+        if not isinstance(value, list | tuple) and np.ndim(value) <= axes:
             continue
         if len(value) == len(wanted):
             listed = isinstance(value, list | tuple)

@@ -30,6 +30,8 @@ class Facts:
     batched: bool = False
     padded: bool = False
     """Whether rows may be blanks, which `valid` marks."""
+    one_hot: frozenset[str] = frozenset()
+    """Fields whose last axis runs over classes, and so not over boxes."""
 
     @classmethod
     def of(cls, source: Source) -> "Facts":
@@ -48,6 +50,7 @@ class Facts:
             any(part.drawn for part in parts),
             frozenset(),
             frozenset().union(*(part.apart for part in parts)),
+            one_hot=frozenset().union(*(part.one_hot for part in parts)),
         )
 
     @property

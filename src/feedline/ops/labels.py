@@ -55,6 +55,9 @@ class OneHot(ChunkOp):
         counts = Counter(names := () if isinstance(self.classes, int) else self.classes)
         return {name: place for place, name in enumerate(names) if counts[name] == 1}
 
+    def after(self, facts: Facts) -> Facts:
+        return dataclasses.replace(facts, one_hot=facts.one_hot | {self.field})
+
     def apply(self, chunk: Chunk, rng: ChunkRandom, facts: Facts) -> Chunk:
         labels = chunk.columns[self.field]
         if isinstance(labels, np.ndarray) and labels.dtype.kind in "biuf":

@@ -1,17 +1,23 @@
-"""Warnings for loaders that give what was asked for, where a step seems to be forgotten."""
+"""Warnings for loaders that give what was asked for, but slowly, or without a usual step."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
+
+import numpy as np
 
 from feedline.data.source import Stream
 from feedline.ops.decode import Decode
+from feedline.order.steps import Draw, Mix, Shuffle
 from feedline.plan.gather import Gather
-from feedline.plan.plan import Recipe
-from feedline.plan.steps import Batch, Function, is_map
-from feedline.plan.tables import Read, Table
+from feedline.plan.plan import MixedStreams, Recipe
+from feedline.plan.steps import Batch, Filter, Function, Step, is_map
+from feedline.plan.tables import Cached, Read, Table
 
 
 def on_loader(recipe: Recipe, fields: Sequence[str] | None, framework: str) -> str | None:
-    """A forgotten `batch` or `Decode`."""
+    """A forgotten `batch` or `Decode`, or a shuffle that the source cannot bear."""
+    if remark := on_order(recipe):
+        return remark
     if not any(isinstance(step, Batch) for step in recipe.steps):
         if framework == "numpy" and fields is None:
             return None
@@ -24,6 +30,44 @@ def on_loader(recipe: Recipe, fields: Sequence[str] | None, framework: str) -> s
     return None
 
 
+def on_order(recipe: Recipe) -> str | None:
+    base, steps = recipe.base, recipe.steps
+    if isinstance(base, MixedStreams):
+        return next(filter(None, map(on_order, base.recipes)), None)
+    if not isinstance(base, Table):
+        return None
+    indexed = takewhile(lambda step: not isinstance(step, Filter), steps)
+    return next(_slow_reads(base, slice(None), indexed), None)
+
+
+def _slow_reads(table: Table, rows: slice, steps: Iterable[Step]) -> Iterator[str]:
+    """What the sources behind these rows say of the order that the steps give them."""
+    for step in steps:
+        if isinstance(step, Mix):
+            start = rows.start or 0
+            for size, own in step.parts:
+                yield from _slow_reads(table, slice(start, start + size), own)
+                start += size
+        elif isinstance(step, Shuffle):
+            yield from _of_sources(table, rows, step.window)
+        elif isinstance(step, Draw) or (
+            isinstance(step, Batch) and step.grouping and step.grouping.per_class
+        ):
+            yield from _of_sources(table, rows, None)
+
+
+def _of_sources(table: Table, rows: slice, window: int | None) -> Iterator[str]:
+    if isinstance(table, Read) and (remark := table.source.shuffle_advice(window)):
+        yield remark
+    for number, part in enumerate(() if isinstance(table, Cached) else table.parts):
+        if not isinstance(table, Gather):
+            yield from _of_sources(part, rows, window)
+        elif remark := next(_of_sources(part, slice(None), window), None):
+            places = table.places(np.arange(len(table))[rows])
+            if ((table.starts[number] <= places) & (places < table.starts[number + 1])).any():
+                yield remark
+
+
 def holds_paths(recipe: Recipe) -> bool:
     """Whether `image` is known to be still a path after the steps."""
     decoded = any(isinstance(step, Decode | Function) and is_map(step) for step in recipe.steps)
@@ -33,4 +77,4 @@ def holds_paths(recipe: Recipe) -> bool:
 def _gives_paths(base: Table | Stream) -> bool:
     if isinstance(base, Gather):
         return all(map(_gives_paths, base.parts))
-    return isinstance(base, Read) and base.source.gives_paths
+    return isinstance(base, Read) and "image" in base.path_fields

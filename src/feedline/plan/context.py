@@ -32,6 +32,8 @@ class Context:
     seed: Callable[[int], None] | None = None
     """In a worker process, this seeds the global generators from a sample's random key."""
     epoch: int = 0
+    decoded: frozenset[str] = frozenset()
+    """The fields that some op decodes. Text in these is a path."""
     seconds: dict[str, float] = field(default_factory=partial(defaultdict, float))
     """Time by stage."""
     counts: dict[str, int] = field(default_factory=partial(defaultdict, int))

@@ -19,27 +19,28 @@ from feedline.order.pools import numbered
 from feedline.plan import stages
 from feedline.plan.context import Context
 from feedline.plan.gather import Gather
-from feedline.plan.plan import inner_steps
+from feedline.plan.plan import decoded_fields, inner_steps
 from feedline.plan.steps import Function, Transform, is_map
-from feedline.plan.tables import Cached, Mapped, Table, Zip, mapped
+from feedline.plan.tables import Cached, Mapped, Narrowed, Read, Table, Zip, mapped
 
 _ROWS = 4096
 _SLOW_SAMPLES = 50_000
 
 
 def read(table: Table, indices: np.ndarray) -> Chunk:
-    return table.read(indices, indices.astype(np.uint64), Context(table.folder))
+    context = Context(table.folder, decoded=decoded_fields(inner_steps(table)))
+    return table.read(indices, indices.astype(np.uint64), context)
 
 
 def scan(table: Table, name: str, purpose: str, fallback: np.ndarray | None = None) -> np.ndarray:
     """Reads all the samples. A bad one is an error, unless there is a `fallback` value for each."""
     parts: list[np.ndarray] = [] if len(table) else [np.empty(0, np.int64)]
-    start, rows = 0, 1
+    start, rows, needed = 0, 1, only_for({name}, table)
     while start < len(table):
         indices = np.arange(start, min(start + rows, len(table)))
         try:
             with Meter(stages.MOST_BYTES if rows > 1 else math.inf) as meter:
-                chunk = read(table, indices)
+                chunk = read(needed, indices)
                 if isinstance(chunk.columns.get(name), Lazy):
                     chunk = stages.render(chunk, Context(table.folder))
         except OverLimit:
@@ -47,9 +48,8 @@ def scan(table: Table, name: str, purpose: str, fallback: np.ndarray | None = No
             continue
         chunk.check(tolerant=fallback is not None)
         if chunk.rows and name not in chunk.columns:
-            raise UsageError(
-                f'{purpose} needs the field "{name}", but the samples have {list(chunk.columns)}.'
-            )
+            known = list(read(table, indices).columns)
+            raise UsageError(f'{purpose} needs the field "{name}", but the samples have {known}.')
         values: Any = chunk.columns.get(name, [])
         if fallback is not None and chunk.failures:
             values = list(values)
@@ -63,14 +63,15 @@ def scan(table: Table, name: str, purpose: str, fallback: np.ndarray | None = No
 
 
 def column(table: Table, name: str, purpose: str) -> np.ndarray:
-    table = only_for({name}, table)
-    untouched = name == "label" and not any(map(is_map, inner_steps(table)))
+    untouched = name == "label" and not any(map(is_map, inner_steps(only_for({name}, table))))
     listed = table.labels() if untouched else None
     return scan(table, name, purpose) if listed is None else listed.copy()
 
 
 def only_for(names: set[str], table: Table) -> Table:
-    """The table without the ops that these fields do not depend on. A function may use any."""
+    """The table without the reads and ops that these fields do not need. A function may use any."""
+    if isinstance(table, Read):
+        return Read(table.source.only(names))
     if isinstance(table, Mapped):
         facts = [*accumulate(table.steps, _after, initial=table.parts[0].facts)]
         kept: list[Transform] = []
@@ -85,7 +86,8 @@ def only_for(names: set[str], table: Table) -> Table:
         return mapped(only_for(names, table.parts[0]), kept)
     parts = [only_for(names, part) for part in table.parts]
     if isinstance(table, Gather):
-        return Gather(parts, table.depths, table.indices, table.calls)
+        alike = [Narrowed(part, names) for part in parts]
+        return Gather(alike, table.depths, table.indices, table.calls)
     if isinstance(table, Cached) and not table.has_functions:
         return parts[0]
     return Zip(*parts) if isinstance(table, Zip) else table
@@ -203,6 +205,7 @@ def is_missing(value: Any) -> bool:
 
 def _has_one_label(table: Table) -> bool:
     """Going by the first good sample."""
+    table = only_for({"label"}, table)
     for index in range(len(table)):
         if (chunk := read(table, np.array([index]))).rows:
             return "label" in chunk.columns and np.ndim(chunk.columns["label"][0]) == 0

@@ -31,7 +31,7 @@ def require_same_order(left: Table, right: Table) -> None:
 
 
 def _require_ids_in_order(files: Table, table: Table) -> None:
-    if table.has_functions or table.gives_paths or not files.gives_paths:
+    if table.has_functions or table.lists_files or not files.lists_files:
         return
     probe = fields.read(table, np.arange(min(len(table), _PROBES)))
     columns = {

@@ -1,6 +1,6 @@
 """A dataset's description, and the plan that the executor runs for it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
@@ -10,6 +10,7 @@ import numpy as np
 
 from feedline.data.fingerprint import digest
 from feedline.data.source import Stream
+from feedline.ops.base import DecodeOp
 from feedline.ops.facts import Facts
 from feedline.order.permutation import Order
 from feedline.order.steps import Draw, Mix, Repeat, Shuffle, Take
@@ -153,6 +154,7 @@ class Plan:
         planner.facts = replace(facts, batched=True, padded=padded)
         self.batch_stages = planner.stages([s for s in after if isinstance(s, Transform)])
         self.layouts = planner.facts.layouts
+        self.decoded = decoded_fields([*inner_steps(self.base), *recipe.steps])
         self.has_functions = bool(self.functions())
         self._ordering = [step for step in before if not is_map(step)]
 
@@ -226,6 +228,10 @@ def _identities(steps: Sequence[Step]) -> Iterator[str | np.ndarray]:
         if isinstance(step, Mix):
             yield np.array(step.weights)
             yield from (digest(str(size), *_identities(own)) for size, own in step.parts)
+
+
+def decoded_fields(steps: Iterable[Step]) -> frozenset[str]:
+    return frozenset(step.field for step in steps if isinstance(step, DecodeOp))
 
 
 def inner_steps(table: object) -> Iterator[Step]:

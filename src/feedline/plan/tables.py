@@ -1,13 +1,14 @@
 """Indexed datasets before they have an order: a source, or other tables cut, joined or cached."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from feedline.data.chunk import Chunk, Sample
-from feedline.data.columns import Blobs
+from feedline.data.columns import Blobs, Paths
 from feedline.data.fingerprint import digest
 from feedline.data.ownership import frozen
 from feedline.data.source import Indexed
@@ -80,9 +81,12 @@ class Table(ABC):
         return any(part.random for part in self.parts)
 
     @property
-    def gives_paths(self) -> bool:
-        """Whether its source is a folder or a list of images."""
-        return any(part.gives_paths for part in self.parts)
+    def path_fields(self) -> frozenset[str]:
+        return frozenset().union(*(part.path_fields for part in self.parts))
+
+    @property
+    def lists_files(self) -> bool:
+        return any(part.lists_files for part in self.parts)
 
     @property
     def has_functions(self) -> bool:
@@ -101,10 +105,14 @@ class Read(Table):
         with context.timing("read"):
             chunk = self.source.read(indices)
         if self.folder != context.folder:  # It is joined to data that was listed elsewhere.
-            for name in {"image", "mask"} & chunk.columns.keys() if chunk.rows else ():
-                if all(isinstance(value, str) for value in chunk.columns[name]):
-                    chunk.columns[name] = list(under(self.folder, list(chunk.columns[name])))
+            paths = {"image", "mask"} | self.path_fields | context.decoded
+            for name in paths & chunk.columns.keys():
+                if isinstance(column := chunk.columns[name], list | Paths):
+                    chunk.columns[name] = list(map(self._rooted, column))
         return chunk
+
+    def _rooted(self, value: Any) -> Any:
+        return under(self.folder, [value])[0] if isinstance(value, str) else value
 
     def describe(self) -> str:
         return self.source.describe()
@@ -156,8 +164,12 @@ class Read(Table):
         return self.source.hint
 
     @property
-    def gives_paths(self) -> bool:
-        return self.source.gives_paths
+    def path_fields(self) -> frozenset[str]:
+        return self.source.path_fields
+
+    @property
+    def lists_files(self) -> bool:
+        return self.source.lists_files
 
 
 class Zip(Table):
@@ -172,7 +184,8 @@ class Zip(Table):
         )
         if both := (left.columns.keys() & right.columns.keys()) - {"key"}:
             raise UsageError(
-                f"Both sides of zip() have {sorted(both)}. Rename them on one side with map()."
+                f"Both sides of zip() or join() have {sorted(both)}. Rename them on one side with "
+                "map(), or give a folder labels=None."
             )
         failures = right.failures | left.failures
         if failures:
@@ -189,6 +202,20 @@ class Zip(Table):
     def labels(self) -> np.ndarray | None:
         labels = self.parts[0].labels()
         return self.parts[1].labels() if labels is None else labels
+
+
+class Narrowed(Table):
+    """A table less all but some of its fields."""
+
+    def __init__(self, table: Table, fields: Set[str]) -> None:
+        self.parts, self._fields = [table], {"key", *fields}
+
+    def read(self, indices: np.ndarray, draws: np.ndarray, context: Context) -> Chunk:
+        chunk = self.parts[0].read(indices, draws, context)
+        return Chunk({n: c for n, c in chunk.columns.items() if n in self._fields}, chunk.failures)
+
+    def describe(self) -> str:
+        return self.parts[0].describe()
 
 
 class Mapped(Table):

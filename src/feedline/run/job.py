@@ -97,7 +97,8 @@ class Job:
         return order_of(self.plan, self.schedule)
 
     def context(self) -> Context:
-        return Context(self._folder, self.stop, self.seek, self.processes, epoch=self.epoch)
+        shared = self._folder, self.stop, self.seek, self.processes
+        return Context(*shared, epoch=self.epoch, decoded=self.plan.decoded)
 
     def prepare(
         self, selection: Selection, steps: Sequence[Stage], context: Context

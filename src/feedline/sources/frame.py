@@ -31,7 +31,8 @@ class Frame(Indexed):
         self._parts: list[Indexed] = [] if paths is None else [paths]
         if paths is None or columns.keys() - {"key"}:
             self._parts.append(Arrays(columns))
-        self.gives_paths, self.remote = paths is not None, self._parts[0].remote
+        self.path_fields, self.lists_files = self._parts[0].path_fields, paths is not None
+        self.remote = self._parts[0].remote
         self.ragged, self.roles = self._parts[-1].ragged, self._parts[-1].roles
 
     def __len__(self) -> int:
@@ -68,11 +69,18 @@ def read_frame(
     separator: str | None,
     extension: str | None,
 ) -> Indexed:
+    if hasattr(frame, "collect") and not hasattr(frame, "__len__"):
+        raise UsageError(f"{_NAME} takes a table that is in memory. Pass frame.collect().")
     names = getattr(frame, "column_names", None) or getattr(frame, "columns", None)
     if names is None:
         raise UsageError(f"{_NAME} takes a pandas, Polars or Arrow table, not {frame!r:.80}.")
     if len(set(map(str, names := list(names)))) < len(names):
         raise UsageError(f"{_NAME} needs columns with different names, but got {names}.")
+    # An argument that is about a column must not go unused.
+    if image is None and (root is not None or extension is not None):
+        image = "image"
+    if label is None and (separator is not None or (given is not None and "label" in names)):
+        label = "label"
     of_label = [] if label is None else label if isinstance(label, list) else [label]
     chosen = {"image": [] if image is None else [image], "label": of_label}
     for field, own in chosen.items():
@@ -81,15 +89,27 @@ def read_frame(
     rest = [name for name in names if name != image and name not in of_label]
     if hidden := [field for field, own in chosen.items() if own and field in rest]:
         raise UsageError(f'{hidden[0]}= would hide the frame\'s column "{hidden[0]}". Rename that.')
-    columns, classes = {str(name): frame[name] for name in rest}, given_classes(given)
+    columns, classes = {str(name): _column(frame, name) for name in rest}, given_classes(given)
     if of_label:
         columns["label"], classes = _labels(frame, label, ListLabels(classes, separator, False))
     paths = None
     if image is not None:
-        columns["image"] = cells = fields.as_array(frame[image])
+        columns["image"] = cells = fields.as_array(_column(frame, image))
         if not (len(cells) and isinstance(cells[0], bytes | np.ndarray)):
             paths = _paths(_cells(columns.pop("image"), image), Disk("", root, extension))
     return Frame(columns, paths, classes)
+
+
+def _column(frame: Any, name: Any) -> Any:
+    """A Hugging Face image becomes its bytes, or else its path."""
+    column = frame[name]
+    if "struct" in str(getattr(column, "dtype", "")).lower():  # Polars drops the fields' names.
+        column = column.to_list()
+    first = next(iter(column), None)
+    first = first.as_py() if hasattr(first, "as_py") else first
+    if isinstance(first, dict) and first.keys() == {"bytes", "path"}:
+        return [cell and (cell["bytes"] or cell["path"]) for cell in fields.as_array(column)]
+    return column
 
 
 def _cells(column: Any, name: Any) -> np.ndarray:

@@ -35,8 +35,8 @@ class ImageFiles(Indexed):
     """Sample `i` has the rows of `objects` from `offsets[i]` up to `offsets[i + 1]`."""
 
     def __post_init__(self) -> None:
-        self.gives_paths = "image" in self.paths
-        self._main = "image" if self.gives_paths else next(iter(self.paths))
+        self.path_fields, self.lists_files = frozenset(self.paths), True
+        self._main = "image" if "image" in self.paths else next(iter(self.paths))
         first = np.zeros(1, np.int64)
         self.remote = any(is_remote(table.take(first)[0]) for table in self.paths.values())
         self.ragged = frozenset(self.objects)

@@ -14,7 +14,7 @@ from feedline.errors import DataError, MissingError, RefusedError, StorageError,
 from feedline.io import paths, sniff, storage
 from feedline.io.storage import is_remote
 from feedline.sources import splits
-from feedline.sources.archives.folder import ArchiveFolder, open_folder
+from feedline.sources.archives.folder import ArchiveFolder, is_named, open_folder
 from feedline.sources.archives.members import MOST_BYTES
 from feedline.sources.image_files import ImageFiles
 from feedline.sources.labels import Labels, from_names, from_numbers, sort_classes
@@ -97,7 +97,7 @@ def _training_classes(
     """Those of the training folder beside a validation or test folder, where they differ."""
     for place in splits.training_places(*((inside.given, inside.listing) if inside else (root,))):
         folder = inside.signed(place) if inside else place
-        if not (inside or is_remote(folder) or os.path.isdir(folder)):
+        if not (inside or is_remote(folder) or os.path.isdir(folder) or is_named(folder)):
             continue
         try:
             plain = rule == "folder" and os.path.isdir(folder)

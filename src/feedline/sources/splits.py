@@ -61,7 +61,11 @@ def training_places(
             if own.trains:
                 return
             for other in _beside(parent, own, inside(parent)):
-                yield os.path.join(parent, other, *(other if b == name else b for b in below))
+                # As in `val/val`, or `val.zip/val` beside `train.zip/train`.
+                twins = {name.partition(".")[0]: other.partition(".")[0], name: other}
+                yield os.path.join(parent, other, *(twins.get(b, b) for b in below))
+                if below and below[0] in twins:  # Only one of the two may have such a top folder.
+                    yield os.path.join(parent, other, *below[1:])
         below.insert(0, name)
 
 

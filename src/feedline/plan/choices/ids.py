@@ -1,6 +1,8 @@
 """Which file an ID in a table means. Names are compared by their hashes, a block at a time."""
 
 import os
+import unicodedata
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from feedline.plan import fields
 from feedline.plan.tables import Table
 
 _ROWS = 1 << 14
+_CODEC = ("utf-8", "surrogateescape")
 
 
 class Stems:
@@ -18,13 +21,18 @@ class Stems:
 
     def __init__(self, paths: Blobs) -> None:
         self.own, self._names = np.empty(len(paths), np.uint64), np.empty(len(paths), np.uint64)
+        self._bare = True
+        """Whether no name has an extension, as for the samples of WebDataset shards."""
         stored = np.argsort(paths.starts, kind="stable")
         for start in range(0, len(paths), _ROWS):
             data, starts, sizes = paths.take(rows := stored[start : start + _ROWS]).arrays
-            window = data[starts[0] : (starts + sizes).max()]
-            block = _less_folders(Blobs(window, starts - starts[0], sizes))
+            block = Blobs(data[starts[0] : (starts + sizes).max()], starts - starts[0], sizes)
+            if not (text := block.data.tobytes()).isascii() or b" " in text or b"\\" in text:
+                block = _encoded(map(_text, block))
+            block = _less_folders(block)
             self._names[rows] = hashes(block)
-            self.own[rows] = hashes(_plain(_less_extensions(block)))
+            self.own[rows] = hashes(_plain(short := _less_extensions(block)))
+            self._bare &= np.array_equal(short.sizes, block.sizes)
 
     def of(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each ID's stem, and whether it has a folder."""
@@ -32,11 +40,11 @@ class Stems:
         has_folder, has_dot = np.empty((2, len(ids)), bool)
         for start in range(0, len(ids), _ROWS):
             rows = slice(start, start + _ROWS)
-            texts = [str(value).encode("utf-8", "surrogateescape") for value in ids[rows].tolist()]
-            block = _less_folders(whole := Blobs.of(texts))
-            stems[rows], names[rows] = hashes(_plain(block)), hashes(block)
+            block = _less_folders(whole := _encoded(map(_text, ids[rows].tolist())))
             has_folder[rows] = block.starts > whole.starts
-            has_dot[rows] = _less_extensions(block).sizes < block.sizes
+            has_dot[rows] = (short := _less_extensions(block)).sizes < block.sizes
+            block = short if self._bare else block
+            stems[rows], names[rows] = hashes(_plain(block)), hashes(block)
         if has_dot.any():  # It is an extension if a file has that name.
             order = np.argsort(self._names)
             firsts, counts = _find(names, self._names[order])
@@ -48,7 +56,10 @@ class Stems:
 def rows_for(files: Table, table: Table, on: str) -> np.ndarray:
     """For each file, the row of `table` whose field `on` is its stem, its name or its path."""
     if (paths := files.names()) is None:
-        raise UsageError(f"join() matches files by name, but {files.describe()} has no names.")
+        raise UsageError(
+            f"join() matches files by name, but {files.describe()} has no names. Put the table's "
+            "rows in the order of its column(), with select(), and use zip()."
+        )
     ids, stems = fields.column(table, on, "join()"), Stems(paths)
     own, (theirs, has_folder) = stems.own, stems.of(ids)
     del stems
@@ -59,11 +70,12 @@ def rows_for(files: Table, table: Table, on: str) -> np.ndarray:
     result = order.take(firsts, mode="clip") if len(order) else firsts
     for file in np.flatnonzero((counts != 1) | (len(ids) and has_folder[result])):
         path, candidates = os.fsdecode(paths[file]), order[firsts[file] :][: counts[file]]
-        rows = [row for row in candidates if _agree(path, str(ids[row]))]
+        rows = [row for row in candidates if _agree(_text(path), _text(ids[row]))]
         if len(rows) != 1:
+            example = f' Its first is "{_text(ids[0]):.80}".' if len(ids) and not rows else ""
             raise DataError(
                 f'{path} needs exactly one row whose "{on}" names it, but {table.describe()} has '
-                f"{len(rows)}. Mend the table, or leave the file out with select()."
+                f"{len(rows)}.{example} Mend the table, or leave the file out with select()."
             )
         result[file] = rows[0]
     del order, firsts, counts
@@ -76,6 +88,19 @@ def rows_for(files: Table, table: Table, on: str) -> np.ndarray:
             f"{other}. Give their folders and extensions in that column."
         )
     return result
+
+
+def _text(value: object) -> str:
+    """One spelling for what Windows, macOS, a spreadsheet or a record makes of a name."""
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value.strip().replace("\\", "/"))
+    if isinstance(value, bytes):
+        return _text(value.decode(*_CODEC))
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _encoded(texts: Iterable[str]) -> Blobs:
+    return Blobs.of([text.encode(*_CODEC) for text in texts])
 
 
 def _find(wanted: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -26,15 +26,17 @@ class ReadPictures(ChunkOp):
     """Whether a file that has no image's header is a bad sample."""
     lends: bool = True
     """Whether they come as `Lent`, for a writer, and not as `bytes`."""
+    more: frozenset[str] = frozenset()
+    """The fields that hold paths besides `image` and `mask`."""
     _: KW_ONLY
     field: str = "key"
     """The only one that it requires."""
 
     def writes(self, facts: Facts) -> frozenset[str]:
-        return frozenset(PICTURE_FIELDS)
+        return self.more.union(PICTURE_FIELDS)
 
     def apply(self, chunk: Chunk, rng: ChunkRandom, facts: Facts) -> Chunk:
-        for field in PICTURE_FIELDS:
+        for field in (*PICTURE_FIELDS, *sorted(self.more.difference(PICTURE_FIELDS))):
             if isinstance(chunk.columns.get(field), list | Paths | Blobs) and chunk.rows:
                 column, errors = self._read(chunk.columns[field])
                 errors = (_without_header(column) if self.check else {}) | errors

@@ -12,6 +12,7 @@ from feedline.dataset import Dataset, tool_loader
 from feedline.errors import UsageError
 from feedline.io.paths import PathLike
 from feedline.plan.plan import Plan
+from feedline.plan.tables import Table
 from feedline.records import shards as sets
 from feedline.records.encoder import Encoder
 from feedline.records.tfrecord import check_compression, read_payloads
@@ -113,7 +114,8 @@ def write_tfrecords(
         if plan.is_endless() and plan.most_steps is None:
             raise UsageError("This dataset never ends, and would fill the disk. Remove repeat().")
         if not plan.batch:  # Batches are refused, and the encoder says why.
-            samples = samples.map(ReadPictures(plan.base.folder, check=False))
+            more = plan.base.path_fields if isinstance(plan.base, Table) else frozenset()
+            samples = samples.map(ReadPictures(plan.base.folder, check=False, more=more))
         samples = tool_loader(samples, on_error="raise", seek_cache=0)
     classes = given_classes(classes)
     targets = [output] if shards == 1 else sets.shard_paths(output, shards)

@@ -21,6 +21,7 @@ def webdataset(
     fields: Mapping[str, str | Sequence[str | int]] | None = None,
     *,
     classes: Iterable[str] | None = None,
+    partial: bool = False,
     max_member_bytes: int = MOST_BYTES,
     max_decompressed_bytes: int = compression.LIMIT,
 ) -> Dataset:
@@ -35,6 +36,7 @@ def webdataset(
             JSON as in `("json", "width")`. By default they are `image`, `label` (from `.cls`),
             `text` (from `.txt`), and any other extension that most samples have.
         classes: The class names, by label.
+        partial: Accepts a folder or glob that lacks some of a set, such as `-00001-of-00008`.
         max_member_bytes: A sample with a larger member is bad.
         max_decompressed_bytes: A compressed file that grows past this is refused.
 
@@ -44,7 +46,8 @@ def webdataset(
     chosen, names = None if fields is None else layout.given(fields), given_classes(classes)
     limit = whole("max_member_bytes", max_member_bytes)
     most = whole("max_decompressed_bytes", max_decompressed_bytes)
-    source = open_shards(Files(shards.find(paths, shards.TAR_ENDINGS)), chosen, limit, most)
+    files = Files(shards.find(paths, shards.TAR_ENDINGS, partial))
+    source = open_shards(files, chosen, limit, most)
     source.classes = names
     return Dataset(source)
 
@@ -53,8 +56,10 @@ def parquet(
     paths: Paths,
     columns: Sequence[str] | Mapping[str, str | Sequence[str]] | None = None,
     *,
+    classes: Iterable[str] | None = None,
     defaults: Mapping[str, Any] | None = None,
     root: PathLike | None = None,
+    partial: bool = False,
     cache_bytes: int = 1 << 29,
 ) -> Dataset:
     """The rows of Parquet files, with a field for each column.
@@ -66,9 +71,12 @@ def parquet(
         paths: A file, a folder, a glob, a URL or a list of these.
         columns: The names of the columns to read, or a mapping from fields to columns. A tuple
             reaches into a struct, as in `{"boxes": ("objects", "bbox")}`.
+        classes: The class names, by label. A `label` that is a name, or that Hugging Face has
+            named, becomes its place here.
         defaults: What a null stands for, by field. Any other null makes a bad sample.
         root: The folder that the paths of images start from. By default it is the file's own, or
             for an image that is not there, the working folder.
+        partial: Accepts a folder or glob that lacks some of a set, such as `-00001-of-00008`.
         cache_bytes: The most memory for rows that are decoded but not yet asked for.
 
     Example:
@@ -79,5 +87,5 @@ def parquet(
     if not isinstance(defaults, Mapping | None):
         raise UsageError(f"defaults must map fields to values, but is {defaults!r:.80}.")
     room, folder = whole("cache_bytes", cache_bytes, 0), None if root is None else normalize(root)
-    files = Files(shards.find(paths, shards.PARQUET_ENDINGS))
-    return Dataset(Parquet(files, columns, defaults or {}, folder, room))
+    files = Files(shards.find(paths, shards.PARQUET_ENDINGS, partial))
+    return Dataset(Parquet(files, columns, defaults or {}, folder, room, given_classes(classes)))

@@ -1,8 +1,9 @@
 """A zip or tar file, or a folder inside one, as `image_folder` sees it."""
 
+import copy
 import os
 import re
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Set
 from functools import partial
 
 import numpy as np
@@ -35,6 +36,11 @@ def locate(path: str) -> tuple[str, str] | None:
     while file and not os.path.exists(file):
         file = file.rpartition("/")[0]
     return (file, path[len(file) :].strip("/")) if os.path.isfile(file) else None
+
+
+def is_named(path: str) -> bool:
+    """Whether a path is, or leads into, a file that is named as an archive."""
+    return (place := locate(path)) is not None and bool(_NAMED.search(place[0]))
 
 
 def open_folder(
@@ -131,7 +137,9 @@ def _wrapper(names: list[str]) -> str | None:
 class _Images(Indexed):
     """The samples of a folder, with each file's bytes in place of its path."""
 
-    def __init__(self, listed: ImageFiles, path: str, rows: np.ndarray, read: Read) -> None:
+    lists_files = True
+
+    def __init__(self, listed: ImageFiles, path: str, rows: np.ndarray, read: Read | None) -> None:
         self._listed, self._path, self._rows, self._read = listed, path, rows, read
         self.classes, self.remote = listed.classes, listed.remote
 
@@ -150,6 +158,13 @@ class _Images(Indexed):
     def names(self) -> Blobs:
         return self._listed.names()
 
+    def only(self, fields: Set[str]) -> Indexed:
+        other = copy.copy(self)
+        other._read = self._read if "image" in fields else None
+        return other
+
     def read(self, indices: np.ndarray) -> Chunk:
+        if self._read is None:
+            return self._listed.read(indices)
         images, errors = self._read(indices * 0, self._rows[indices])
         return self._listed.read(indices).replacing({"image": images}).fail(errors)

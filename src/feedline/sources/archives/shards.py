@@ -1,10 +1,12 @@
 """From what users type to the tar or Parquet files that they mean."""
 
+import glob
 import os
 import re
 from collections.abc import Sequence
+from itertools import count
 
-from feedline.errors import UsageError
+from feedline.errors import MissingError, UsageError
 from feedline.io.paths import Paths, as_list, expand
 from feedline.names import is_remote
 from feedline.sources import splits
@@ -13,10 +15,12 @@ TAR_ENDINGS = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 PARQUET_ENDINGS = (".parquet", ".parq", ".pq")
 
 _BRACES = re.compile(r"\{(?:([0-9]{1,18})\.\.([0-9]{1,18})|([^{}]*,[^{}]*))\}")
+_NUMBERED = re.compile(r"(.+)-([0-9]{1,9})-of-([0-9]{1,9})(?:[-.][^/]*)?")
+_ENDINGS = TAR_ENDINGS + PARQUET_ENDINGS
 _MOST_NAMES = 1_000_000
 
 
-def find(paths: Paths, endings: tuple[str, ...]) -> list[str]:
+def find(paths: Paths, endings: tuple[str, ...], partial: bool = True) -> list[str]:
     """Of a folder or a glob, the files with these endings, if any have one."""
     files = []
     for entry in as_list(paths):
@@ -28,8 +32,28 @@ def find(paths: Paths, endings: tuple[str, ...]) -> list[str]:
             found = with_endings(found, endings) or found
             folder = name.rstrip("/") + "/"
             splits.refuse_several(folder, [file for file in found if file.startswith(folder)])
+            if not partial and found != [name]:
+                _require_whole(found)
             files += found
     return files
+
+
+def _require_whole(files: Sequence[str]) -> None:
+    """Refuses a set like `train-00001-of-00008` that lacks a shard. Choosing some is fine."""
+    sets: dict[tuple[str, str], set[int]] = {}
+    for match in filter(None, map(_NUMBERED.fullmatch, files)):
+        sets.setdefault((match[1], match[3]), set()).add(int(match[2]))
+    for (start, total), numbers in sets.items():
+        if len(numbers) < int(total):
+            others = map(_NUMBERED.fullmatch, expand(f"{glob.escape(start)}-*-of-{total}*"))
+            numbers |= {int(m[2]) for m in others if m and with_endings([m[0]], _ENDINGS)}
+        if len(numbers) < int(total):
+            absent = next(n for n in count(int(int(total) in numbers)) if n not in numbers)
+            raise MissingError(
+                f"{start}-{absent:0{len(total)}}-of-{total}: this shard is missing, and there are "
+                f"only {len(numbers):,} of the {int(total):,}. Was the download cut short? Pass "
+                "partial=True to read those."
+            )
 
 
 def with_endings(files: Sequence[str], endings: tuple[str, ...]) -> list[str]:

@@ -31,6 +31,8 @@ _PAUSED, _STARVED, _ENDED, _DAMAGED = range(4)
 _BLOCK = 512
 _AT_ONCE = 1 << 14  # Entries. Ctrl-C waits for these.
 _LINK_DEPTH = 8
+# Writers fill their last record with zeros. More are the room of a download that never ended.
+_MOST_PADDING = (1 << 20) + 4 * _BLOCK
 
 _NO_TARGET, _HOLES, CUT, BROKEN = -1, -2, -3, -4
 """The last two stand for all the rest of the file, in a last member without a name."""
@@ -55,7 +57,7 @@ def is_tar(head: bytes) -> bool:
 
 def members(file: File) -> Members:
     """Of a plain file. A remote one is read through once."""
-    return cached_members(file, "tar 1", lambda: list_members(file))
+    return cached_members(file, "tar 2", lambda: list_members(file))
 
 
 def list_members(file: File) -> Members:
@@ -74,11 +76,13 @@ def list_members(file: File) -> Members:
     text, table = cleaned(b"".join(texts)), np.concatenate(tables)
     if len(table) and table[-1, :2].sum() > file.info.size:
         at, table, text = table[-1, 0], table[:-1], text[: text.rfind(b"\0", 0, -1) + 1]
+    end = int(table[-1:, :2].sum())
     table[table[:, 2] == _SPARSE, 1] = _HOLES
     if links := b"".join(targets):
         _follow_links(decoded(text), decoded(links), table)
-    if stop == _ENDED:
+    if stop == _ENDED and at - end <= _MOST_PADDING:
         return Members(text, table[:, :2])
+    at, stop = (end, _STARVED) if stop == _ENDED else (at, stop)
     last = [min(at, file.info.size), CUT if stop == _STARVED else BROKEN]
     return Members(text + b"\0", np.vstack([table[:, :2], last]))
 
@@ -98,14 +102,14 @@ def stream(
 ) -> Generator[tuple[str, bytes | DataError], None, None]:
     """Each member's name, and its content or error. Damage is a last member without a name."""
     with _opened(file, most_decompressed) as (_, content):
-        at, stop = 0, _PAUSED
+        at, end, stop = 0, 0, _PAUSED
         try:
             if other := sniff.other_format(bytes(content.read(0, _BLOCK)[:_BLOCK]), [sniff.TAR]):
                 yield "", DataError(other)
                 return
             while stop == _PAUSED:
                 table, text, _, at, stop = content.list(at)
-                names = decoded(cleaned(text))
+                names, end = decoded(cleaned(text)), max(end, int(table[-1:, :2].sum()))
                 for name, (offset, size, kind) in zip(names, table.tolist(), strict=True):
                     if kind == _FOLDER or not name:
                         continue
@@ -116,6 +120,8 @@ def stream(
                         yield name, bytes(data)
                     else:
                         at, stop = offset, _STARVED
+            if stop == _ENDED and at - end > _MOST_PADDING:
+                at, stop = end, _STARVED
             if stop != _ENDED:
                 yield "", problem(at, CUT if stop == _STARVED else BROKEN, limit)
         except compression.StreamError as error:

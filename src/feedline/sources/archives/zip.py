@@ -2,6 +2,7 @@
 
 import struct
 import zipfile
+import zlib
 from contextlib import suppress
 
 import numpy as np
@@ -15,23 +16,32 @@ from feedline.sources.archives.members import Members, cached_members, cleaned, 
 
 _MAGIC = b"PK\x03\x04"
 _HEADER = struct.Struct("<4s22xHH")  # Then come a name and extra fields of these two lengths.
+_END, _END_MAGIC = struct.Struct("<4sH16x"), b"PK\x05\x06"  # With the number of this part.
 _LONGEST_HEADER = _HEADER.size + 2 * 0xFFFF
 _HAS_PASSWORD, _HAS_UTF8_NAME = 1, 1 << 11
+_FIELD, _UNICODE_PATH = struct.Struct("<HH"), 0x7075  # An extra field's kind and size.
 _ENCRYPTED = -1  # In place of a method.
 
 
 def members(file: File) -> Members:
     """A row is a member's offset, the bytes that it may span with its header, its stored and its
     full size, its CRC-32 and its method."""
-    return cached_members(file, "zip 1", lambda: list_members(file))
+    return cached_members(file, "zip 2", lambda: list_members(file))
 
 
 def list_members(file: File) -> Members:
     try:
         with file.open() as stored:
-            infos = zipfile.ZipFile(stored).infolist()
+            infos = (archive := zipfile.ZipFile(stored)).infolist()
+            stored.seek(file.info.size - len(archive.comment) - _END.size)
+            magic, part = _END.unpack(stored.read(_END.size))
             stored.seek(0)
             starts_with_member = stored.read(len(_MAGIC)) == _MAGIC
+        if magic == _END_MAGIC and 0 < part < 0xFFFF:
+            raise DataError(
+                f"{file}: this is the last part of a split zip file. Join the parts with "
+                "`zip -s 0 NAME.zip --out whole.zip`."
+            )
         table = np.array([*map(_row, infos)], np.int64).reshape(-1, 6)
         starts = np.unique(np.append(table[:, 0], file.info.size))
         # After a cut, the last directory that is left may be that of a zip file among the members.
@@ -74,11 +84,22 @@ def _row(info: zipfile.ZipInfo) -> tuple[int, ...]:
 
 def _name(info: zipfile.ZipInfo) -> str:
     """macOS writes UTF-8 without saying so, and PowerShell writes backslashes."""
-    name = info.filename.replace("\\", "/")
+    name = info.orig_filename
     if not (name.isascii() or info.flag_bits & _HAS_UTF8_NAME):
+        stored = name.encode("cp437")
         with suppress(UnicodeError):
-            return name.encode("cp437").decode()
-    return name
+            name = (_unicode_path(info.extra, stored) or stored).decode()
+    return name.partition("\0")[0].replace("\\", "/")
+
+
+def _unicode_path(extra: bytes, stored: bytes) -> bytes | None:
+    """What Windows archivers add to a name in the local code page. Python 3.11 overlooks it."""
+    while len(extra) >= _FIELD.size:
+        kind, size = _FIELD.unpack_from(extra)
+        field, extra = extra[_FIELD.size :][:size], extra[_FIELD.size + size :]
+        if kind == _UNICODE_PATH and field[:5] == struct.pack("<BI", 1, zlib.crc32(stored)):
+            return field[5:]
+    return None
 
 
 def _unpacked(

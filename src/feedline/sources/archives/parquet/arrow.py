@@ -22,21 +22,33 @@ def is_list(kind: Any) -> bool:
     return types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
 
 
+def is_text(kind: Any) -> bool:
+    return widest(kind) == pa.large_string()
+
+
 def without_views(batch: Any) -> Any:
     """pyarrow cannot take rows from these types."""
     if "_view" not in str(batch.schema.types):
         return batch
-    return batch.cast(pa.schema(_viewless(pa.struct(batch.schema))))
+    return batch.cast(pa.schema(widest(pa.struct(batch.schema))))
 
 
-def _viewless(kind: Any) -> Any:
+def widest(kind: Any) -> Any:
+    """One type for the several in which writers store the same values."""
+    if types.is_dictionary(kind):
+        return widest(kind.value_type)
     if types.is_struct(kind):
-        return pa.struct([field.with_type(_viewless(field.type)) for field in kind])
+        return pa.struct([(field.name, widest(field.type)) for field in kind])
     if types.is_list(kind) or types.is_large_list(kind):
-        return pa.large_list(_viewless(kind.value_type))
-    if types.is_string_view(kind):
+        return pa.large_list(widest(kind.value_type))
+    if kind in (pa.string(), pa.string_view()):
         return pa.large_string()
-    return pa.large_binary() if types.is_binary_view(kind) else kind
+    return pa.large_binary() if kind in (pa.binary(), pa.binary_view()) else kind
+
+
+def joined(arrays: Sequence[Any], kind: Any) -> Any:
+    """The arrays of several files end to end, as this type."""
+    return pa.concat_arrays([each if each.type == kind else each.cast(kind) for each in arrays])
 
 
 def child(array: Any, path: Sequence[str]) -> Any:
@@ -46,10 +58,13 @@ def child(array: Any, path: Sequence[str]) -> Any:
         return array
     if not is_list(array.type):
         return child(pc.struct_field(array, [array.type.get_field_index(path[0])]), path[1:])
+    return listed(array, child(array.flatten(), path))
+
+
+def listed(array: Any, values: Any) -> Any:
+    """These lists, with other values in them."""
     offsets = pa.array(np.append(0, lengths(array).cumsum()))
-    return pa.LargeListArray.from_arrays(
-        offsets, child(array.flatten(), path), mask=array.is_null()
-    )
+    return pa.LargeListArray.from_arrays(offsets, values, mask=array.is_null())
 
 
 def lengths(array: Any) -> np.ndarray:

@@ -1,17 +1,24 @@
 """Which column each field comes from, its type, and its class names."""
 
 import json
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any
+from urllib.parse import unquote
 
 import pyarrow as pa
 
 from feedline.errors import DataError, UsageError
+from feedline.names import is_remote
 from feedline.sources.archives.parquet import arrow
 
 Path = tuple[str, ...]
 """A column's name, and perhaps those of fields inside it."""
+
+_NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 def fields_of(columns: Any, names: list[str]) -> dict[str, Path]:
@@ -33,18 +40,41 @@ def fields_of(columns: Any, names: list[str]) -> dict[str, Path]:
     return fields
 
 
+def _partitions(path: str) -> dict[str, str | None]:
+    """The columns that pandas and Spark store in folders' names, such as `label=cat`."""
+    folders = (path.partition("?")[0] if is_remote(path) else path).split("/")[-2::-1]
+    pairs = [*takewhile(lambda pair: pair[1], (folder.partition("=") for folder in folders))]
+    return {unquote(n): None if v == _NULL_FOLDER else unquote(v) for n, _, v in reversed(pairs)}
+
+
+def folder_columns(paths: Sequence[str], stored: Container[str]) -> dict[str, Any]:
+    """For each such column that the files do not hold themselves, an array with a row a file."""
+    found, columns = list(map(_partitions, paths)), {}
+    for name in found[0]:
+        if name not in stored and all(name in each for each in found):
+            texts = [each[name] for each in found]
+            whole = all(text is None or _WHOLE.fullmatch(text) for text in texts)
+            columns[name] = pa.array(texts, pa.string()).cast(pa.int64() if whole else pa.string())
+    return columns
+
+
 def describe(
     files: Sequence[object], footers: Sequence[Any], fields: Mapping[str, Path]
 ) -> tuple[dict[str, Any], list[str] | None]:
     """Each field's type, and the class names. All files must agree in them."""
     types, classes = _types(files[0], footers[0], fields), _classes(footers[0], fields)
     for file, footer in zip(files, footers, strict=True):
-        own = _types(file, footer, fields)
-        for field in (field for field in fields if own[field] != types[field]):
-            raise DataError(
-                f'"{field}" is {own[field]} in {file}, but {types[field]} in {files[0]}. '
-                "Read them apart, or leave it out with columns=."
-            )
+        for field, own in _types(file, footer, fields).items():
+            if own == types[field]:
+                continue
+            try:  # A column of nothing but nulls has no type of its own.
+                both = [pa.schema({field: arrow.widest(kind)}) for kind in (own, types[field])]
+                types[field] = pa.unify_schemas(both).types[0]
+            except pa.ArrowException:
+                raise DataError(
+                    f'"{field}" is {own} in {file}, but {types[field]} in {files[0]}. '
+                    "Read them apart, or leave it out with columns=."
+                ) from None
         if _classes(footer, fields) != classes:
             raise DataError(f"{file} has other class names than {files[0]}. Read them apart.")
     return types, classes
@@ -53,15 +83,17 @@ def describe(
 def _types(file: object, footer: Any, fields: Mapping[str, Path]) -> dict[str, Any]:
     found, row = {}, pa.struct(footer.schema.to_arrow_schema())
     for field, path in fields.items():
-        kind, listed = row, False
+        kind, lists = row, 0
         for name in path:
             while arrow.is_list(kind):
-                kind, listed = kind.value_type, True
+                kind, lists = kind.value_type, lists + 1
             names = [each.name for each in kind] if pa.types.is_struct(kind) else []
             if names.count(name) != 1:
                 raise DataError(f"{file} needs one column {name!r}, but has {names}. See columns=.")
             kind = kind.field(name).type
-        found[field] = pa.list_(kind) if listed else kind
+        for _ in range(lists):
+            kind = pa.large_list(kind)
+        found[field] = arrow.widest(kind) if "_view" in str(kind) else kind
     return found
 
 

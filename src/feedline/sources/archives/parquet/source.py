@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from feedline.data import buffers
 from feedline.data.chunk import Chunk, Errors, group_slots
-from feedline.data.columns import Column, Keys, take
+from feedline.data.columns import Blobs, Column, Keys, take
 from feedline.data.source import Indexed
 from feedline.errors import DataError, UsageError
 from feedline.io import storage
@@ -25,6 +25,8 @@ from feedline.sources.archives.parquet.row_groups import (
     list_groups,
     read_footer,
 )
+from feedline.sources.labels import from_names
+from feedline.sources.path_table import PathTable
 
 _PICTURES = ("image", "mask")
 _SAMPLED_ROWS = 1024  # These tell which lists vary in length. Results depend on it.
@@ -33,6 +35,9 @@ _RUNS_PER_WINDOW = 8  # As in order/permutation.py.
 
 
 class Parquet(FileSource, Indexed):
+    _locates = True
+    """Whether the paths of images are joined to their folder."""
+
     def __init__(
         self,
         files: Files,
@@ -40,22 +45,31 @@ class Parquet(FileSource, Indexed):
         defaults: Mapping[str, Any],
         root: str | None,
         cache_bytes: int,
+        classes: list[str] | None,
     ) -> None:
         super().__init__("parquet", files)
         self._defaults, self._root, self._cache_bytes = dict(defaults), root, cache_bytes
         self._prefixes = [f"{name_of(file.path)}:" for file in files]
         self._footers = storage.for_each(read_footer, files)
-        fields = schema.fields_of(columns, self._footers[0].schema.to_arrow_schema().names)
+        stored = {n: None for each in self._footers for n in each.schema.to_arrow_schema().names}
+        self._folders = schema.folder_columns([file.path for file in files], stored)
+        fields = schema.fields_of(columns, [*stored, *self._folders])
         if unknown := defaults.keys() - fields.keys():
             raise UsageError(f"defaults names {sorted(unknown)}, but the fields are {[*fields]}.")
-        self._types, self.classes = schema.describe(files, self._footers, fields)
+        inner = {f: path for f, path in fields.items() if path[0] not in self._folders or path[1:]}
+        self._types, self._stored_classes = schema.describe(files, self._footers, inner)
+        self._types |= {f: self._folders[fields[f][0]].type for f in fields.keys() - inner.keys()}
+        self.classes, self._renumbers = classes or self._stored_classes, classes is not None
+        if self._renumbers and "label" not in fields:
+            raise UsageError(f'classes= names the field "label", but the fields are {[*fields]}.')
+        self.lists_files = "image" in fields and arrow.is_text(self._types["image"])
         self._choose(fields)
         lists = (field for field, kind in self._types.items() if arrow.is_list(kind))
         self.ragged = frozenset(filter(self._varies, lists))
 
     def _choose(self, fields: dict[str, schema.Path]) -> None:
         self._fields = fields
-        self._columns = list(dict.fromkeys(path[0] for path in fields.values()))
+        self._columns = [*{path[0]: 0 for path in fields.values() if path[0] not in self._folders}]
         self._groups = list_groups(self._footers, self._columns)
         table = np.array(self._groups, np.int64).reshape(-1, len(Group._fields))
         self._group_files, _, rows, _, self._block_rows = table.T
@@ -69,14 +83,24 @@ class Parquet(FileSource, Indexed):
     def __len__(self) -> int:
         return int(self._starts[-1])
 
-    def labels(self) -> np.ndarray | None:
-        if "label" not in self._fields or not pa.types.is_integer(self._types["label"]):
+    def only(self, fields: Set[str]) -> "Parquet":
+        other = copy.copy(self)
+        other._choose({field: path for field, path in self._fields.items() if field in fields})
+        return other
+
+    def names(self) -> Blobs | None:
+        """The paths of the images as they are stored. A row without one has its own name."""
+        if not self.lists_files or not len(self):
             return None
-        labels, count = self._only("label"), 1 + len(self) // _SCANNED_ROWS
-        chunks = [labels.read(part) for part in np.array_split(np.arange(len(self)), count)]
-        if not len(self) or any(chunk.failures for chunk in chunks):
-            return None
-        return np.concatenate([np.asarray(chunk.columns["label"]) for chunk in chunks])
+        source, table = self.only({"image"}), PathTable(self._root or "")
+        source._locates = False
+        for rows in np.array_split(np.arange(len(self)), 1 + len(self) // _SCANNED_ROWS):
+            chunk = source.read(rows)
+            names = [_portable(name) for name in chunk.columns.get("image", ())]
+            for slot in sorted(chunk.failures):
+                names.insert(slot, f"row {rows[slot]}")
+            table.extend(names)
+        return table.listed_names(self.folder)
 
     def shuffle_advice(self, window: int | None) -> str | None:
         """Where a shuffle with this window would read row groups many times over."""
@@ -100,7 +124,8 @@ class Parquet(FileSource, Indexed):
     def read(self, indices: np.ndarray) -> Chunk:
         groups = self._starts.searchsorted(indices, "right") - 1
         files = self._group_files[groups]
-        batches, slots, lost = self._fetch(indices, groups)
+        everything = [], np.arange(len(indices)), {}
+        batches, slots, lost = self._fetch(indices, groups) if self._columns else everything
         for file in np.unique(files).tolist():
             self._files[file].confirm()
         columns, errors = self._convert(batches, files[slots])
@@ -134,11 +159,17 @@ class Parquet(FileSource, Indexed):
     def _convert(self, batches: list[Any], files: np.ndarray) -> tuple[dict[str, Column], Errors]:
         """The columns of the good rows, and the errors of the others."""
         arrays, errors = {}, dict[int, Exception]()
-        for field, (name, *inside) in self._fields.items() if batches else ():
-            array = pa.concat_arrays([batch.column(name) for batch in batches])
-            array = arrow.child(array, inside) if inside else array
+        for field, (name, *inside) in self._fields.items() if len(files) else ():
+            if name in self._folders:
+                array = self._folders[name].take(files)
+            else:
+                parts = (batch.column(name) for batch in batches)
+                parts = (arrow.child(part, inside) if inside else part for part in parts)
+                array = arrow.joined([*parts], self._types[field])
             if field in self._defaults:
                 array = arrow.filled(array, field, self._defaults[field])
+            if field == "label" and self._renumbers:
+                array = self._numbered(array, files)
             arrays[field] = array
             for row in np.flatnonzero(arrow.nulls(array)).tolist():
                 errors[row] = DataError(
@@ -148,7 +179,8 @@ class Parquet(FileSource, Indexed):
         good, columns = np.delete(np.arange(len(files)), list(errors)), {}
         for field, array in arrays.items() if len(good) else ():
             column = arrow.to_column(array.take(good) if errors else array)
-            if isinstance(column, list) and (field in _PICTURES or arrow.is_file(array.type)):
+            pictures = field in _PICTURES or arrow.is_file(array.type)
+            if pictures and self._locates and isinstance(column, list):
                 column = list(map(self._located, column, files[good].tolist()))
             columns[field] = column
         return columns, errors
@@ -157,19 +189,37 @@ class Parquet(FileSource, Indexed):
         """A relative path starts from `root`, or else beside its file, if it is there."""
         if not isinstance(value, str) or is_remote(value):
             return value
+        value = _portable(value)
         if self._root is not None:
             return os.path.join(self._root, value)
         beside = os.path.join(os.path.dirname(self._files[file].address.partition("?")[0]), value)
         return beside if is_remote(beside) or os.path.exists(beside) else value
 
-    def _only(self, field: str) -> "Parquet":
-        other = copy.copy(self)
-        other._choose({field: self._fields[field]})
-        return other
+    def _numbered(self, labels: Any, files: np.ndarray) -> Any:
+        """Names, and numbers that have stored names, as places in the classes that were given."""
+        assert self.classes is not None
+        if arrow.is_list(labels.type):
+            owners = files.repeat(arrow.lengths(labels))
+            return arrow.listed(labels, self._numbered(labels.flatten(), owners))
+        values, stored = labels.to_pylist(), dict(enumerate(self._stored_classes or ()))
+        if not (arrow.is_text(labels.type) or stored):
+            return labels
+        # Hugging Face's -1, for a sample without a label, has no name and stays.
+        rows = [row for row, v in enumerate(values) if isinstance(stored.get(v, v), str)]
+        names = [stored.get(values[row], values[row]) for row in rows]
+        found = from_names(names, list(self.classes), lambda at: str(self._files[files[rows[at]]]))
+        for row, number in zip(rows, found.values.tolist(), strict=True):
+            values[row] = number
+        return pa.array(values, pa.int64())
 
     def _varies(self, field: str) -> bool:
         """Whether the first rows of a list column differ in shape, so that batches hold lists."""
-        source = self._only(field)
+        source = self.only({field})
         rows = min(len(self), _SAMPLED_ROWS, source._block_rows[:1].sum())
         values = source.read(np.arange(rows)).columns.get(field, ())
         return len({getattr(value, "shape", len(value)) for value in values}) > 1
+
+
+def _portable(path: str) -> str:
+    """With slashes, if it was written on Windows."""
+    return path if "/" in path else path.replace("\\", "/")

@@ -21,7 +21,7 @@ class _Shard:
             members = tar.list_members(file)
             return Members(members.text, np.hstack([members.table, layouts.group(members.names())]))
 
-        self.file, self.members = file, cached_members(file, "webdataset 1", build)
+        self.file, self.members = file, cached_members(file, "webdataset 2", build)
         self.samples, self.kinds = self.members.table.T[2:]
 
     def extensions(self) -> list[str]:
@@ -58,6 +58,9 @@ class ShardIndex:
         shards = index_each(_Shard, files)
         inferred = (layouts.infer(s.samples, s.kinds, s.extensions()) for s in shards)
         self.layout = layout or next(filter(None, inferred), layouts.PLAIN)
+        for shard in shards if layout is None and "label" not in self.layout.fields else ():
+            if own := layouts.infer(shard.samples, shard.kinds, shard.extensions()):
+                layouts.require_read(shard.file, own, self.layout, ["label"])
         parts, start = [], 0
         for shard in shards:
             found = shard.locate(self.layout)

@@ -3,7 +3,7 @@
 import io
 import json
 from collections import Counter
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Container, Generator, Mapping, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -16,6 +16,9 @@ from feedline.io.paths import IMAGE_EXTENSIONS, is_image
 from feedline.sources.archives.members import is_hidden
 
 SHOWN_EXTENSIONS = 8
+MOST_WAITING = 1 << 28
+"""Bytes that a stream may read between the members of one sample."""
+_OBJECT_BYTES = 512
 
 # What a stream's fields are inferred from. Results depend on these, so they must not change.
 _SAMPLED_MEMBERS, _SAMPLED_BYTES = 1000, 1 << 24
@@ -75,14 +78,43 @@ def group(names: Sequence[str]) -> np.ndarray:
 
 
 def of_stream(members: Generator[tuple[str, object], None, None]) -> Layout | None:
-    """`infer` from the first members."""
-    names, size = [], 0
+    """`infer` from the first members, or from more of them if those of a sample lie apart."""
+    names, size, apart = [], 0, False
     with closing(members):
         for name, content in members:
             names.append(name)
-            size += len(content) if isinstance(content, bytes) else 0
-            if len(names) == _SAMPLED_MEMBERS or size > _SAMPLED_BYTES:
+            size += held_bytes(content)
+            enough = len(names) == _SAMPLED_MEMBERS or size > _SAMPLED_BYTES
+            if size > MOST_WAITING or (enough and not apart and not (apart := _lie_apart(names))):
                 break
+    return of_names(names)
+
+
+def held_bytes(content: object) -> int:
+    return _OBJECT_BYTES + (len(content) if isinstance(content, bytes) else 0)
+
+
+def _lie_apart(names: Sequence[str]) -> bool:
+    """As when `tar` takes a folder in the order of the disk: there are members of several kinds,
+    but few follow another of their sample."""
+    samples, kinds = (table := group(names))[table[:, 0] >= 0].T
+    mixed = 10 * np.bincount(kinds).max(initial=0) < 9 * len(kinds)
+    return bool(mixed and 4 * np.count_nonzero(np.diff(samples) == 0) < len(samples))
+
+
+def require_read(file: object, own: Layout, layout: Layout, fields: Container[str]) -> None:
+    """Refuses to pass over these fields, where a shard's `own` layout shows that it has them."""
+    read = {extension for field in layout.fields.values() for extension in field.extensions}
+    for name, field in own.fields.items():
+        if name in fields and read.isdisjoint(field.extensions):
+            wanted = {name: each.extensions[0] for name, each in own.fields.items()}
+            raise DataError(
+                f'{file}: its samples have the field "{name}", which the first members of the data '
+                f"did not show. Say what is to be read, as in fields={json.dumps(wanted)}."
+            )
+
+
+def of_names(names: Sequence[str]) -> Layout | None:
     extensions = dict.fromkeys(extension for _, extension in map(split, names) if extension)
     samples, kinds = group(names).T
     return infer(samples, kinds, list(extensions))

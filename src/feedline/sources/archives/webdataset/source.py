@@ -1,7 +1,8 @@
 """WebDataset shards: indexed where they are plain and local, and otherwise a stream."""
 
+import copy
 from abc import abstractmethod
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Sequence, Set
 from contextlib import closing
 
 import numpy as np
@@ -42,7 +43,7 @@ def open_shards(
 class _Shards(FileSource):
     def __init__(self, files: Files, layout: Layout | None, limit: int) -> None:
         super().__init__("webdataset", files)
-        self._known, self._limit = layout, limit
+        self._known, self._given, self._limit = layout, layout is not None, limit
         self._places = [name_of(file.path).partition("?") for file in files]
 
     @abstractmethod
@@ -63,7 +64,9 @@ class _Shards(FileSource):
 
 
 class _IndexedShards(_Shards, Indexed):
+    lists_files = True
     _built: ShardIndex | None = None
+    _chosen: Set[str] | None = None
 
     @property
     def _index(self) -> ShardIndex:
@@ -95,13 +98,20 @@ class _IndexedShards(_Shards, Indexed):
             parts.append(column)
         return np.concatenate(parts)
 
+    def only(self, fields: Set[str]) -> Indexed:
+        chosen = fields & self._index.layout.fields.keys()
+        other = copy.copy(self)
+        other._chosen = chosen
+        return other
+
     def read(self, indices: np.ndarray) -> Chunk:
         files, names = self._index.files[indices].tolist(), self._index.names(indices)
         columns: dict[str, Column] = {"key": list(map(self._key, files, names))}
         errors: Errors = {}
         for field in self._layout.fields:
-            columns[field], failed = self._read_field(field, indices)
-            errors = failed | errors
+            if self._chosen is None or field in self._chosen:
+                columns[field], failed = self._read_field(field, indices)
+                errors = failed | errors
         return Chunk(columns).fail(errors)
 
     def _read_field(self, field: str, indices: np.ndarray) -> tuple[Column, Errors]:
@@ -137,8 +147,7 @@ class _StreamedShards(_Shards, Stream):
     def _read_file(self, file: int) -> Generator[Chunk, None, None]:
         held: list[streamed.Sample] = []
         layout, size = self._layout, 0
-        members = tar.stream(self._files[file], self._limit, self._most_decompressed)
-        with closing(members):
+        with closing(members := self._members(file)):
             for sample in streamed.samples(members, layout):
                 held.append(sample)
                 size += sample.size
@@ -147,6 +156,17 @@ class _StreamedShards(_Shards, Stream):
                     held, size = [], 0
         if held:
             yield self._chunk(file, held)
+
+    def _members(self, file: int) -> Generator[tuple[str, bytes | DataError], None, None]:
+        """At its end, a shard may turn out to have fields that its start did not show."""
+        names = []
+        with closing(tar.stream(self._files[file], self._limit, self._most_decompressed)) as found:
+            for name, content in found:
+                names += () if self._given else (name,)
+                yield name, content
+        if own := layouts.of_names(names):
+            needed = ["label"] if file else own.fields
+            layouts.require_read(self._files[file], own, self._layout, needed)
 
     def _chunk(self, file: int, samples: Sequence[streamed.Sample]) -> Chunk:
         layout = self._layout

@@ -8,9 +8,6 @@ from feedline.io.paths import is_image
 from feedline.sources.archives.webdataset import layout as layouts
 from feedline.sources.archives.webdataset.layout import Layout
 
-_MOST_WAITING = 1 << 28  # Bytes of samples that still lack a member.
-_OBJECT_BYTES = 512
-
 
 @dataclass(slots=True)
 class Sample:
@@ -36,11 +33,13 @@ def samples(members: Iterable[tuple[str, bytes | DataError]], layout: Layout) ->
     """Each sample once it is whole and its neighbouring members have passed, and then the rest."""
     wanted = {extension for each in layout.fields.values() for extension in each.extensions}
     waiting: dict[str, Sample] = {}
+    passed: set[int] = set()
     last, held, damage, others = Sample(""), 0, None, set[str]()
 
     def release(name: str) -> Sample:
         nonlocal held
         held -= waiting[name].size
+        passed.add(hash(name))
         return waiting.pop(name)
 
     for name, content in members:
@@ -50,7 +49,7 @@ def samples(members: Iterable[tuple[str, bytes | DataError]], layout: Layout) ->
         if extension not in wanted:
             if extension and len(others) < layouts.SHOWN_EXTENSIONS:
                 others.add(extension)
-            if not (extension and is_image(name)):
+            if not (extension and is_image(name)) or hash(base) in passed:
                 continue
             content = b""  # A photo is never left out in silence, so its sample has to fail.
         if last.name != base and last.name in waiting and last.is_whole(layout):
@@ -58,13 +57,13 @@ def samples(members: Iterable[tuple[str, bytes | DataError]], layout: Layout) ->
         if base in waiting and extension in waiting[base].members:
             yield release(base)
         last = waiting.setdefault(base, Sample(base))
-        size = _OBJECT_BYTES + (len(content) if isinstance(content, bytes) else 0)
+        size = layouts.held_bytes(content)
         last.members[extension], last.size, held = content, last.size + size, held + size
-        while held - last.size > _MOST_WAITING:
+        while held - last.size > layouts.MOST_WAITING:
             oldest = release(next(name for name in waiting if name != base))
             oldest.error = DataError(
-                f"a member of this sample is missing, or lies over {_MOST_WAITING >> 20} MiB away. "
-                "Read a plain, local copy of the shard, or make it with `tar --sort=name`."
+                f"a member of this sample is missing, or lies over {layouts.MOST_WAITING >> 20} "
+                "MiB away. Read a plain, local copy, or make the shard with `tar --sort=name`."
             )
             yield oldest
     yield from sorted(waiting.values(), key=lambda sample: not sample.is_whole(layout))
