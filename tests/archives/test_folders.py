@@ -6,6 +6,7 @@ import struct
 import subprocess
 import tracemalloc
 import zipfile
+import zlib
 from pathlib import Path
 
 import fsspec
@@ -58,6 +59,19 @@ def test_a_folder_inside_is_numbered_as_the_training_folder(path, write, remote)
 def test_a_validation_archive_is_numbered_as_the_one_beside_it():
     zipped("train.zip", MEMBERS)
     assert fl.image_folder(zipped("val.zip", {"val/dog/9.jpg": b"9"}))[0]["label"] == 1
+
+
+@pytest.mark.parametrize("top", ["", "train/"])
+@pytest.mark.parametrize("path", ["val.zip", "val.zip/val"])
+def test_either_archive_may_have_a_top_folder(top, path):
+    zipped("train.zip", {top + name: data for name, data in MEMBERS.items()})
+    zipped("val.zip", {"val/dog/9.jpg": b"9"})
+    assert fl.image_folder(path)[0]["label"] == 1
+
+
+def test_a_validation_folder_is_numbered_as_the_archive_beside_it():
+    zipped("train.zip", MEMBERS)
+    assert fl.image_folder(packages.folder("val", {"dog/9.jpg": b"9"}))[0]["label"] == 1
 
 
 @EACH
@@ -118,6 +132,25 @@ def test_a_password_and_another_method_are_named():
         fl.image_folder("a.zip")[0]
     with pytest.raises(fl.SampleError, match="bzip2"):
         fl.image_folder(zipped("b.zip", MEMBERS, zipfile.ZIP_BZIP2))[0]
+
+
+@pytest.mark.skipif(not shutil.which("zip"), reason="needs Info-ZIP")
+def test_the_last_part_of_a_split_zip_says_how_to_join_them():
+    packages.folder("photos", {name: os.urandom(50_000) for name in MEMBERS})
+    subprocess.run(["zip", "-qrs", "64k", "a.zip", "photos"], check=True)
+    with pytest.raises(fl.FeedlineError, match=r"a\.zip: .* split zip.*zip -s 0"):
+        fl.image_folder("a.zip")
+
+
+def test_a_name_in_a_local_code_page_is_taken_from_its_unicode_field():
+    name = "表/1.jpg"  # In Shift JIS, its second byte is a backslash.
+    stored, info = name.encode("sjis"), zipfile.ZipInfo("XX/1.jpg")
+    field = struct.pack("<BI", 1, zlib.crc32(stored)) + name.encode()
+    info.extra = struct.pack("<HH", 0x7075, len(field)) + field
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        archive.writestr(info, b"1")
+    Path("a.zip").write_bytes(Path("a.zip").read_bytes().replace(b"XX/1.jpg", stored))
+    assert fl.image_folder("a.zip", labels=None)[0]["key"] == f"a.zip/{name}"
 
 
 def test_backslashes_and_names_that_do_not_say_they_are_utf8():

@@ -147,3 +147,14 @@ def test_a_remote_file_is_listed_once(monkeypatch):
     monkeypatch.setattr(tar, "list_members", None)
     found = [sample["image"] for sample in fl.image_folder("memory://listed/a.tar")]
     assert found == [members[name] for name in sorted(members)]
+
+
+@BOTH
+def test_the_zeros_of_a_download_that_never_ended_are_a_cut(read):
+    packages.tar("a.tar", {"a": b"1", "b": b"2"})
+    os.truncate("a.tar", 1024)
+    os.truncate("a.tar", 1 << 20)  # As `tar --blocking-factor=2048` fills its last record.
+    assert read("a.tar") == [("a", b"1")]
+    os.truncate("a.tar", 3 << 20)
+    first, (_, error) = read("a.tar")
+    assert first == ("a", b"1") and "cut short" in str(error)

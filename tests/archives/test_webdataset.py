@@ -209,3 +209,32 @@ def test_a_second_dataset_takes_the_cached_index(monkeypatch):
     expected = list(fl.webdataset(packages.shard("a.tar", packages.photos(4))))
     monkeypatch.setattr("feedline.sources.archives.tar.list_members", None)
     assert list(fl.webdataset("a.tar")) == expected
+
+
+def test_a_stream_finds_fields_whose_members_lie_far_apart(load):
+    members = [(f"{n}.{e}", b"%d" % n) for n in range(1500) for e in ("jpg", "cls", "txt")]
+    random.Random(0).shuffle(members)
+    found = sorted((int(s["label"]), int(s["image"]), s["text"]) for s in load(members))
+    assert found == [(n, n, str(n)) for n in range(1500)]
+
+
+def test_a_field_that_a_stream_meets_late_is_not_lost():
+    packages.tar("a.tgz", {f"{n}.{e}": b"1" for e in ("jpg", "txt") for n in range(1100)}, "w:gz")
+    with pytest.raises(fl.FeedlineError, match=r'a\.tgz.*fields={"image": "jpg", "text": "txt"}'):
+        survivors(fl.webdataset("a.tgz"))
+    samples = fl.webdataset("a.tgz", {"image": "jpg", "text": "txt"})
+    assert [sample["text"] for sample in samples] == ["1"] * 1100
+
+
+@pytest.mark.parametrize("mode", ["w", "w:gz"])
+def test_labels_that_only_a_later_shard_has_are_not_lost(mode):
+    packages.tar("0.tar", {"1.jpg": b"a"}, mode)
+    packages.tar("1.tar", {"2.jpg": b"b", "2.cls": b"1"}, mode)
+    with pytest.raises(fl.FeedlineError, match=r'1\.tar.* the field "label".*fields='):
+        survivors(fl.webdataset("?.tar"))
+    assert [s["image"] for s in fl.webdataset("?.tar", {"image": "jpg"})] == [b"a", b"b"]
+
+
+def test_a_picture_that_is_not_asked_for_may_lie_apart_from_its_sample(load):
+    members = {"1.jpg": b"a", "2.jpg": b"b", "1.seg.png": b"", "2.seg.png": b""}
+    assert [sample["image"] for sample in load(members, {"image": "jpg"})] == [b"a", b"b"]

@@ -167,3 +167,69 @@ def test_join_finds_each_file_by_its_stem_name_or_path(stems, random):
     order = random.sample(range(len(stems)), len(stems))
     joined = files.select(order).join(fl.from_arrays(id=ids, row=range(len(ids))), on="id")
     assert joined.column("row").tolist() == order
+
+
+@pytest.mark.parametrize(
+    ("name", "given"),
+    [
+        ("f/7.jpg", 7.0),
+        ("f/7.jpg", b"7"),
+        ("f/7.jpg", " 7.jpg "),
+        ("f/7.jpg", "f\\7.jpg"),
+        ("f\\7.jpg", "7"),
+        ("f/e\u0301 1.jpg", "\xe9 1"),
+        ("\xe9/1.jpg", "e\u0301/1.jpg"),
+    ],
+)
+def test_an_id_may_be_spelled_as_another_system_does(name, given):
+    table = fl.from_arrays(id=[given], row=[5])
+    assert fl.from_arrays(key=[name], x=[0]).join(table, on="id")[0]["row"] == 5
+
+
+def test_a_join_that_fails_says_what_to_mend(frame, tmp_path):
+    files = fl.image_folder(tmp_path, labels=None)
+    with pytest.raises(fl.FeedlineError, match=r'has 0\. Its first is "pug"'):
+        files.join(fl.from_frame(frame), on="breed")
+    with pytest.raises(fl.FeedlineError, match=r"fl\.from_frame\(frame\)"):
+        files.join(frame, on="id")
+    with pytest.raises(fl.FeedlineError, match=r"join\(\) have \['image'\]"):
+        files.join(fl.from_frame(frame.assign(image=1)), on="id")[0]
+
+
+def test_an_argument_applies_to_the_column_of_its_fields_name(frame, tmp_path):
+    named = frame.rename(columns={"id": "image", "breed": "label"})
+    dataset = fl.from_frame(named, root=tmp_path, classes=["pug", "akita"])
+    assert dataset.column("image").tolist() == [
+        str(tmp_path / name) for name in ("2.jpg", "0.jpg", "1.png")
+    ]
+    assert dataset.column("label").tolist() == [0, 1, 0]
+    tagged = fl.from_frame(frame.rename(columns={"tags": "label"}), label_separator=" ")
+    assert tagged.column("label").tolist() == [[1, 1], [0, 0], [0, 1]]
+    for field, unused in {"image": {"root": tmp_path}, "label": {"label_separator": " "}}.items():
+        with pytest.raises(fl.FeedlineError, match=f"{field}=.* not among"):
+            fl.from_frame(frame, **unused)
+
+
+def polars(table):
+    return pytest.importorskip("polars").from_arrow(table)
+
+
+@pytest.mark.parametrize(
+    "form", [pa.table, pa.Table.to_pandas, pytest.param(polars, marks=pytest.mark.large)]
+)
+@pytest.mark.parametrize("image", [None, "image"])
+@pytest.mark.parametrize("stored", ["bytes", "path"])
+def test_a_frame_of_hugging_face_images_is_ready_for_decode(tmp_path, form, image, stored):
+    (path := tmp_path / "1.png").write_bytes(data := encoded(picture(0, 8, 8), "PNG"))
+    cell = {"bytes": data if stored == "bytes" else None, "path": str(path)}
+    dataset = fl.from_frame(form(pa.table({"image": [cell] * 2})), image)
+    assert np.array_equal(dataset.map(fl.Decode())[1]["image"], picture(0, 8, 8))
+
+
+@pytest.mark.large
+def test_a_polars_frame_is_read_once_it_is_in_memory(frame, tmp_path):
+    table = polars(pa.Table.from_pandas(frame, preserve_index=False))
+    ours, theirs = (fl.from_frame(each, "id", tmp_path, "breed") for each in (table, frame))
+    assert frozen(list(ours)) == frozen(list(theirs))
+    with pytest.raises(fl.FeedlineError, match=r"frame\.collect\(\)"):
+        fl.from_frame(table.lazy())

@@ -14,6 +14,9 @@ def test_mistakes_name_the_fix():
         fl.for_keras(dataset)
     with pytest.raises(fl.FeedlineError, match="fields="):
         fl.for_keras(dataset.loader())
+    # Keras would take a dict for the inputs, with the targets among them.
+    with pytest.raises(fl.FeedlineError, match=r"takes tuples.*fields=\("):
+        fl.for_keras(dataset.loader(fields={"inputs": "x", "targets": "x"}))
 
 
 @pytest.mark.large

@@ -81,6 +81,16 @@ def test_the_label_of_the_whole_image_stays_and_is_stacked():
     assert source.map(fl.OneHot(2)).batch(2)[0]["label"].tolist() == [[0, 1], [1, 0]]
 
 
+@pytest.mark.parametrize("between", [lambda d: d, lambda d: d.map(dict), lambda d: d.concat(d)])
+@pytest.mark.parametrize(
+    ("label", "expected"), [(1, [0, 1]), ([1, 0], [[0, 1]])], ids=["image", "boxes"]
+)
+def test_a_one_hot_label_is_filtered_only_if_each_box_has_one(between, label, expected):
+    source = fl.from_arrays(boxes=[[[0, 0, 9, 9], [0, 0, 2, 2]]], label=[label])
+    sample = between(source.map(fl.OneHot(2))).map(fl.FilterBoxes(5))[0]
+    assert (len(sample["boxes"]), sample["label"].tolist()) == (1, expected)
+
+
 @pytest.mark.parametrize("counts", [(2, 2), (0, 3)])
 def test_labels_of_boxes_come_as_lists_whatever_gives_them(counts):
     samples = [{"boxes": BOXES[:n], "label": list(range(n))} for n in counts]

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from batches import encoded
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -150,3 +151,46 @@ def test_lists_that_slip_where_files_are_missing_are_refused():
 def test_pairs_that_were_chosen_on_purpose_stay(left, right):
     left, right = left.split(), right.split()
     assert pairs(fl.from_arrays(image=left, mask=right)) == list(zip(left, right, strict=True))
+
+
+@pytest.fixture
+def pictures():
+    """Each field's file has a grey of its own."""
+    for grey, name in enumerate(["low", "high", "depth"]):
+        Path("data", name).mkdir(parents=True)
+        Path("data", name, "1.png").write_bytes(encoded(np.full((4, 4), grey, np.uint8), "PNG"))
+    Path("elsewhere").mkdir()
+    return {name: f"data/{name}" for name in ("low", "high", "depth")}
+
+
+@pytest.mark.parametrize(
+    "join",
+    [
+        lambda d: d,
+        lambda d: fl.from_arrays(n=[1]).zip(d),
+        lambda d: fl.image_pairs(**{n: f"../data/{n}" for n in ("low", "high", "depth")}).concat(d),
+    ],
+    ids=["alone", "zip", "concat"],
+)
+def test_every_field_is_found_after_a_chdir(pictures, join):
+    dataset = fl.image_pairs(**pictures)
+    os.chdir("elsewhere")
+    dataset = join(dataset).map(*(fl.Decode(field=name) for name in pictures))
+    os.chdir("/")
+    for sample in dataset:
+        assert [sample[name].max() for name in pictures] == [0, 1, 2]
+
+
+def test_any_path_that_is_decoded_is_found_after_a_chdir(pictures):
+    listed = fl.from_arrays(depth=["data/depth/1.png"])
+    os.chdir("elsewhere")
+    dataset = fl.from_arrays(n=[1]).zip(listed).map(fl.Decode(field="depth"))
+    assert dataset[0]["depth"].max() == dataset.column("depth").max() == 2
+
+
+def test_every_field_is_written_as_its_files_bytes(pictures):
+    fl.write_tfrecords(fl.image_pairs(**pictures), "records")
+    sample = fl.tfrecords("records")[0]
+    assert [sample[name] for name in pictures] == [
+        Path(folder, "1.png").read_bytes() for folder in pictures.values()
+    ]
