@@ -95,6 +95,17 @@ def test_rows_with_paths_are_split_and_joined_as_their_files_are():
     assert joined.column("n").tolist() == [int(Path(name).stem) for name in reversed(photos)]
 
 
+def test_paths_are_known_for_paths():
+    packages.folder(".", {"1.jpg": b"one"})
+    cells = [{"bytes": None, "path": "1.jpg"}, {"bytes": b"two", "path": "2.jpg"}]
+    dataset = fl.parquet(write(image=["1.jpg"] * 2, edited=cells))
+    fl.write_tfrecords(dataset, "records")
+    found = [(sample["image"], sample["edited"]) for sample in fl.tfrecords("records")]
+    assert found == [(b"one", b"one"), (b"one", b"two")]
+    with pytest.warns(UserWarning, match='Nothing decodes "image"'):
+        dataset.batch(2).loader()
+
+
 def test_a_null_elsewhere_does_not_keep_a_column_from_being_read():
     images = ["a.jpg", None, "b.jpg", None]
     dataset = fl.parquet(write(image=images, site=[1, 1, 2, 2], label=[0, 1] * 2))

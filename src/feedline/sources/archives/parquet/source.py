@@ -63,6 +63,9 @@ class Parquet(FileSource, Indexed):
         if self._renumbers and "label" not in fields:
             raise UsageError(f'classes= names the field "label", but the fields are {[*fields]}.')
         self.lists_files = "image" in fields and arrow.is_text(self._types["image"])
+        stored_files = {field for field, kind in self._types.items() if arrow.is_file(kind)}
+        # A Hugging Face `image` mostly holds bytes, and is known for a picture by its name anyway.
+        self.path_fields = frozenset(stored_files - {"image"}).union(["image"] * self.lists_files)
         self._choose(fields)
         lists = (field for field, kind in self._types.items() if arrow.is_list(kind))
         self.ragged = frozenset(filter(self._varies, lists))
