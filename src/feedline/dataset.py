@@ -20,8 +20,8 @@ from feedline.ops.base import Op
 from feedline.ops.buckets import FitBucket
 from feedline.ops.facts import Role
 from feedline.ops.links import Link
-from feedline.order.steps import Draw, Repeat, Shuffle, Take
-from feedline.plan import advice, fields, gather, matching, rules, tables
+from feedline.order.steps import Draw, Repeat, Take
+from feedline.plan import advice, fields, gather, matching, partitioning, rules, tables
 from feedline.plan.choices import batches, ids, joining, splits
 from feedline.plan.plan import Plan, Recipe
 from feedline.plan.steps import Batch, CacheStream, Filter, Step
@@ -145,16 +145,29 @@ class Dataset:
             raise UsageError(f"filter() takes a function of a sample, not {predicate!r:.80}.")
         return self._then(rules.checked(Filter(predicate)))
 
-    def shuffle(self, window: int | None = None) -> "Dataset":
+    def shuffle(
+        self,
+        window: int | None = None,
+        partitions: int | None = None,
+        *,
+        counts: Sequence[int] | Literal["read"] | None = None,
+    ) -> "Dataset":
         """Permutes all samples afresh each epoch.
 
-        A stream needs `window`, the number of samples to mix in memory, and shuffles its files too.
-        An indexed source may use one to keep reads local.
+        Args:
+            window: The number of samples to mix in memory. A stream needs one, and shuffles its
+                files too. An indexed source may use one to keep reads local.
+            partitions: Deals the files into this many partitions, so that a rank opens only its
+                own. Each has its part of the window, and fills its part of every global batch.
+                Any number of ranks that divides it gets the same global batches.
+            counts: The samples in each file, or `"read"` to count them once. Partitions need that
+                for remote files without a side file, unless `repeat()` follows.
 
         Example:
             >>> fl.tfrecords("train-*.gz").shuffle(window=10_000)
+            >>> fl.tfrecords("s3://bucket/train-*").shuffle(window=10_000, partitions=8)
         """
-        return self._then(Shuffle(None if window is None else arguments.whole("window", window)))
+        return self._then(partitioning.shuffle(self._recipe, window, partitions, counts))
 
     def sample(self, weights: ArrayLike | Literal["balanced"], n: int | None = None) -> "Dataset":
         """In place of `shuffle`: `n` draws with replacement each epoch, by default one per sample.

@@ -13,6 +13,7 @@ from feedline.errors import SampleError, UsageError, warn
 from feedline.images.codecs import SeekCache
 from feedline.order import state
 from feedline.order.opening import Opening
+from feedline.plan import advice
 from feedline.plan.plan import Plan, Recipe
 from feedline.run import machine, trainers
 from feedline.run.epoch import Epoch
@@ -20,7 +21,13 @@ from feedline.run.executor import Run, Workers
 from feedline.run.failures import Failures
 from feedline.run.job import Job
 from feedline.run.options import Options
-from feedline.run.schedule import Schedule, count_steps, require_equal_steps, require_length
+from feedline.run.schedule import (
+    Schedule,
+    count_steps,
+    require_equal_steps,
+    require_length,
+    require_whole_partitions,
+)
 from feedline.run.stats import Recorder, Stats
 
 
@@ -65,6 +72,8 @@ class Loader:
         """A digest of each of the first samples that a generator gave in that epoch."""
         self._fingerprints: dict[str, str] = {}
         self._announced = self._loaded = False
+        self._advised = 1
+        """The number of ranks for which the traffic has been judged."""
         self._reset()
         self._schedule()
         if self._process_count() and not unpickled:
@@ -94,6 +103,7 @@ class Loader:
         if self._pid != os.getpid():
             self._reset()
         options, plan, schedule = self._options, self._plan, self._schedule()
+        require_whole_partitions(plan, schedule)
         if self._follows and plan.recipe.is_random() and machine.is_data_loader_worker():
             machine.refuse_data_loader()  # Its count of epochs ends with its process.
         if options.shard == "auto" and schedule.world > 1:
@@ -271,7 +281,7 @@ class Loader:
                 "data": plan.base.fingerprint(),
                 "content": plan.base.content(),
                 "order": plan.order_fingerprint(),
-            }
+            } | ({"access": access} if (access := plan.access()) else {})
         stride = self._schedule().stride
         return self._fingerprints | {"seed": int(self._options.seed), "global_batch": stride}
 
@@ -294,7 +304,12 @@ class Loader:
                 "rank all of it."
             )
         schedule = Schedule.of(self._plan, (int(rank), int(world)))
+        if shard != "auto" or world > 1:  # Otherwise the other ranks may be still to come.
+            require_whole_partitions(self._plan, schedule)
         require_equal_steps(self._plan, schedule, self._options.on_error)
+        if world != self._advised and (remark := advice.on_sharding(self._plan, world)):
+            warn(remark)
+        self._advised = world
         return schedule
 
     def _start(self) -> Workers:

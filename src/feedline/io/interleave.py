@@ -13,7 +13,7 @@ import numpy as np
 from feedline.data.chunk import Chunk
 
 # How many shuffled files take turns. Saved states rely on the order that this gives.
-_WIDTH = 8
+WIDTH = 8
 _SPARE = 2  # Files that are read before their turn comes.
 _DEPTH = 2  # Chunks that each file may be ahead by.
 _PATIENCE = 0.5  # Seconds. A thread that is stuck in a read ends by itself when that returns.
@@ -22,7 +22,12 @@ ReadFile = Callable[[int], Generator[Chunk, None, None]]
 
 
 def interleave(
-    files: int, read: ReadFile, shuffle: Callable[[int], np.ndarray] | None, run: int = 32
+    files: int,
+    read: ReadFile,
+    shuffle: Callable[[int], np.ndarray] | None,
+    run: int = 32,
+    width: int = WIDTH,
+    spare: int = _SPARE,
 ) -> Generator[Chunk, None, None]:
     """The samples of `read(0)` to `read(files - 1)`: the body of a `Stream.read`.
 
@@ -31,11 +36,11 @@ def interleave(
     An exception from `read` is raised at the place of the chunk that it stands for.
     """
     order = iter(range(files) if shuffle is None else shuffle(files).tolist())
-    width = 1 if shuffle is None else _WIDTH
+    width = 1 if shuffle is None else width
     readers: deque[_Reader] = deque()  # The first `width` take turns.
     try:
         while True:
-            readers.extend(_Reader(read, n) for n in islice(order, width + _SPARE - len(readers)))
+            readers.extend(_Reader(read, n) for n in islice(order, width + spare - len(readers)))
             if not readers:
                 return
             alone = width == 1 or len(readers) == 1

@@ -20,12 +20,13 @@ from feedline.io.pinned import File
 from feedline.names import is_remote
 
 T = TypeVar("T")
+F = TypeVar("F")
 
 _MAGIC = b"FEEDLINE INDEX 1"
 _INDEXERS = 8  # Indexing a cold disk is mostly waiting.
 
 
-def index_each(index: Callable[[File], T], files: Sequence[File]) -> list[T]:
+def index_each(index: Callable[[F], T], files: Sequence[F]) -> list[T]:
     pool = ThreadPoolExecutor(_INDEXERS, "feedline-index")
     try:
         return list(pool.map(index, files))

@@ -5,6 +5,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from types import MappingProxyType
 from typing import Any, Protocol, cast
 
 import numpy as np
@@ -14,7 +15,7 @@ from feedline.data.columns import Blobs, Keys
 from feedline.data.fingerprint import digest
 from feedline.data.source import Indexed, Source, Stream
 from feedline.io import compression, sniff
-from feedline.io.interleave import interleave
+from feedline.io.file_stream import FileStream
 from feedline.io.lines import Block
 from feedline.io.pinned import File, Files
 from feedline.names import describe_call, is_remote, name_of, printable
@@ -46,8 +47,12 @@ class Format(ABC):
     """The function that makes such a source."""
     identity: tuple
     """The options that decide which records there are. It is part of stored fingerprints."""
+    rules: tuple = ()
+    """All else but a file's content that decides where its records are. It names cache entries."""
+    counts: Mapping[str, int] = MappingProxyType({})
+    """By path, how many records a file is said to hold."""
     findings: tuple = ()
-    """What `index` found that decides this too."""
+    """What `index` found that decides which records there are."""
     classes: Sequence[str] | None = None
     ragged: frozenset[str] = frozenset()
     holds_images: bool = False
@@ -204,15 +209,16 @@ class _IndexedFiles(_Files, Indexed):
             return self._index
 
 
-class _StreamedFiles(_Files, Stream):
+class _StreamedFiles(_Files, FileStream):
     def __init__(self, files: Files, format: Format, limit: int, reason: str) -> None:
         super().__init__(files, format, limit)
         self.reason, self.holds_images = reason, format.holds_images
+        self._stated = dict(format.counts)
 
-    def read(self, shuffle: Callable[[int], np.ndarray] | None) -> Generator[Chunk, None, None]:
-        return interleave(len(self._files), self._read_file, shuffle)
+    def _count_rules(self) -> tuple:
+        return self._format.name, self._format.identity, self._format.rules, self._limit
 
-    def _read_file(self, file: int) -> Generator[Chunk, None, None]:
+    def read_file(self, file: int) -> Generator[Chunk, None, None]:
         with closing(self._fetch_file(file)) as chunks:
             yield from map(self._parse, chunks)
 

@@ -83,7 +83,7 @@ class Order:
             return self.choose(chances), draws
         if self._mix is None:
             return positions, draws
-        if self._mix.window is None or self._mix.window >= self.size:
+        if self._mix.window is None or self._mix.own_window >= self.size:
             return randomness.permute(keys(Purpose.SHUFFLE), positions, self.size), draws
         mixed = self._windowed(keys(Purpose.SHUFFLE), keys(Purpose.WINDOW), positions)
         return mixed, draws
@@ -138,8 +138,8 @@ class Order:
 
     def _windowed(self, outer: np.ndarray, inner: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """Permutes inside each window, then permutes the runs that the windows are made of."""
-        assert isinstance(self._mix, Shuffle) and self._mix.window
-        window = self._mix.window
+        assert isinstance(self._mix, Shuffle)
+        window = self._mix.own_window
         number, offset = np.divmod(positions, window)
         keys = randomness.combine(inner, number)
         places = number * window + randomness.permute(keys, offset, window)
@@ -147,7 +147,8 @@ class Order:
             rest = self.size % window
             places[last] = self.size - rest + randomness.permute(keys[last], offset[last], rest)
 
-        run = -(-window // _RUNS_PER_WINDOW)
+        runs_per_window = -(-_RUNS_PER_WINDOW // (self._mix.partitions or 1))
+        run = -(-window // runs_per_window)
         number, offset = np.divmod(places, run)
         runs = self.size // run
         moved = randomness.permute(outer, np.minimum(number, runs - 1), runs)

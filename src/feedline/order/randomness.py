@@ -24,6 +24,7 @@ class Purpose(IntEnum):
     SPLIT = 5
     MIX = 6
     GROUP = 7
+    PARTITION = 8
 
 
 def key(seed: int, purpose: Purpose, *counters: int) -> np.ndarray:

@@ -7,7 +7,8 @@ from feedline.data.fingerprint import former
 from feedline.errors import UsageError
 
 VERSION = 2
-"""Version 1 lacks `content`, and `opening`, which only a generator's state has."""
+"""Version 1 lacks `content`, and `opening`, which only a generator's state has. A state has
+`access` only under a shuffle window, and loads without it."""
 
 READ_AHEAD = (
     "Lightning reads a batch ahead in a loader that has no length, so its place is not known. "
@@ -57,6 +58,12 @@ def load(identity: Mapping[str, Any], state: Mapping[str, Any], hint: str) -> tu
             why = message.format(saved=state[name], own=identity[name])
             fix = f" {hint}" if hint and name == "data" else ""
             raise UsageError(f"Cannot resume from this state: {why}.{fix}")
+    if (own := identity.get("access")) != state.get("access", own):
+        raise UsageError(
+            f'Cannot resume from this state: its source was "{state["access"]}" and is "{own}" '
+            "now, as when files move between a disk and a server, and the two are shuffled "
+            "differently. Read the data from where it was, or start a new epoch with set_epoch()."
+        )
     if state.get("read_ahead"):
         raise UsageError(
             f"Cannot resume from this state: {READ_AHEAD} To go on from this checkpoint and "

@@ -9,9 +9,19 @@ import numpy as np
 @dataclass(frozen=True)
 class Shuffle:
     window: int | None
+    partitions: int | None = None
+    counts: tuple[int, ...] | str | None = None
+    """The samples in each file, or `"read"`."""
+
+    @property
+    def own_window(self) -> int:
+        """Each partition's part of the window."""
+        assert self.window
+        return -(-self.window // (self.partitions or 1))
 
     def __str__(self) -> str:
-        return "shuffle()" if self.window is None else f"shuffle(window={self.window})"
+        partitions = f", partitions={self.partitions}" if self.partitions else ""
+        return f"shuffle(window={self.window}{partitions})" if self.window else "shuffle()"
 
 
 @dataclass(frozen=True, eq=False)

@@ -116,6 +116,15 @@ class Plan:
         self.mix = next((step for step in before if isinstance(step, Mix)), None)
         recipes = self.base.recipes if isinstance(self.base, MixedStreams) else ()
         self.parts = [Plan(part, is_part=True) for part in recipes]
+        self.partitioned = next(
+            (step for step in before if isinstance(step, Shuffle) and step.partitions), None
+        )
+        self.partitions: int | None = self.parts[0].partitions if self.parts else None
+        if self.partitioned:
+            self.partitions = self.partitioned.partitions
+        times = next((step.times for step in before if isinstance(step, Repeat)), 1)
+        self.laps = None if self.mix else times
+        """How often an epoch goes through the data. `None` if it is without end."""
 
         indexed: list[Step] = []
         self.order: Order | None = None
@@ -181,7 +190,16 @@ class Plan:
         parts = [*_identities(self._ordering)]
         if self.batch and (grouping := self.batch.grouping):
             parts += [str(grouping), grouping.pools.numbers, str(self.batch.last == "drop")]
+        if self.partitioned and self.is_stream and self.laps:  # It changes how files are dealt.
+            parts.append(str(self.batch is not None and self.batch.last == "drop"))
         return digest(*parts)
+
+    def access(self) -> str:
+        """How each source under a shuffle window is read. Stored in loader states, since a stream
+        and an indexed copy of it have one fingerprint, and are shuffled differently."""
+        if any(isinstance(step, Shuffle) and step.window for step in self._ordering):
+            return "stream" if isinstance(self.base, Stream) else "indexed"
+        return " ".join(filter(None, (part.access() for part in self.parts)))
 
     def explain(self) -> str:
         source = self.base.describe()
@@ -208,7 +226,9 @@ class Plan:
             lines += [("apply", line) for line in own.lines] if isinstance(own, Note) else []
         if self.most_steps is not None:
             lines.append(("steps", f"at most {self.most_steps:,}"))
-        if self.is_stream:
+        if self.is_stream and self.partitions:
+            lines.append(("resume", "by replay: each rank reads its own partitions again"))
+        elif self.is_stream:
             lines.append(("resume", "by replay: the epoch is read again up to the saved place"))
         elif self.batch and self.batch.grouping:
             lines.append(("resume", "at once, after the epoch's batches are arranged again"))

@@ -15,7 +15,7 @@ from feedline.errors import NotIndexedError, UsageError
 from feedline.ops.base import Op
 from feedline.ops.links import Link
 from feedline.order.steps import Draw, Mix, Repeat, Shuffle, Take
-from feedline.plan import op_rules
+from feedline.plan import op_rules, partitioning
 from feedline.plan.advice import holds_paths
 from feedline.plan.gather import select
 from feedline.plan.plan import Recipe
@@ -53,6 +53,8 @@ def require_allowed(recipe: Recipe, step: Step) -> None:
             f"shuffle() of all samples needs random access, but {reason}. "
             "Pass the number of samples to mix in memory, as in shuffle(window=10_000)."
         )
+    if isinstance(step, Shuffle) and step.partitions:
+        partitioning.require_files(recipe, step)
     if isinstance(step, CacheStream) and recipe.is_random():
         random = next(filter(is_random, recipe.steps), "a random step")
         raise UsageError(

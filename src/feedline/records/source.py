@@ -36,6 +36,7 @@ class TFRecordFormat(Format):
         self.features = features
         self.stated = stated
         self.limits = limits
+        self.rules, self.counts = (limits,), stated.records
         self.classes = stated.classes if features else None
         # Pictures of several sizes are treated in a batch as if they came from files.
         varying = (field for field, feature in (features or {}).items() if None in feature.shape)

@@ -17,8 +17,9 @@ _SPARES, _SPARE_BYTES = 64, 16 << 20
 
 
 class Cursor(Protocol):
-    error: Exception | None
-    """What ended the samples early. It is raised after the whole batches before it."""
+    @property
+    def error(self) -> Exception | None:
+        """What ended the samples early. It is raised after the whole batches before it."""
 
     def ahead(self, least: int) -> int | None:
         """How many samples are at hand: at least `least` unless the epoch ends; `None` for any."""
@@ -54,6 +55,8 @@ class TableCursor:
     def advance(self, count: int, offsets: np.ndarray) -> Selection:
         positions = offsets + self._position
         self._position += count
+        if (partitions := self._job.schedule.partitions) and (order := self._job.plan.order):
+            positions = partitions.in_stretches(positions, order.lap)
         return Selection(*self._order.locate(self._job.seed, self._job.epoch, positions))
 
     def skip(self, count: int) -> None:

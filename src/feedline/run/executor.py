@@ -20,6 +20,7 @@ from feedline.plan.stages import fitting
 from feedline.run.batches import Batches, Outcome
 from feedline.run.cursors import Cursor, StreamCursor, TableCursor, cut
 from feedline.run.job import Job, Planned, Selection
+from feedline.run.partitioned import PartitionCursor, own_samples
 from feedline.run.pool import Pool, join
 from feedline.run.sizing import PLANNING, RENDERING, Sizer, extent
 from feedline.run.streams import Streamer
@@ -107,12 +108,16 @@ class Run:
         """A stream may wait for its source or for the workers, so it is cut on its own thread."""
         workers.run = self
         cursor: Cursor
-        if job.plan.is_stream:
+        if not job.plan.is_stream:
+            cursor = TableCursor(job)
+        elif job.plan.partitions:
+            self._chunks = own_samples(job, self._pool)
+            cursor = PartitionCursor(job, self._chunks)
+        else:
             self._chunks = Streamer(job, self._pool).chunks(job.plan.flow, job.epoch)
             cursor = StreamCursor(job, self._chunks)
+        if job.plan.is_stream:
             self.feeders.append(Pool("feeder", 1, self._pool.memory))
-        else:
-            cursor = TableCursor(job)
         self._cuts: Iterator[tuple[Batches, Selection]] | None
         self._cuts = cut(job, cursor, start, job.plan.most_steps, self._planning)
         self._pool.submit(self._dispatch)

@@ -7,7 +7,10 @@ import numpy as np
 from feedline.data.source import Stream
 from feedline.errors import NotIndexedError, UsageError
 from feedline.order.grouping import Grouped
+from feedline.order.partitions import Partitions
 from feedline.order.permutation import Order
+from feedline.order.steps import Take
+from feedline.plan import partitioning
 from feedline.plan.plan import Plan
 
 
@@ -19,11 +22,16 @@ class Schedule:
     rank: int
     world: int
     drop: bool
+    partitions: Partitions | None = None
 
     @classmethod
     def of(cls, plan: Plan, shard: tuple[int, int]) -> "Schedule":
         batch = plan.batch
-        return cls(batch.size if batch else 1, *shard, drop=bool(batch and batch.last == "drop"))
+        size, partitions = batch.size if batch else 1, None
+        drop = bool(batch and batch.last == "drop")
+        if count := plan.partitions:
+            partitions = Partitions(count, max(1, size * shard[1] // count))
+        return cls(size, *shard, drop, partitions)
 
     @property
     def stride(self) -> int:
@@ -31,6 +39,11 @@ class Schedule:
 
     def steps(self, samples: int) -> int:
         return samples // self.stride if self.drop else -(-samples // self.stride)
+
+    def share(self, samples: int) -> int:
+        """How many `offsets` there are."""
+        steps, rest = divmod(samples, self.stride)
+        return steps * self.size + min(self.size, max(0, rest - self.rank * self.size))
 
     def offsets(self, samples: int) -> np.ndarray:
         """This rank's share of `samples` positions that start at a step."""
@@ -49,9 +62,22 @@ def order_of(plan: Plan, schedule: Schedule) -> Order | Grouped:
     return plan.order
 
 
+def count_samples(plan: Plan, schedule: Schedule) -> int | None:
+    """The positions in an epoch, or `None` if it has no end or only reading it would tell."""
+    if not plan.is_stream:
+        return order_of(plan, schedule).length
+    if not plan.partitions:
+        return None
+    partitioning.require_known_end(plan)
+    limits = [step.count for step in plan.flow if isinstance(step, Take)]
+    if plan.laps:
+        limits.append(plan.laps * sum(partitioning.counts_of(plan)))
+    return min(limits, default=None)
+
+
 def count_steps(plan: Plan, schedule: Schedule) -> int | None:
-    """The steps in an epoch, or `None` for a stream or a dataset without end."""
-    if plan.is_stream or (length := order_of(plan, schedule).length) is None:
+    """The steps in an epoch, or `None` where `count_samples` is and `take` does not settle it."""
+    if (length := count_samples(plan, schedule)) is None:
         return plan.most_steps if plan.is_endless() else None
     steps = schedule.steps(length)
     return steps if plan.most_steps is None else min(steps, plan.most_steps)
@@ -61,14 +87,34 @@ def require_length(plan: Plan, schedule: Schedule) -> int:
     steps = count_steps(plan, schedule)
     if steps is not None:
         return steps
-    if reason := plan.recipe.stream_reason():
+    if (reason := plan.recipe.stream_reason()) and not plan.partitions:
         raise NotIndexedError(f"This dataset has no length or index: {reason}.")
     cause = "mix()" if plan.mix else "repeat()"
     raise NotIndexedError(f"This dataset has no length: {cause} never ends. Add take(n).")
 
 
+def require_whole_partitions(plan: Plan, schedule: Schedule) -> None:
+    """Each belongs to one rank, and fills as much of a global batch as any other."""
+    if not (count := plan.partitions):
+        return
+    if count % schedule.world:
+        raise UsageError(
+            f"partitions={count} cannot be divided among {schedule.world} ranks. Make it a "
+            "multiple of each number of ranks that you will use, such as "
+            f"partitions={-(-count // schedule.world) * schedule.world}."
+        )
+    if plan.batch and schedule.size % (own := count // schedule.world):
+        raise UsageError(
+            f"With partitions={count} on {schedule.world} rank(s), {own} partitions fill equal "
+            f"parts of each batch, but its size is {schedule.size}. Use a multiple of {own}, such "
+            f"as batch({-(-schedule.size // own) * own}), or fewer partitions."
+        )
+
+
 def require_equal_steps(plan: Plan, schedule: Schedule, on_error: str) -> None:
     """A rank that ends early leaves the others waiting for it for ever."""
+    if plan.partitions and plan.is_stream:  # On one rank too, where a program is tried out.
+        count_samples(plan, schedule)
     if schedule.world == 1:
         return
     ranks = f"{schedule.world} ranks"
@@ -98,12 +144,12 @@ def require_equal_steps(plan: Plan, schedule: Schedule, on_error: str) -> None:
         return
     if plan.is_endless():
         return
-    if plan.is_stream or plan.order is None or plan.order.length is None:
+    if (length := count_samples(plan, schedule)) is None:
         raise UsageError(f"A stream could give the {ranks} different step counts. {fix}")
-    whole, rest = divmod(plan.order.length, schedule.stride)
+    whole, rest = divmod(length, schedule.stride)
     reached = plan.most_steps is None or plan.most_steps > whole
     if reached and 0 < rest <= schedule.stride - schedule.size:
         raise UsageError(
-            f"{plan.order.length:,} samples in batches of {schedule.size} would give the {ranks} "
+            f"{length:,} samples in batches of {schedule.size} would give the {ranks} "
             f"different step counts. {fix}"
         )

@@ -1,5 +1,6 @@
 """The order of a stream: generators of chunks, whose results never depend on where chunks end."""
 
+import sys
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, wait
@@ -14,6 +15,7 @@ from feedline.data.buffers import Meter
 from feedline.data.chunk import Chunk, other_fields
 from feedline.data.source import Stream
 from feedline.errors import DataError, SampleError
+from feedline.io.file_stream import FileStream
 from feedline.order import interleaving, randomness
 from feedline.order.randomness import Purpose
 from feedline.order.steps import Repeat, Shuffle, Take
@@ -22,6 +24,7 @@ from feedline.plan.plan import Barrier, Flow
 from feedline.plan.steps import CacheStream
 from feedline.run.failures import PATIENCE
 from feedline.run.job import Job, Selection
+from feedline.run.partitions import Partition
 from feedline.run.pool import Pool
 from feedline.run.sizing import RENDERING, Sizer
 from feedline.run.turns import in_turns
@@ -30,11 +33,15 @@ Chunks = Generator[Chunk, None, None]
 Retries = dict[SampleError, tuple[Barrier, Selection]]
 """For each failure, the barrier at which it came about and the sample that went in."""
 
+# Laps without a good sample that are let pass. A partition's may all lie in a few bad files.
+_LAPS, _LAPS_OF_A_PARTITION = 2, 32
+
 
 @dataclass
 class Streamer:
     job: Job
     pool: Pool
+    partition: Partition | None = None
     lap: int | None = None
     """The samples in one lap of a `repeat()` without end, once that is known."""
     retries: Retries = field(default_factory=dict)
@@ -48,8 +55,7 @@ class Streamer:
         if isinstance(step, Barrier):
             return self._barrier(step, before, epoch, mix_files)
         if isinstance(step, Shuffle):
-            assert step.window
-            return self._shuffle(self.chunks(before, epoch, mix_files=True), step.window, epoch)
+            return self._shuffle(self.chunks(before, epoch, mix_files=True), step.own_window, epoch)
         if isinstance(step, Repeat):
             return self._repeat(step, before, epoch)
         # What these two keep must not depend on a later shuffle, so files stay in stored order.
@@ -57,13 +63,24 @@ class Streamer:
             return _take(self.chunks(before, epoch), step.count)
         return self._cache(step, before, epoch)
 
+    def _key(self, purpose: Purpose, *counters: int) -> np.ndarray:
+        key = randomness.key(self.job.seed, purpose, *counters)
+        return randomness.branch(key, -1 - self.partition.number) if self.partition else key
+
+    @property
+    def _hopeless_laps(self) -> int:
+        return _LAPS_OF_A_PARTITION if self.partition else _LAPS
+
     def _source(self, epoch: int, mix_files: bool) -> Chunks:
         source = self.job.plan.base
         assert isinstance(source, Stream)
-        key = randomness.key(self.job.seed, Purpose.SHUFFLE, epoch)
-        with closing(
-            source.read(partial(randomness.permutation, key) if mix_files else None)
-        ) as it:
+        if self.partition:
+            assert isinstance(source, FileStream)
+            chunks = self.partition.read(self.job, source, epoch)
+        else:
+            key = self._key(Purpose.SHUFFLE, epoch)
+            chunks = source.read(partial(randomness.permutation, key) if mix_files else None)
+        with closing(chunks) as it:
             while True:
                 context = self.job.context()
                 context.check()
@@ -79,12 +96,16 @@ class Streamer:
     def _mixed(self, epoch: int) -> Chunks:
         job, parts = self.job, []
         assert job.plan.mix
+        # Partitions start at other turns, or a small batch would come from one part alone.
+        weights, first = job.plan.mix.weights, self.partition.number if self.partition else 0
         with ExitStack() as stack:
             for number, plan in enumerate(job.plan.parts):
                 seed = interleaving.seed_of(job.seed, number)
-                own = Streamer(replace(job, plan=plan, seed=seed, opening=None), self.pool)
+                inner = replace(job, plan=plan, seed=seed, opening=None)
+                own = Streamer(inner, self.pool, self.partition)
                 parts.append(stack.enter_context(closing(own.chunks(plan.flow, epoch))))
-            for chunk in in_turns(parts, job.plan.mix.weights):
+            turns = in_turns(parts, lambda at: interleaving.interleave(weights, at + first)[0])
+            for chunk in turns:
                 if job.opening:
                     job.opening.see(chunk, job.plan.base.describe())
                 yield chunk
@@ -94,13 +115,13 @@ class Streamer:
     ) -> Generator[Selection, None, None]:
         order, position = self.job.plan.order, 0
         if order and not before:
-            while order.length is None or position < order.length:
-                end = position + sizer.size
-                end = end if order.length is None else min(end, order.length)
-                yield Selection(*order.locate(self.job.seed, epoch, np.arange(position, end)))
-                position = end
+            whole = range(sys.maxsize if order.length is None else order.length)
+            for left in self.partition.stretches(self.job, epoch) if self.partition else [whole]:
+                while own := left[: sizer.size]:
+                    positions, left = np.arange(own.start, own.stop), left[len(own) :]
+                    yield Selection(*order.locate(self.job.seed, epoch, positions))
             return
-        key = randomness.key(self.job.seed, Purpose.OPS, epoch)
+        key = self._key(Purpose.OPS, epoch)
         with closing(self.chunks(before, epoch, mix_files)) as chunks:
             for chunk in chunks:
                 start = 0
@@ -152,9 +173,10 @@ class Streamer:
 
         waiting: deque[tuple] = deque()
         failure, more = None, True
+        depth = -(-self.pool.size // (self.partition.alongside if self.partition else 1))
         with closing(selections):
             while more or waiting:
-                if waiting and (not more or len(waiting) > self.pool.size or waiting[0][0].done()):
+                if waiting and (not more or len(waiting) > depth or waiting[0][0].done()):
                     result, left, *task = waiting.popleft()
                     samples, chunk = self._result(result)
                     if samples < left:
@@ -236,7 +258,7 @@ class Streamer:
         """Ends a filter on data without end that has kept nothing of its first laps."""
         order = self.job.plan.order
         lap = order.lap if order and order.length is None else self.lap
-        if step.predicate and lap and dropped > max(2 * lap, PATIENCE):
+        if step.predicate and lap and dropped > max(self._hopeless_laps * lap, PATIENCE):
             raise DataError(
                 f"{self.job.plan.recipe} would never yield: {step.predicate.name} keeps no sample."
             )
@@ -250,7 +272,7 @@ class Streamer:
 
     def _shuffle(self, chunks: Chunks, window: int, epoch: int) -> Chunks:
         """Fills the window, lets a random half of it go, and fills it again."""
-        keys = (randomness.key(self.job.seed, Purpose.WINDOW, epoch, turn) for turn in count())
+        keys = (self._key(Purpose.WINDOW, epoch, turn) for turn in count())
         leaving = (window + 1) // 2
         held: list[Chunk] = []
         room = window
@@ -279,7 +301,8 @@ class Streamer:
                     failure = failure or next(iter(chunk.failures.values()), None)
                     yield chunk
             self.lap = samples
-            if step.times is None and (not samples or barren > 1):
+            is_empty = not samples and not self.partition
+            if step.times is None and (is_empty or barren >= self._hopeless_laps):
                 why = f"has no good sample. {failure}" if failure else "is empty."
                 raise DataError(f"repeat() would never yield: {self.job.plan.recipe} {why}")
 

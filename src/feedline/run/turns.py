@@ -1,20 +1,25 @@
-"""The parts of a `mix` of streams take turns."""
+"""Streams take turns: the parts of a `mix`, or the partitions of a rank."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from feedline.data.chunk import Chunk, group_slots
-from feedline.order.interleaving import interleave
 
 _MOST_ROWS = 1024
 
 
-def in_turns(parts: Sequence[Iterator[Chunk]], weights: Sequence[float]) -> Iterator[Chunk]:
-    """No part may end. One is read only when its turn has come, so its errors keep their place."""
+def in_turns(
+    parts: Sequence[Iterator[Chunk]],
+    part_at: Callable[[np.ndarray], np.ndarray],
+    length: int | None = None,
+) -> Iterator[Chunk]:
+    """No part may end before `length` positions are filled. One is read only when its turn has
+    come, so its errors keep their place."""
     held, position = [Chunk({"key": []})] * len(parts), 0
-    while True:
-        turns = interleave(weights, np.arange(position, position + _MOST_ROWS))[0]
+    while position != length:
+        rows = _MOST_ROWS if length is None else min(_MOST_ROWS, length - position)
+        turns = part_at(np.arange(position, position + rows))
         while not len(held[turns[0]]):
             held[turns[0]] = next(parts[turns[0]])
         lacking = (slots[len(held[part]) :] for part, slots in group_slots(turns).items())

@@ -26,7 +26,7 @@ class TextFormat(ContentFormat):
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
         self.identity = (dialect.skip,)
-        self._row_rules: tuple = (dialect,)  # All else that the index depends on.
+        self.rules = (dialect,)
         self._tidied: set[str] = set()  # Files with comments or headers among their rows.
         if not dialect.seekable:
             self.unseekable = f"is {dialect.encoding} text"
@@ -43,7 +43,7 @@ class TextFormat(ContentFormat):
         def part(file: File) -> np.ndarray:
             return cached_index(file, kind, lambda: build(file))
 
-        kind = ascii((self.name, _INDEX_VERSION, self._row_rules, self.identity))
+        kind = ascii((self.name, _INDEX_VERSION, self.rules, self.identity))
         parts = storage.for_each(part, files)
         # Leaving rows out moves the later ones, so a state that counted them must not load.
         self.findings = ("tidied",) if any(part[-1] for part in parts) else ()
@@ -74,7 +74,7 @@ class CsvFormat(TextFormat):
         super().__init__(layout.dialect)
         self._layout, self._fields = layout, fields
         self.identity = (layout.dialect.skip, layout.names if layout.header else None)
-        self._row_rules += (layout.padding, layout.line, layout.width, layout.doubts_quotes)
+        self.rules += (layout.padding, layout.line, layout.width, layout.doubts_quotes)
 
     def blocks(self, path: str, pieces: Iterable[bytes]) -> Iterator[Block]:
         return data_rows(self._layout, path, pieces, self._tidied)

@@ -53,6 +53,8 @@ def _whole_table(recipe: Recipe, method: str) -> Table:
                 f"{method} takes each sample once an epoch, so it cannot follow {step}. Use "
                 "shuffle(), after concat() or select() for samples that are to come more often."
             )
+        if isinstance(step, Shuffle) and step.partitions:
+            raise UsageError(f"{method} arranges whole global batches. Leave out partitions=.")
         if ordered and isinstance(step, Take):
             raise UsageError(f"{method} cannot follow {step}. Put take(steps) after batch().")
         ordered |= isinstance(step, Shuffle | Repeat)

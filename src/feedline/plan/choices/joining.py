@@ -43,6 +43,11 @@ def _end_to_end(parts: Sequence[tuple[Table, tuple[Transform, ...]]]) -> Recipe:
 
 def _of_streams(parts: Sequence[Recipe], shares: tuple[float, ...]) -> Recipe:
     """Last transforms that all parts share run after the mix, so only on this rank's samples."""
+    if len({Plan(part).partitions for part in parts}) > 1:
+        raise UsageError(
+            "Each partition of a mix() of streams takes from that partition of every part. Give "
+            "all parts a shuffle(window, partitions=) with the same number of partitions."
+        )
     heads, tails = zip(*map(_with_last_maps_apart, parts), strict=True)
     shared = tails[0]
     if any(tail != shared for tail in tails) or len({part.base.folder for part in parts}) > 1:

@@ -1,7 +1,7 @@
 """WebDataset shards: indexed where they are plain and local, and otherwise a stream."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 
 import numpy as np
@@ -11,7 +11,7 @@ from feedline.data.columns import Blobs, Column
 from feedline.data.source import Indexed, Stream
 from feedline.errors import DataError
 from feedline.io import compression, sniff
-from feedline.io.interleave import interleave
+from feedline.io.file_stream import FileStream
 from feedline.io.pinned import Files
 from feedline.io.record_files import FileSource
 from feedline.names import is_remote, name_of, printable
@@ -118,7 +118,7 @@ class _IndexedShards(_Shards, Indexed):
         return column, unparsed | errors
 
 
-class _StreamedShards(_Shards, Stream):
+class _StreamedShards(_Shards, FileStream):
     holds_images = True
 
     def __init__(
@@ -127,14 +127,14 @@ class _StreamedShards(_Shards, Stream):
         super().__init__(files, layout, limit)
         self._most_decompressed, self.reason = most_decompressed, reason
 
-    def read(self, shuffle: Callable[[int], np.ndarray] | None) -> Generator[Chunk, None, None]:
-        return interleave(len(self._files), self._read_file, shuffle)
+    def _count_rules(self) -> tuple:
+        return self._function, self._layout, self._limit, self._most_decompressed
 
     def _infer(self) -> Layout:
         streams = (tar.stream(file, self._limit, self._most_decompressed) for file in self._files)
         return next(filter(None, map(layouts.of_stream, streams)), layouts.PLAIN)
 
-    def _read_file(self, file: int) -> Generator[Chunk, None, None]:
+    def read_file(self, file: int) -> Generator[Chunk, None, None]:
         held: list[streamed.Sample] = []
         layout, size = self._layout, 0
         members = tar.stream(self._files[file], self._limit, self._most_decompressed)
