@@ -89,17 +89,22 @@ def server(folder):
 
 
 @contextlib.contextmanager
-def relay(port, delay=0.0, drop_every=0):
+def relay(port, delay=0.0, drop_every=0, log=os.devnull):
     """Gives the process and the URL of a relay to a loopback port.
 
-    Each request waits `delay` seconds. Every `drop_every`-th answer is cut off.
+    Each request waits `delay` seconds. Every `drop_every`-th answer is cut off. `log` gets a
+    line with the size of each piece that the server sends, which `sent` adds up.
     """
-    command = [sys.executable, __file__, port, delay, drop_every]
+    command = [sys.executable, __file__, port, delay, drop_every, log]
     with _running(command, stdout=subprocess.PIPE, text=True) as process:
         yield process, f"http://127.0.0.1:{int(process.stdout.readline())}"
 
 
-def _relay(port, delay, drop_every):
+def sent(log):
+    return sum(map(int, Path(log).read_text().split()))
+
+
+def _relay(port, delay, drop_every, log):
     requests = itertools.count(1)
 
     def upward(client, server, doomed):
@@ -121,6 +126,7 @@ def _relay(port, delay, drop_every):
             client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
             threading.Thread(target=upward, args=(client, server, doomed)).start()
             while left := os.splice(server.fileno(), sink, 1 << 20):
+                os.write(log, b"%d\n" % left)
                 if doomed.is_set():  # The cut falls in the body, if there is one.
                     client.sendall(os.read(source, left)[:-10])
                     break
@@ -138,4 +144,5 @@ def _relay(port, delay, drop_every):
 
 
 if __name__ == "__main__":
-    _relay(int(sys.argv[1]), float(sys.argv[2]), int(sys.argv[3]))
+    log = os.open(sys.argv[4], os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    _relay(int(sys.argv[1]), float(sys.argv[2]), int(sys.argv[3]), log)

@@ -75,6 +75,31 @@ def test_a_killed_read_task_loses_nothing(cluster, tmp_path):
     assert [row["x"] for row in rows] == list(range(40))
 
 
+def test_actors_share_a_partitioned_stream_and_resume_at_another_count(cluster, tmp_path):
+    @ray.remote(num_cpus=0)
+    class Rank:
+        def run(self, dataset, shard, state):
+            with dataset.loader(seed=0, shard=shard, threads=1) as loader:
+                loader.load_state_dict(state or loader.state_dict())
+                return [(batch["x"].tolist(), loader.state_dict()) for batch in loader]
+
+    def steps(world, state=None):
+        dataset = shuffled.batch(16 // world, "drop")
+        ranks = ray.get([actors[r].run.remote(dataset, (r, world), state) for r in range(world)])
+        return [
+            ([x for xs, _ in step for x in xs], step[0][1]) for step in zip(*ranks, strict=True)
+        ]
+
+    samples = [{"x": x} for x in range(100)]
+    fl.write_tfrecords(samples, tmp_path / "train", shards=11, compression="gzip")
+    shuffled = fl.tfrecords(tmp_path / "train").shuffle(32, partitions=8)
+    expected = [batch["x"].tolist() for batch in shuffled.batch(16, "drop").loader(seed=0)]
+    actors = [Rank.remote() for _ in range(4)]
+    whole = steps(4)
+    assert [xs for xs, _ in whole] == expected
+    assert steps(2, state=whole[1][1]) == whole[2:]
+
+
 def test_bad_samples_follow_the_policy(cluster, photos, tmp_path):
     paths = [*map(str, sorted(photos.glob("red/*"))[:3]), str(tmp_path / "gone.jpg")]
     dataset = fl.from_arrays(image=paths).map(fl.Decode(), fl.Resize(8))
