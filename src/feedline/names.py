@@ -7,6 +7,7 @@ stays the same when the URL is signed again.
 import hashlib
 import re
 from functools import lru_cache
+from urllib.parse import unquote
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 # A password may hold `@`, or `/` where it cannot be a port. A lone user name over HTTP is often a
@@ -39,6 +40,8 @@ _HARMLESS = re.compile(
 )
 # Control codes, line separators, direction overrides, and the stand-ins for undecodable bytes.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# What a server or a glob would read as something else. The rest is encoded when it is sent.
+_URL_ESCAPES = {ord(mark): f"%{ord(mark):02X}" for mark in "%?#+;*[]"}
 # What desktops, file servers and Spark leave beside the data, in lower case.
 _JUNK = frozenset(
     {
@@ -51,6 +54,20 @@ _JUNK = frozenset(
 
 def is_remote(path: str) -> bool:
     return _SCHEME.match(path) is not None
+
+
+def is_http(path: str) -> bool:
+    return path[:8].lower().startswith(("http://", "https://"))
+
+
+def escaped(folder: str, name: str) -> str:
+    """A file's name below a folder, as a path spells it. Only HTTP needs any escapes."""
+    return name.translate(_URL_ESCAPES) if is_http(folder) else name
+
+
+def unescaped(path: str, name: str) -> str:
+    """A part of a path, as it is spelled on the disk."""
+    return unquote(name, errors="surrogateescape") if is_http(path) else name
 
 
 def is_junk(name: str) -> bool:

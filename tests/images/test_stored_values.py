@@ -229,4 +229,6 @@ def test_without_an_extra_the_error_names_the_content_and_the_extra(monkeypatch)
     assert_array_equal(decoded(file, fl.Decode(1, dtype="float32"))[..., 0], depth)
     for file, content, extra in cases:
         reason = refusal(file, fl.Decode(dtype="uint16"))
-        assert content in reason and f"feedline[{extra}]" in reason
+        assert content in reason and reason.endswith(
+            {"heif": " pillow-heif", "tiff": " imagecodecs"}[extra]
+        )

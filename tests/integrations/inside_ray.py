@@ -23,7 +23,7 @@ def cluster():
     assert isolation.inside() and Path("~/ray_bootstrap_config.yaml").expanduser().exists()
     node = {"node_ip_address": "127.0.0.1", "num_cpus": 1, "include_dashboard": False}
     cluster = Cluster(initialize_head=True, head_node_args=node)
-    cluster.add_node(**node)
+    cluster.add_node(**node | {"num_cpus": 2})
     ray.init(cluster.address)
     ray.data.DataContext.get_current().enable_progress_bars = False
     yield cluster
@@ -61,6 +61,14 @@ def test_varying_shapes_bytes_and_streams(cluster, photos, tmp_path):
         assert_same_rows(dataset.to_ray(tasks=3).take_all(), list(dataset))
     dataset = fl.image_folder(photos).map(fl.Decode()).take(5)
     assert_same_rows(dataset.to_ray(tasks=3).take_all(), list(dataset))
+
+
+def test_a_task_reserves_a_cpu_for_each_thread(cluster):
+    def reserved(batch):
+        return {"cpus": [ray.get_runtime_context().get_assigned_resources()["CPU"]]}
+
+    rows = fl.from_arrays(x=np.arange(1)).map(reserved).to_ray(tasks=1, threads=2).take_all()
+    assert list(rows[0]["cpus"]) == [2]
 
 
 def test_a_killed_read_task_loses_nothing(cluster, tmp_path):

@@ -1,11 +1,15 @@
 import contextlib
+import gc
+import importlib
 import sys
+import threading
 import time
 import weakref
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from batches import encoded, picture, sized
 
 import feedline as fl
 from feedline.converters.base import converter
@@ -110,41 +114,88 @@ def test_torch_moves_tensors_to_the_device(dataset):
     assert batch["image"].is_meta and batch["label"].is_meta
 
 
-@large
-def test_a_host_array_outlives_its_copy_with_stand_ins_for_cuda(monkeypatch):
-    """Checks the order of calls only. The tests below need a real GPU."""
+@pytest.fixture
+def stand_ins(monkeypatch):
+    """For CUDA. They note each call, with its thread's device and capture mode."""
     import torch
 
-    log, mode = [], [0]
+    notes = SimpleNamespace(calls=[], pinned=[], sent=[])
+
+    class Thread(threading.local):
+        mode, device = 0, "GPU 0"
+
+    own, empty, from_numpy = Thread(), torch.empty, torch.from_numpy
+
+    def note(call):
+        notes.calls.append((call, own.device, own.mode))
 
     def exchange(pointer):
-        mode[0], pointer._obj.value = pointer._obj.value, mode[0]
+        own.mode, pointer._obj.value = pointer._obj.value, own.mode
 
+    @contextlib.contextmanager
+    def device(chosen):
+        before, own.device = own.device, chosen
+        yield
+        own.device = before
+
+    def pinned(size, dtype, device, pin_memory):
+        assert device == "cpu" and pin_memory
+        note("pin")
+        notes.pinned.append(empty(size, dtype=dtype))
+        return notes.pinned[-1]
+
+    def event(blocking):
+        return SimpleNamespace(record=lambda _: note("queue"), synchronize=lambda: note("wait"))
+
+    cuda = {
+        "is_available": lambda: True,
+        "is_current_stream_capturing": lambda: False,
+        "device": device,
+        "stream": lambda _: contextlib.nullcontext(note("stream")),
+        "current_stream": lambda _: None,
+        "Stream": lambda _: SimpleNamespace(device="meta"),
+        "Event": event,
+    }
+    importlib.import_module("feedline.converters.torch")
+    for name, value in cuda.items():
+        monkeypatch.setattr(torch.cuda, name, value)
     driver = SimpleNamespace(cuThreadExchangeStreamCaptureMode=exchange)
     monkeypatch.setattr("feedline.converters.torch._driver", lambda: driver)
+    monkeypatch.setattr(torch, "empty", pinned)
+    monkeypatch.setattr(torch.Tensor, "record_stream", lambda *_: None)
+    monkeypatch.setattr(
+        torch, "from_numpy", lambda a: notes.sent.append(a.ctypes.data) or from_numpy(a)
+    )
+    yield notes
+    gc.collect()  # While a transfer that is left can still find them.
 
-    class Stream:
-        def __init__(self, device):
-            self.device = "meta"
 
-    class Event:
-        def __init__(self, blocking):
-            self.record = lambda stream: log.append(f"queued in mode {mode}")
-            self.synchronize = lambda: log.append(f"copied in mode {mode}")
-
-    stand_ins = {"is_available": lambda: True, "stream": contextlib.nullcontext}
-    stand_ins["is_current_stream_capturing"] = lambda: True
-    for name, value in (stand_ins | {"Stream": Stream, "Event": Event}).items():
-        monkeypatch.setattr(torch.cuda, name, value)
+@large
+def test_a_host_array_outlives_its_copy(stand_ins, monkeypatch):
     array = np.zeros(4)
-    weakref.finalize(array, log.append, "released")
+    weakref.finalize(array, stand_ins.calls.append, ("release",))
     prepared = converter("torch", "cuda").prepare({"x": array})
     del array
-    assert log == ["queued in mode [2]"]
+    monkeypatch.setattr("torch.cuda.is_current_stream_capturing", lambda: True)
     with pytest.raises(fl.FeedlineError, match="outside the capture"):
         converter("torch", "cuda").deliver(prepared)
     del prepared
-    assert log == ["queued in mode [2]", "copied in mode [2]", "released"] and mode == [0]
+    assert [call[0] for call in stand_ins.calls] == ["stream", "queue", "wait", "release"]
+
+
+@large
+@pytest.mark.parametrize("after", [[], [lambda sample: sample], [fl.RandomFlip()]])
+def test_only_batches_are_pinned_and_every_call_is_on_their_gpu(stand_ins, monkeypatch, after):
+    sized(monkeypatch, 4)
+    photos = fl.from_arrays(image=[encoded(picture(i, 300, 300)) for i in range(12)])
+    steps = fl.Decode(), fl.Resize(200), fl.GaussianBlur(), fl.Resize(128), fl.Standardize()
+    dataset = photos.map(*steps)
+    dataset = (dataset.map(*after) if after else dataset).batch(4)
+    with dataset.loader(framework="torch", device="cuda:1", threads=2) as loader:
+        assert len(list(loader)) == 3
+    assert {len(block) for block in stand_ins.pinned} == {4 * 128 * 128 * 3 * 4}
+    assert set(stand_ins.sent) == {block.data_ptr() for block in stand_ins.pinned}
+    assert {call[1:] for call in stand_ins.calls} == {("meta", 2)}
 
 
 @large

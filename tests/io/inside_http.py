@@ -1,24 +1,29 @@
 """HTTP, HTTPS and Google Cloud Storage, from a server of our own. See test_urls.py."""
 
+import contextlib
 import gzip
 import io
 import os
+import socket
 import ssl
 import subprocess
+import sys
 import threading
 import traceback
 from collections import deque
 
+import aiohttp
 import fsspec
 import numpy as np
 import pytest
 import remote_data
 import web
+from batches import encoded, frozen, picture
 from remote_data import SOURCES, contents
 
 import feedline as fl
-from feedline.errors import StorageError
-from feedline.io import paths, storage
+from feedline.errors import RefusedError, StorageError
+from feedline.io import faults, paths, storage
 from feedline.io.remote import network
 
 
@@ -31,7 +36,7 @@ def top(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _fresh_and_quick(monkeypatch):
-    monkeypatch.setattr(network, "_FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(faults, "FIRST_PAUSE", 0.001)
     network._client.cache_clear()
 
 
@@ -52,8 +57,8 @@ def test_each_source_equals_its_local_copy_despite_passing_faults(top, server, n
     assert found == contents(SOURCES[name](top))
 
 
-@pytest.mark.parametrize("name", SOURCES)
-def test_google_cloud_storage(top, monkeypatch, name):
+@pytest.fixture
+def google(top, monkeypatch):
     # With these, gcsfs looks for no credentials and calls nothing but the given endpoint.
     monkeypatch.setenv("NO_GCE_CHECK", "true")
     monkeypatch.setenv("GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT", "false")
@@ -61,10 +66,23 @@ def test_google_cloud_storage(top, monkeypatch, name):
         monkeypatch.setitem(
             fsspec.config.conf, "gcs", {"token": "anon", "endpoint_url": server.url}
         )
-        assert contents(SOURCES[name]("gs://bucket")) == contents(SOURCES[name](top))
+        yield server
 
 
-def test_https_checks_the_certificate(top, tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", SOURCES)
+def test_google_cloud_storage(top, google, name):
+    assert contents(SOURCES[name]("gs://bucket")) == contents(SOURCES[name](top))
+
+
+def test_a_refusal_by_google_is_not_tried_again(google):
+    google.faults.extend([403] * 100)
+    with pytest.raises(RefusedError, match="gs://bucket/list"):
+        storage.read_files(["gs://bucket/list.txt"])
+    assert len(google.requests) == 1
+
+
+@pytest.fixture
+def secure(top, tmp_path):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext"
     command = [*make.split(), "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
@@ -72,12 +90,46 @@ def test_https_checks_the_certificate(top, tmp_path, monkeypatch):
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificate, key)
     with web.serve(top, tls=tls) as server:
-        with pytest.raises(StorageError, match="certificate"):
-            SOURCES["csv"](server.url)
-        trust = {"ssl": ssl.create_default_context(cafile=certificate)}
-        monkeypatch.setitem(fsspec.config.conf, "https", trust)
-        network._client.cache_clear()
-        assert contents(SOURCES["csv"](server.url)) == contents(SOURCES["csv"](top))
+        server.trust = {"ssl": ssl.create_default_context(cafile=certificate)}
+        yield server
+
+
+def test_https_checks_the_certificate(top, secure, monkeypatch):
+    with pytest.raises(StorageError, match="certificate"):
+        SOURCES["csv"](secure.url)
+    monkeypatch.setitem(fsspec.config.conf, "https", secure.trust)
+    network._client.cache_clear()
+    assert contents(SOURCES["csv"](secure.url)) == contents(SOURCES["csv"](top))
+
+
+class Tunnel(web.Handler):
+    """A proxy that leads only to `server.target`, a port of this test."""
+
+    def do_CONNECT(self):
+        def carry(source, sink):
+            with contextlib.suppress(OSError):
+                while data := source.recv(1 << 16):
+                    sink.sendall(data)
+
+        self.server.requests.append(self.path)
+        with socket.create_connection(("127.0.0.1", self.server.target)) as far:
+            self.send_response(200)
+            self.end_headers()
+            threading.Thread(target=carry, args=(far, self.connection), daemon=True).start()
+            carry(self.connection, far)
+
+
+@pytest.mark.parametrize("exempt", [False, True])
+@pytest.mark.parametrize("scheme", ["https", "gs"])
+def test_the_environments_proxy_is_used(top, secure, google, monkeypatch, scheme, exempt):
+    monkeypatch.setitem(fsspec.config.conf, "https", secure.trust)
+    with web.serve(top.parent, Tunnel if scheme == "https" else web.GcsHandler) as proxy:
+        proxy.target = secure.server_port
+        monkeypatch.setenv("HTTPS_PROXY" if scheme == "https" else "http_proxy", proxy.url)
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1" * exempt)
+        url = f"{secure.url if scheme == 'https' else 'gs://bucket'}/list.txt"
+        assert storage.read_files([url]) == ([(top / "list.txt").read_bytes()], {})
+        assert len(proxy.requests) == (not exempt)
 
 
 @pytest.mark.parametrize("fault", [503, 403, "reset"])
@@ -115,6 +167,12 @@ def test_a_silent_server_is_tried_again_and_then_given_up(top, server, monkeypat
     server.faults.append("stall")
     with pytest.raises(StorageError, match="FEEDLINE_TIMEOUT"):
         storage.read_files([f"{server.url}/list.txt"])
+
+
+def test_only_our_own_time_limit_counts(top, server, monkeypatch):
+    monkeypatch.setattr(aiohttp.client, "DEFAULT_TIMEOUT", aiohttp.ClientTimeout(total=1e-6))
+    monkeypatch.setenv("FEEDLINE_RETRIES", "0")
+    assert storage.read_files([f"{server.url}/list.txt"])[0] == [(top / "list.txt").read_bytes()]
 
 
 def test_a_missing_file_or_range_fails_alone(server):
@@ -187,6 +245,56 @@ def test_a_body_without_a_length_that_is_cut_short_is_fetched_again(top, odd):
         storage.read_files([url])
     with pytest.raises(StorageError, match="but got 50"):
         list(fl.text_lines(url))
+
+
+@pytest.mark.parametrize(
+    "signed",
+    [
+        "/a%2Fb%7E%3D%40%2b,(1).bin?X-Amz-Credential=K%2F2026%2Fs3&X-Amz-Signature=a%2Bb%3D",
+        "/a//b?sig=a+b/c==&se=2026-01-01T00%3A00%3A00Z&rscd=inline%3B%20name%3D%22a%22&x=%7e",
+    ],
+)
+def test_a_signed_url_is_sent_as_given_also_after_a_redirect(odd, signed):
+    odd.answers["GET", signed] = 200, {"Content-Length": "2"}, b"ok"
+    odd.answers["GET", "/moved"] = 302, {"Location": odd.url + signed}, b""
+    odd.answers["GET", "/near"] = 302, {"Location": signed}, b""
+    urls = [odd.url + path for path in (signed, "/moved", "/near")]
+    assert storage.read_files(urls) == ([b"ok"] * 3, {})
+
+
+def test_what_cannot_be_sent_is_encoded(server):
+    storage.read_files([f"{server.url}/x/../a é 5%.jpg?q=a b#part"])
+    assert server.requests[0][1] == "/a%20%C3%A9%205%25.jpg?q=a%20b"
+
+
+def test_names_in_a_listing_are_those_on_the_disk(tmp_path):
+    names = ["a b", "a-b", "a!", "é", "猫", "100%", "%41", "C#", "why?", "x+y;z", "[1]", "a&b", "Z"]
+    names += ["caf\udce9"] * (sys.platform != "darwin")
+    for number, name in enumerate(names):
+        for field, shade in (("images", number), ("masks", 100 + number)):
+            (folder := tmp_path / "my set" / field / name).mkdir(parents=True)
+            (folder / f"{name}.png").write_bytes(encoded(picture(shade, 4, 4), "png"))
+        (folder := tmp_path / "my set/labels" / name).mkdir(parents=True)
+        (folder / f"{name}.txt").write_text(f"{number} 0.5 0.5 0.5 0.5\n")
+    (tmp_path / "my set/images/System Volume Information").mkdir()
+    (tmp_path / "my set/images/System Volume Information/a.png").touch()
+
+    def read(top):
+        photos = fl.image_folder(f"{top}/images")
+        datasets = [
+            photos.map(fl.Decode()),
+            *(part.map(fl.Decode()) for part in photos.split(0.5, 0.5)),
+            fl.files(f"{top}/images/*/*.png"),
+            fl.files(f"{top}/*/a b/*"),
+            fl.yolo(f"{top}/images").map(fl.Decode()),
+            fl.image_pairs(image=f"{top}/images", other=f"{top}/masks/*/*.png").map(
+                fl.Decode(), fl.Decode(field="other")
+            ),
+        ]
+        return list(photos.classes), [[frozen(s | {"key": 0}) for s in each] for each in datasets]
+
+    with web.serve(tmp_path) as server:
+        assert read(f"{server.url}/my%20set") == read(tmp_path / "my set")
 
 
 def test_a_head_that_says_0_bytes_is_not_believed(top, odd):

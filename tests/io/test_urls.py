@@ -1,13 +1,18 @@
 """URLs. The tests with servers are in the `inside_*` files, which run in isolation."""
 
+import io
 import os
 import shutil
 import sys
+import threading
+import time
 from pathlib import Path
 
 import fsspec
+import fsspec.implementations.ftp
 import isolation
 import numpy as np
+import pyarrow.fs
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -35,19 +40,19 @@ def test_s3():
 
 
 @pytest.mark.parametrize(
-    ("scheme", "package", "extra"),
+    ("scheme", "module", "package"),
     [
-        ("s3", "s3fs", "s3"),
-        ("gs", "gcsfs", "gcs"),
-        ("https", "fsspec.implementations.http", "http"),
+        ("s3", "s3fs", "s3fs"),
+        ("gs", "gcsfs", "gcsfs"),
+        ("https", "fsspec.implementations.http", "aiohttp"),
     ],
 )
-def test_a_missing_package_names_the_extra(monkeypatch, scheme, package, extra):
+def test_a_missing_package_is_named(monkeypatch, scheme, module, package):
     if scheme in fsspec.registry:
         pytest.skip("the package is already in use, so it cannot be hidden")
-    monkeypatch.setitem(sys.modules, package, None)
-    with pytest.raises(fl.FeedlineError, match=rf"pip install 'feedline\[{extra}\]'"):
-        network._client(scheme, os.getpid())
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(fl.FeedlineError, match=f"pip install {package}$"):
+        network._client(scheme, "", os.getpid())
 
 
 @pytest.fixture
@@ -89,6 +94,47 @@ def test_patterns_match_as_they_do_on_disk(bucket, pattern, names):
 def test_no_match_is_an_error(bucket, pattern):
     with pytest.raises(FileNotFoundError, match="memory://bucket/"):
         expand(bucket + pattern)
+
+
+@pytest.mark.parametrize("pattern", ["/*/*.txt", "/**/a.txt", "/sub", "/sub/", "/sub/a.txt"])
+def test_a_file_url_stays_absolute(tmp_path, pattern):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "sub/a.txt").write_text("a\n")
+    (sample,) = fl.files(f"file://{tmp_path}{pattern}")
+    assert sample == {"key": f"file://{tmp_path}/sub/a.txt", "data": b"a\n"}
+
+
+def test_each_host_of_a_cluster_file_system_is_asked_for_its_own_files(tmp_path, monkeypatch):
+    def connect(host, port, user, **_):
+        folder = str(tmp_path / f"{user}@{host}:{port}")
+        return pyarrow.fs.SubTreeFileSystem(folder, pyarrow.fs.LocalFileSystem())
+
+    monkeypatch.setattr(pyarrow.fs, "HadoopFileSystem", connect)
+    hosts = {"me@one:8020": "me@one:8020", "two:9000": "None@two:9000", "": "None@default:0"}
+    for host, folder in hosts.items():
+        (tmp_path / folder / "set/sub").mkdir(parents=True)
+        (tmp_path / folder / "set/sub/a.txt").write_text(folder)
+        for pattern in ("/set", "/*/*/*.txt", "/set/sub/a.txt"):
+            (sample,) = fl.files(f"hdfs://{host}{pattern}")
+            assert sample == {"key": f"hdfs://{host}/set/sub/a.txt", "data": folder.encode()}
+
+
+def test_a_host_with_one_connection_gets_its_login_and_one_request_at_a_time(monkeypatch):
+    busy = threading.Lock()
+
+    class Imitation(fsspec.implementations.ftp.FTPFileSystem):
+        def _connect(self):
+            self.ftp = io.BytesIO()
+
+        def cat_file(self, path):
+            assert busy.acquire(blocking=False)
+            time.sleep(0.001)
+            busy.release()
+            return f"{self.cred[0]} {self.cred[1]} {self.host} {self.port}".encode()
+
+    monkeypatch.setattr(fsspec, "get_filesystem_class", lambda protocol: Imitation)
+    monkeypatch.setenv("FEEDLINE_RETRIES", "0")
+    assert remote.read_files(["ftp://me:word@one:21/a"] * 9) == [b"me word one 21"] * 9
 
 
 def test_urls_and_local_paths_mix(bucket, tmp_path):

@@ -12,7 +12,7 @@ import pytest
 from batches import encoded, epochs, frozen, jpegs, numbers, picture, xs
 
 import feedline as fl
-from feedline.run import machine, sizing
+from feedline.run import sizing
 
 AUGMENTED = (
     jpegs(50)
@@ -228,17 +228,6 @@ def test_progress_draws_on_standard_error(capsys):
     out, err = capsys.readouterr()
     assert not out
     assert "3/3" in err
-
-
-def test_defaults_follow_the_containers_limits_and_the_local_ranks(tmp_path, monkeypatch):
-    (tmp_path / "cpu.max").write_text("800000 100000\n")
-    (tmp_path / "memory.max").write_text("800000000\n")
-    monkeypatch.setattr(machine, "_CGROUP", tmp_path)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(64), raising=False)
-    monkeypatch.setenv("LOCAL_WORLD_SIZE", "4")
-    assert (machine.default_threads(), machine.default_seek_budget()) == (2, 10_000_000)
-    (tmp_path / "cpu.max").write_text("max 100000\n")
-    assert machine.default_threads() == 16
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,7 @@ def _yolo(images: str, names: list[str], arguments: dict[str, Any]) -> Found | N
         found = yolo_files.find_labels(images, names, stated and paths.normalize(stated))
     except MissingError:
         return (yolo, images, arguments) if stated else None
-    texts = [os.path.join(found.folder, name) for name in found.names if name]
+    texts = [found.path(name) for name in found.names if name]
     contents, _ = storage.read_files(texts[:: 1 + len(texts) // _PROBES])
     rows = (line.split() for content in contents for line in yolo_files.lines_of(content))
     if not stated and not any(len(row) > 4 and all(map(NUMBER.fullmatch, row)) for row in rows):

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from feedline import optional
 from feedline.data import buffers
 from feedline.data.columns import Compact
@@ -15,13 +13,9 @@ class Converter:
     shard: tuple[int, int] | None = None
     """This process's part of a global batch, if the place that batches go to settles that."""
 
-    def allocate(self, size: int) -> np.ndarray:
-        """Memory for the loader's buffer pool, as `size` uint8 values.
-
-        The pool reuses it as soon as no array refers to it, so a copy in flight must hold the
-        array that it reads.
-        """
-        return buffers.map_memory(size)
+    batch_memory: buffers.Allocator | None = None
+    """Where batches are to be written, if not into ordinary memory. The pool reuses it as soon as
+    no array refers to it, so a copy in flight must hold the array that it reads."""
 
     def prepare(self, batch: dict[str, Any]) -> Any:
         """Runs on any thread. An unbatched loader passes samples."""

@@ -32,6 +32,14 @@ def _driver() -> ctypes.CDLL:
 
 
 @contextmanager
+def _on(stream: torch.cuda.Stream) -> Iterator[None]:
+    """For every CUDA call that may come on a worker thread. A new thread's current GPU is 0, where
+    any call would make each rank open a context."""
+    with torch.cuda.device(stream.device), _beside_captures():
+        yield
+
+
+@contextmanager
 def _beside_captures() -> Iterator[None]:
     """While the caller captures a CUDA graph, allocating or waiting on any other thread would ruin
     it, unless that thread is in this mode."""
@@ -50,7 +58,7 @@ class _Transfer:
     """One batch on its way to a GPU. It holds the host arrays until they have been read."""
 
     def __init__(self, batch: dict[str, Any], stream: torch.cuda.Stream) -> None:
-        self.done = torch.cuda.Event(blocking=True)
+        self._stream, self._done = stream, torch.cuda.Event(blocking=True)
         self.tensors: list[torch.Tensor] = []
         self._sources: list[np.ndarray] = []
 
@@ -59,15 +67,23 @@ class _Transfer:
             self.tensors.append(torch.from_numpy(array).to(stream.device, non_blocking=True))
             return self.tensors[-1]
 
-        with _beside_captures(), torch.cuda.stream(stream):
+        with _on(stream), torch.cuda.stream(stream):
             try:
                 self.batch = map_arrays(send, batch)
             finally:
-                self.done.record(stream)
+                self._done.record(stream)
+
+    def wait(self) -> None:
+        with _on(self._stream):
+            self._done.synchronize()
 
     def __del__(self) -> None:
-        with _beside_captures():
-            self.done.synchronize()  # A batch that is never delivered may still be in flight.
+        self.wait()  # A batch that is never delivered may still be in flight.
+
+
+def _pinned(stream: torch.cuda.Stream, size: int) -> np.ndarray:
+    with _on(stream):  # The default device may be a GPU, whose memory cannot be pinned.
+        return torch.empty(size, dtype=torch.uint8, device="cpu", pin_memory=True).numpy()
 
 
 class CudaTensors(Converter):
@@ -76,11 +92,7 @@ class CudaTensors(Converter):
     def __init__(self, device: torch.device) -> None:
         # Bare "cuda" is this thread's current GPU. The stream remembers it for the workers.
         self._stream = torch.cuda.Stream(device)
-
-    def allocate(self, size: int) -> np.ndarray:
-        # Without the device, every rank would open GPU 0.
-        with _beside_captures(), torch.cuda.device(self._stream.device):
-            return torch.empty(size, dtype=torch.uint8, pin_memory=True).numpy()
+        self.batch_memory = functools.partial(_pinned, self._stream)
 
     def prepare(self, batch: dict[str, Any]) -> _Transfer:
         return _Transfer(batch, self._stream)
@@ -91,7 +103,7 @@ class CudaTensors(Converter):
                 "A CUDA graph cannot take batches from a loader. Take each batch outside the "
                 "capture, and copy_() it into the graph's input before replay()."
             )
-        prepared.done.synchronize()
+        prepared.wait()
         # The side stream must not get this memory back while the caller's kernels still read it.
         stream = torch.cuda.current_stream(self._stream.device)
         for tensor in prepared.tensors:

@@ -13,9 +13,9 @@ from numpy.typing import DTypeLike
 
 _SMALLEST = 1 << 17  # Below this, malloc reuses memory by itself.
 _OUTGROWN = 3  # Spare buffers that a larger one replaces.
-_ALIGNMENT = 64  # A cache line; JAX also needs it to take an array without a copy.
 
 Allocator = Callable[[int], np.ndarray]
+"""Gives that many bytes, aligned to 64: JAX needs that to take an array without a copy."""
 
 
 def map_memory(size: int) -> np.ndarray:
@@ -32,6 +32,11 @@ def map_memory(size: int) -> np.ndarray:
     return np.frombuffer(pages, np.uint8)
 
 
+def _with_headroom(size: int) -> np.ndarray:
+    """Lets sizes that vary share a buffer. Pages that are never touched cost nothing."""
+    return map_memory(size + size // 4)
+
+
 class _Memory:
     """A block for arrays of some number of dimensions. Without that, files and pixels of about one
     size would keep displacing each other."""
@@ -40,7 +45,7 @@ class _Memory:
 
     def __init__(self, block: np.ndarray, dimensions: int) -> None:
         self.block, self.size, self.dimensions = block, len(block), dimensions
-        self.address = -(-block.__array_interface__["data"][0] // _ALIGNMENT) * _ALIGNMENT
+        self.address = block.__array_interface__["data"][0]
 
 
 class _Lease:
@@ -76,23 +81,30 @@ class BufferPool:
     thread. Whoever pops an entry from the dict owns it.
     """
 
-    def __init__(self, spares: int, allocate: Allocator = map_memory) -> None:
+    def __init__(self, spares: int, for_batches: Allocator | None = None) -> None:
         self._spares = spares
-        self._allocate = allocate
+        self._allocate: Allocator = _with_headroom
         self._free: dict[_Memory, bool] = {}
+        self.batches: BufferPool | None = None
+        """The pool for batches, where they need a scarcer kind of memory."""
+        if for_batches:
+            self.batches = BufferPool(spares)
+            self.batches._allocate = for_batches
 
     def empty(self, shape: Sequence[int], dtype: DTypeLike) -> np.ndarray:
         dtype = np.dtype(dtype)
         size = math.prod(shape) * dtype.itemsize
         if size < _SMALLEST or dtype.kind not in "biuf":
             return np.empty(shape, dtype)
-        memory = self._acquire(size + _ALIGNMENT, len(shape))
+        memory = self._acquire(size, len(shape))
         return np.asarray(_Lease(self, memory, tuple(shape), dtype))
 
     def close(self) -> None:
         """Frees the spare memory, and that of arrays released later."""
         self._spares = 0
         self._free.clear()
+        if self.batches:
+            self.batches.close()
 
     def _acquire(self, size: int, dimensions: int) -> _Memory:
         free = self._free.copy()
@@ -105,8 +117,7 @@ class BufferPool:
         smaller = [m for m in free if m.dimensions == dimensions and m.size < size]
         for memory in sorted(smaller, key=attrgetter("size"))[-_OUTGROWN:]:
             self._free.pop(memory, None)
-        # Headroom lets sizes that vary share a buffer. Pages that are never touched cost nothing.
-        return _Memory(self._allocate(size + size // 4), dimensions)
+        return _Memory(self._allocate(size), dimensions)
 
 
 class _Local(threading.local):
@@ -158,5 +169,14 @@ def charge(size: int) -> None:
 
 def empty(shape: Sequence[int], dtype: DTypeLike) -> np.ndarray:
     """Like `numpy.empty`, from the loader's pool when this thread belongs to a loader."""
+    return _from(_local.pool, shape, dtype)
+
+
+def for_batch(shape: Sequence[int], dtype: DTypeLike) -> np.ndarray:
+    """`empty`, for an array that goes to the caller."""
+    return _from(_local.pool and (_local.pool.batches or _local.pool), shape, dtype)
+
+
+def _from(pool: BufferPool | None, shape: Sequence[int], dtype: DTypeLike) -> np.ndarray:
     charge(math.prod(shape) * np.dtype(dtype).itemsize)
-    return np.empty(shape, dtype) if _local.pool is None else _local.pool.empty(shape, dtype)
+    return np.empty(shape, dtype) if pool is None else pool.empty(shape, dtype)

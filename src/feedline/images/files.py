@@ -28,14 +28,19 @@ class Changed(DataError):
 class Heads(Sequence[bytes]):
     """Files of which only the start may be in memory. The rest is read when it is needed."""
 
-    def __init__(self, files: native.Heads) -> None:
-        self.files = files
+    def __init__(self, files: native.Heads, addresses: Sequence[str]) -> None:
+        self.files, self._addresses = files, addresses
 
     def __len__(self) -> int:
         return len(self.files)
 
     def __getitem__(self, row: Any) -> Any:
-        if (content := self.files.whole(row)) is None:
+        if (content := self.files.whole(row)) is not None:
+            return content
+        # That may have been a fault of the mount, which this waits out or raises.
+        with buffers.Meter():
+            (content,), _ = storage.read_files([self._addresses[row]])
+        if len(content) != self.files.size(row) or not content.startswith(self.files.head(row)):
             raise Changed("the file keeps changing while it is being read.")
         return content
 
@@ -83,12 +88,11 @@ def open_column(values: Any, keys: Any, field: str, folder: str) -> Files:
 
 
 def read_heads(paths: Sequence[str], folder: str = "") -> Files:
-    """Local files up to the end of a JPEG's header. With a URL among them, all are read whole."""
+    """Local files up to the end of a JPEG's header. With a URL among them, or after a fault of
+    their mount, all are read whole."""
     addresses = under(folder, paths)
     if (names := storage.local_names(addresses)) is None:
-        blobs, errors, hashes = storage.read_identified(addresses)
-        buffers.charge(int(min(blobs.data.nbytes, buffers.room())))  # Too late to refuse them.
-        return Files(blobs, errors, paths, hashes)
+        return _read_whole(paths, addresses)
     hashes, room = np.empty(len(paths), np.int64), buffers.room()
     try:
         heads, statuses = native.read_heads(names, _SLOW_SECONDS, int(min(room, _NO_LIMIT)), hashes)
@@ -96,8 +100,16 @@ def read_heads(paths: Sequence[str], folder: str = "") -> Files:
         if room < _NO_LIMIT:
             raise buffers.OverLimit from None
         raise
+    if storage.passing_rows(statuses):
+        return _read_whole(paths, addresses)
     buffers.charge(heads.nbytes)
-    return Files(Heads(heads), storage.errors_by_row(statuses, paths), paths, hashes)
+    return Files(Heads(heads, addresses), storage.errors_by_row(statuses, paths), paths, hashes)
+
+
+def _read_whole(paths: Sequence[str], addresses: Sequence[str]) -> Files:
+    blobs, errors, hashes = storage.read_identified(addresses)
+    buffers.charge(int(min(blobs.data.nbytes, buffers.room())))  # Too late to refuse them.
+    return Files(blobs, errors, paths, hashes)
 
 
 def under(folder: str, paths: Sequence[str]) -> Sequence[str]:

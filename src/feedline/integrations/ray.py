@@ -1,6 +1,7 @@
 """Feedline on a Ray cluster. Ray does the scheduling and the retries."""
 
 import contextlib
+import inspect
 import os
 from collections.abc import Iterator
 from functools import partial
@@ -71,10 +72,13 @@ class Feedline(ray.data.Datasource):  # type: ignore[misc]
 def to_ray(loader: Loader, epoch: int, tasks: int | None, threads: int) -> Any:
     if loader._plan.is_endless() and loader._plan.most_steps is None:
         raise UsageError("A Ray Dataset must end, but repeat() does not. Add take(n).")
+    cpus: dict[str, Any] = {"num_cpus": threads}
+    if "num_cpus" not in inspect.signature(ray.data.read_datasource).parameters:
+        cpus = {"ray_remote_args": cpus}  # Ray 2.48 would take the other, and ignore it.
     rows = ray.data.read_datasource(
         Feedline(loader, arguments.whole("epoch", epoch, least=0)),
         override_num_blocks=None if tasks is None else arguments.whole("tasks", tasks),
-        num_cpus=threads,
+        **cpus,
     )
     rows.context.execution_options.preserve_order = True
     return rows

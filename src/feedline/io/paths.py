@@ -4,11 +4,13 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence, Set
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any
 
 from feedline.data import columns
 from feedline.errors import MissingError, StorageError, UsageError
-from feedline.names import is_junk, is_remote, name_of
+from feedline.io import faults
+from feedline.names import escaped, is_http, is_junk, is_remote, name_of, unescaped
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
@@ -88,8 +90,13 @@ def walk(folder: str) -> list[str]:
         from feedline.io.remote import listing
 
         start = len(folder.rstrip("/")) + 1
-        return sorted(url[start:] for url in listing.walk(folder))
+        return sorted(unescaped(folder, url[start:]) for url in listing.walk(folder))
     return sorted(prefix + name for prefix, names in _tree(folder) for name in names)
+
+
+def spelled(folder: str, names: list[str]) -> list[str]:
+    """Names from `walk`, as they go after the folder in a path."""
+    return [escaped(folder, name) for name in names] if is_http(folder) else names
 
 
 def subfolders(folder: str) -> list[str]:
@@ -104,7 +111,7 @@ def _expand(path: str) -> list[str]:
     if is_remote(path):
         from feedline.io.remote import listing
 
-        found = sorted(listing.glob(path))
+        found = sorted(listing.glob(path), key=partial(unescaped, path))
     elif os.path.isdir(path):
         found = [os.path.join(path, name) for name in walk(path)]
         if not found:
@@ -173,9 +180,14 @@ def _loops(entry: os.DirEntry[str], trail: list[str]) -> bool:
     return any(os.path.commonpath([target, folder]) == target for folder in trail)
 
 
-def _entries(folder: str) -> Iterator[os.DirEntry[str]]:
-    try:
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    def attempt() -> list[os.DirEntry[str]]:
         with os.scandir(folder) as entries:
-            yield from (entry for entry in entries if not is_junk(entry.name))
+            return [entry for entry in entries if not is_junk(entry.name)]
+
+    try:
+        return faults.retried(attempt, folder)
+    except StorageError:
+        raise
     except OSError as error:
         raise StorageError(f"{folder}: cannot list this folder: {error.strerror}.") from error

@@ -5,13 +5,14 @@ import time
 import zlib
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from operator import attrgetter
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from feedline.data.columns import Blobs
-from feedline.io import storage
+from feedline.io import faults, storage
 from feedline.io.identity import ChangedError, FileInfo
 from feedline.io.paths import WorkingFolder
 from feedline.names import is_remote
@@ -82,16 +83,22 @@ class File:
     def _settled_info(self) -> FileInfo:
         """Waits, for a file that was just written, until another write would change its stamp."""
         info = storage.stat(self.address)
-        age = time.time_ns() - os.stat(self.address).st_ctime_ns
+        age = time.time_ns() - self._stat().st_ctime_ns
         if 0 <= age < _CLOCK_TICK_NS:
             time.sleep((_CLOCK_TICK_NS - age) / 1e9)
         return info
 
     def _last_write(self) -> tuple[str, str, int]:
         """Which copy of the file this is, and its time of modification."""
-        return os.uname().nodename, self.address, os.stat(self.address).st_mtime_ns
+        return os.uname().nodename, self.address, self._stat().st_mtime_ns
+
+    def _stat(self) -> os.stat_result:
+        return faults.retried(partial(os.stat, self.address), self.path)
 
     def _sum(self, info: FileInfo) -> int:
+        return faults.retried(partial(self._read_sum, info), self.path)
+
+    def _read_sum(self, info: FileInfo) -> int:
         """A checksum of the start, the middle and the end, which for a small file is all of it."""
         length, total = -(-min(info.size, self._checked) // 3), 0
         with open(self.address, "rb", buffering=0) as file:

@@ -4,7 +4,6 @@ A fault of one file, such as its absence, is an ordinary `OSError` or a `DataErr
 network or of the machine says nothing about the data, and is raised as a `StorageError`.
 """
 
-import errno
 import io
 import os
 import sys
@@ -17,7 +16,8 @@ import numpy as np
 from feedline._native import files as native
 from feedline.data import buffers
 from feedline.data.columns import Blobs, Paths
-from feedline.errors import DataError, StorageError
+from feedline.errors import DataError
+from feedline.io import faults
 from feedline.io.identity import ChangedError, FileInfo
 from feedline.names import is_remote as is_remote
 
@@ -27,15 +27,6 @@ _URLS_AT_ONCE = 16
 _PIECE = 1 << 20
 _UTF8_NAMES = sys.getfilesystemencoding() == "utf-8"
 _NO_STAMPS = np.empty(0, np.int64)
-_NOT_THE_FILES_FAULT = {
-    errno.EMFILE,
-    errno.ENFILE,
-    errno.ENOMEM,
-    errno.ESTALE,
-    errno.ETIMEDOUT,
-    errno.ENOTCONN,
-    errno.EHOSTDOWN,
-}
 _REASONS = {
     native.NOT_REGULAR: "this is a pipe, a socket or a device, not a regular file.",
     native.CHANGED: "the file's size changed while it was being read.",
@@ -48,6 +39,9 @@ def stat(path: str) -> FileInfo:
     if is_remote(path):
         return _remote().stat(path)
     status, size, stamp = native.describe(path)
+    further = faults.pauses()
+    while status in faults.PASSING and next(further, False):
+        status, size, stamp = native.describe(path)
     if status in _REASONS:
         raise DataError(f"{path}: {_REASONS[status]}")
     if status:
@@ -63,7 +57,7 @@ def open_file(path: str, info: FileInfo | None = None) -> BinaryIO:
     info = info or stat(path)  # This also refuses a pipe: opening one would wait for a writer.
     if is_remote(path):
         return _remote().open_file(path, info)
-    return io.BufferedReader(_LocalFile(path))
+    return io.BufferedReader(faults.retried(partial(_LocalFile, path), path))
 
 
 class _LocalFile(io.FileIO):
@@ -74,13 +68,20 @@ class _LocalFile(io.FileIO):
         self._written = self._last_write()
 
     def readinto(self, buffer: Any) -> int:
-        return self._checked(super().readinto(buffer))
+        return self._checked(partial(super().readinto, buffer))
 
     def readall(self) -> bytes:
-        return self._checked(super().readall())
+        return self._checked(super().readall)
 
-    def _checked(self, result: Any) -> Any:
-        if self._last_write() != self._written:
+    def _checked(self, read: Callable[[], Any]) -> Any:
+        start = self.tell()
+
+        def attempt() -> tuple[Any, tuple[int, int]]:
+            self.seek(start)  # An attempt that failed may have read a part.
+            return read(), self._last_write()
+
+        result, written = faults.retried(attempt, self.name)
+        if written != self._written:
             raise ChangedError.at(str(self.name))
         return result
 
@@ -108,7 +109,19 @@ def read_identified(paths: Sequence[str]) -> tuple[Blobs, dict[int, Exception], 
         return blobs, errors, np.fromiter(map(hash, names), np.int64, len(names))
     table = np.empty((3, len(paths)), np.int64)
     data, statuses = native.read_files(names, _allocate, table)
-    return Blobs(data, table[0], table[1]), errors_by_row(statuses, paths), table[2]
+    blobs = Blobs(data, table[0], table[1])
+    if passing_rows(statuses):
+        contents = list(blobs)
+
+        def again(rows: list[int]) -> dict[int, int]:
+            own = np.empty((3, len(rows)), np.int64)
+            data, failed = native.read_files([paths[row] for row in rows], _allocate, own)
+            for row, content in zip(rows, Blobs(data, own[0], own[1]), strict=True):
+                contents[row] = content
+            return failed
+
+        statuses, blobs = _settled(statuses, again), Blobs.of(contents)
+    return blobs, errors_by_row(statuses, paths), table[2]
 
 
 def read_ranges(
@@ -129,8 +142,18 @@ def read_ranges(
     # A list that is longer than the chunk is not searched in full.
     if _has_urls(paths if len(paths) <= len(files) else [paths[f] for f in files.tolist()]):
         return blobs, _read_ranges_anywhere(paths, files, offsets, stamps, blobs)
+
+    def again(rows: list[int]) -> dict[int, int]:
+        own = sizes[rows]
+        found = Blobs(_allocate(int(own.sum())), own.cumsum() - own, own)
+        failed = native.read_ranges(paths, files[rows], offsets[rows], own, stamps, found.data)
+        for place, row in enumerate(rows):
+            blobs.view(row)[:] = found.view(place)
+        return failed
+
     errors = {}
-    for row, status in native.read_ranges(paths, files, offsets, sizes, stamps, blobs.data).items():
+    statuses = native.read_ranges(paths, files, offsets, sizes, stamps, blobs.data)
+    for row, status in _settled(statuses, again).items():
         if status == native.CHANGED:
             raise ChangedError.at(paths[files[row]])
         errors[row] = _error(status, paths[files[row]])
@@ -231,6 +254,25 @@ def _allocate(size: int) -> np.ndarray:
     return buffers.empty((size,), np.uint8)
 
 
+def passing_rows(statuses: dict[int, int]) -> list[int]:
+    """The rows that are worth another attempt."""
+    return [row for row, status in statuses.items() if status in faults.PASSING]
+
+
+def _settled(
+    statuses: dict[int, int], again: Callable[[list[int]], dict[int, int]]
+) -> dict[int, int]:
+    """The statuses once those rows have been read `again`, which gives theirs by place.
+
+    Only they are, or a large chunk would never get past a mount that fails now and then.
+    """
+    further = faults.pauses()
+    while (rows := passing_rows(statuses)) and next(further, False):
+        statuses = {row: code for row, code in statuses.items() if code not in faults.PASSING}
+        statuses |= {rows[place]: code for place, code in again(rows).items()}
+    return statuses
+
+
 def errors_by_row(statuses: dict[int, int], paths: Sequence[str]) -> dict[int, Exception]:
     return {row: _error(status, paths[row]) for row, status in statuses.items()}
 
@@ -238,6 +280,6 @@ def errors_by_row(statuses: dict[int, int], paths: Sequence[str]) -> dict[int, E
 def _error(status: int, path: str) -> Exception:
     if status in _REASONS:
         return DataError(_REASONS[status])
-    if status in _NOT_THE_FILES_FAULT:
-        raise StorageError(f"{path}: {os.strerror(status)}")
+    if status in faults.PASSING | faults.EXHAUSTED:
+        raise faults.lasting(status, path)
     return OSError(status, os.strerror(status), path)

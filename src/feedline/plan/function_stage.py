@@ -9,6 +9,7 @@ from feedline.data import buffers
 from feedline.data.chunk import Chunk, Misuse, Sample, blame
 from feedline.data.ownership import owned, size_of, taken
 from feedline.errors import SampleError, StorageError, UsageError
+from feedline.io import faults
 from feedline.order.randomness import ChunkRandom
 from feedline.plan.context import Context
 from feedline.plan.stages import MOST_BYTES, Stage
@@ -111,6 +112,7 @@ class FunctionStage(Stage):
             for name, value in self._checked(given["key"], result).items():
                 sample[name] = value if value is given.get(name) else taken(value)
         except (UsageError, OSError) as error:  # A Pillow image is decoded only now.
+            self._raise_if_of_storage(given["key"], error)
             return blame(given["key"], error)
         return sample
 
@@ -128,11 +130,16 @@ class FunctionStage(Stage):
         except Misuse as error:
             return error
         except Exception as error:
+            self._raise_if_of_storage(key, error)
             reason = f"{self.name} raised {blame(key, error).reason}"
             if isinstance(error, TypeError | AttributeError | KeyError) and value.keys() != {"key"}:
                 fields = ", ".join(f"{name}: {type(v).__name__}" for name, v in value.items())
                 reason = f"{reason.rstrip('.')}. Its argument is a dict of fields, {{{fields}}}."
             return SampleError(key, reason, error)
+
+    def _raise_if_of_storage(self, key: str, error: Exception) -> None:
+        if faults.is_of_storage(error):
+            raise StorageError(f"{key}: storage failed under {self.name}: {error}") from error
 
     def _checked(self, key: str, result: Any) -> Mapping[str, Any]:
         if not isinstance(result, Mapping):

@@ -9,10 +9,11 @@ import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from feedline.errors import DataError
-from feedline.io import storage
+from feedline.io import faults, storage
 from feedline.records.features import Feature
 from feedline.records.shards import Shard, shard_paths, side_path
 from feedline.records.tfrecord import Limits, read_records
@@ -106,7 +107,8 @@ class SideFile:
     def _is_other(self, path: str, number: int, limits: Limits) -> bool:
         records, stated = self.records[number], self.checksums[number]
         same_size, remote = storage.stat(path).size == stated.size, storage.is_remote(path)
-        if same_size and not remote and Checksums.of(path, stated.first) == stated:
+        probed = partial(Checksums.of, path, stated.first)
+        if same_size and not remote and faults.retried(probed, path) == stated:
             return False
         count = 0
         with closing(read_records(path, limits)) as blocks:

@@ -78,12 +78,12 @@ class Batches:
                 arrays = self._arrays.setdefault(step, {})
                 if name not in arrays:
                     with buffers.Meter():  # It is not all this part's.
-                        arrays[name] = buffers.empty((self.size, *shape[1:]), dtype)
+                        arrays[name] = buffers.for_batch((self.size, *shape[1:]), dtype)
             rows = arrays[name][row : row + shape[0]]
             if (rows.shape, rows.dtype) == (shape, dtype):
                 buffers.charge(rows.nbytes)
                 return rows
-        return buffers.empty(shape, dtype)
+        return buffers.for_batch(shape, dtype)
 
     def add(self, start: int, chunk: Chunk, context: Context) -> tuple[int, list[Outcome]]:
         """The outcomes that these slots complete, and the step of the first."""
@@ -218,13 +218,17 @@ class Batches:
                 names = batch["key"] if len(batch.get("key", ())) == rows else [leader] * rows
                 given = batch | {name: shared(batch[name]) for name in kept} | {"key": names}
                 chunk = stages.apply(stage, Chunk(given), np.resize(draws, rows), context)
-                (chunk := stages.render(chunk, context)).check()
+                (chunk := stages.render(chunk, context, _into_batch)).check()
                 changed = {n: c for n, c in chunk.columns.items() if c is not given.get(n)}
                 changed = collate(Chunk(changed | {"key": names}), Batch(rows), job.plan)
                 del changed["key"]
                 batch = {n: v for n, v in batch.items() if n in chunk.columns} | changed
                 kept &= batch.keys() - changed.keys()
         return batch
+
+
+def _into_batch(name: str, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    return buffers.for_batch(shape, dtype)
 
 
 def _lies_at(column: Any, rows: np.ndarray) -> bool:

@@ -91,7 +91,7 @@ def _stack_arrays(
     first = arrays[0].shape
     odd = next((row for row, array in enumerate(arrays) if array.shape != first), None)
     if odd is None:
-        out = buffers.empty((len(arrays), *first), dtype)
+        out = buffers.for_batch((len(arrays), *first), dtype)
         if not first:
             out[:] = [array.item() for array in arrays] if dtype.kind == "u" else arrays
             return out
@@ -110,7 +110,9 @@ def _stack_arrays(
             f'pad_value {padding} does not fit "{name}", which is {dtype}. '
             'Give a value per field, as in pad_value={"image": 0, "boxes": -1}.'
         )
-    out = buffers.empty((len(arrays), *np.max([a.shape for a in filled], axis=0).tolist()), dtype)
+    out = buffers.for_batch(
+        (len(arrays), *np.max([a.shape for a in filled], axis=0).tolist()), dtype
+    )
     out.fill(padding)
     for row, array in zip(out, arrays, strict=True):
         if array.size:
@@ -138,7 +140,7 @@ def spread(batch: Sample, slots: np.ndarray, size: int) -> Sample:
     result: Sample = {}
     for name, column in batch.items():
         if isinstance(column, np.ndarray):
-            result[name] = buffers.empty((size, *column.shape[1:]), column.dtype)
+            result[name] = buffers.for_batch((size, *column.shape[1:]), column.dtype)
             result[name][...] = np.zeros((), column.dtype)
             result[name][slots] = column[: len(slots)]
         else:

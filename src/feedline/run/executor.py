@@ -42,7 +42,8 @@ class Workers:
         self.processes: Processes | None = None
         self.planning, self.rendering = Sizer(PLANNING, count), Sizer(RENDERING, count)
         self.run: Run | None = None
-        self.pool = Pool("worker", count, BufferPool(8 * count + prefetch + 8, converter.allocate))
+        memory = BufferPool(8 * count + prefetch + 8, converter.batch_memory)
+        self.pool = Pool("worker", count, memory)
 
     def stop_epoch(self, *more: Pool) -> None:
         run, self.run = self.run, None

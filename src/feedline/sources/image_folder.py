@@ -65,10 +65,11 @@ def _listed(
 ) -> tuple[ImageFiles, list[str]]:
     """The samples as paths, and their names below `root`."""
     names = _images(root, everything, extensions)
-    if rule is None:
-        return ImageFiles("image_folder", root, {"image": PathTable(root, names)}, {}), names
     if rule == "folder":
         names = _in_class_folders(root, names, classes is None)
+    table = {"image": PathTable(root, names if inside else paths.spelled(root, names))}
+    if rule is None:
+        return ImageFiles("image_folder", root, table, {}), names
     own = classes
     if rule == "folder" and classes is None:
         subfolders = inside.subfolders if inside else paths.subfolders(root)
@@ -80,9 +81,7 @@ def _listed(
             hint = f"If release 0.1 saved it, pass classes={own!r:.200}, as that numbered them."
             values, own = from_names(own, train, lambda _: root).values[values], train
         splits.require_classes(root, own or np.unique(values).tolist(), values.dtype.kind == "i")
-    source = ImageFiles(
-        "image_folder", root, {"image": PathTable(root, names)}, {"label": values}, own
-    )
+    source = ImageFiles("image_folder", root, table, {"label": values}, own)
     source.hint = hint
     return source, names
 

@@ -5,12 +5,13 @@ import io
 import os
 from array import array
 from collections.abc import Sequence
+from urllib.parse import unquote_to_bytes
 
 import numpy as np
 
 from feedline.data.columns import Blobs, Paths
 from feedline.data.fingerprint import amended
-from feedline.names import is_remote, may_hold_secrets, name_of
+from feedline.names import is_http, is_remote, may_hold_secrets, name_of
 
 _CODEC = ("utf-8", "surrogateescape")
 _ROWS_AT_ONCE = 1 << 14
@@ -83,9 +84,12 @@ class PathTable:
         shared = table._shared()
         if root is not None and shared.startswith(own := b"\0" + root.encode(*_CODEC)):
             shared = own
-        return Blobs(
+        names = Blobs(
             np.frombuffer(data, np.uint8), starts[:-1] + len(shared), np.diff(starts) - len(shared)
         )
+        if b"%" in data and is_http(self.take(np.zeros(1, np.int64))[0]):
+            return Blobs.of(list(map(unquote_to_bytes, names)))  # As on the server's disk.
+        return names
 
     def listed_names(self, folder: str) -> Blobs:
         """The names below the table's root, where that is relative to `folder`."""

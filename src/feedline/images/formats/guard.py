@@ -18,6 +18,7 @@ from PIL import Image, ImageFile
 from feedline.errors import DataError
 
 _FLAG = "LOAD_TRUNCATED_IMAGES"
+_PACKAGES = {"pillow_heif": "pillow-heif", "tifffile": "tifffile imagecodecs"}
 
 
 class _Thread(threading.local):
@@ -58,16 +59,15 @@ def reading(format: str, max_pixels: float, truncated: bool = False) -> Iterator
         _thread.max_pixels = None
 
 
-def extra(name: str, library: str, content: str) -> ModuleType:
-    """A library of that extra, or an error that says what the file holds and what to install."""
+def extra(library: str, content: str) -> ModuleType:
+    """An optional library, or an error that says what the file holds and what to install."""
     try:
         return importlib.import_module(library)
     except ModuleNotFoundError as error:
         if error.name != library:
             raise
-        raise DataError(
-            f"{content}, which needs the {name} extra. Run: pip install 'feedline[{name}]'"
-        ) from error
+        packages = _PACKAGES.get(library, library)
+        raise DataError(f"{content}, which needs {library}. Run: pip install {packages}") from error
 
 
 def check_size(size: tuple[int, int], **options: Any) -> None:

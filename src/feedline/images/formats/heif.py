@@ -27,7 +27,7 @@ class HeifPicture(Picture):
 
     def __init__(self, data: bytes, max_pixels: float) -> None:
         self._data, self._max_pixels = data, max_pixels
-        self._library = guard.extra("heif", "pillow_heif", "this is a HEIF (HEIC) photo")
+        self._library = guard.extra("pillow_heif", "this is a HEIF (HEIC) photo")
         with guard.reading(self.format, max_pixels):
             file = self._open()
             guard.check_size(file.size)

@@ -25,7 +25,7 @@ class Jpeg2000Picture(PillowPicture):
         if self.dtype == np.uint16 and self._bits < 16:
             self.stated_white = (1 << self._bits) - 1
         if self._needs_extra:
-            guard.extra("tiff", "imagecodecs", self.content)
+            guard.extra("imagecodecs", self.content)
 
     @property
     def _needs_extra(self) -> bool:
@@ -33,7 +33,7 @@ class Jpeg2000Picture(PillowPicture):
 
     def load(self, decoding: Decoding) -> Stored:
         if self._needs_extra:
-            library = guard.extra("tiff", "imagecodecs", self.content)
+            library = guard.extra("imagecodecs", self.content)
             with guard.reading(self.format, self._max_pixels):
                 samples = library.jpeg2k_decode(self._data, planar=False)
                 return samples.reshape(self.height, self.width, self.bands)

@@ -114,7 +114,7 @@ class _TifffileTiff(Picture):
         self.bands, self.colour_bands = header.bands, header.colour_bands
         content = f"{self.bands} band{'s' * (self.bands > 1)} of {header.sample_type}"
         planes = " in separate planes" * header.planar
-        self._library = guard.extra("tiff", "tifffile", f"the TIFF image holds {content}{planes}")
+        self._library = guard.extra("tifffile", f"the TIFF image holds {content}{planes}")
         plain = self.colour_bands == self.bands
         self.mode = f"{MODES[self.bands]} of {header.sample_type}" if plain else content
         with guard.reading(self.format, max_pixels), self._open() as file:

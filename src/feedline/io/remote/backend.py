@@ -4,12 +4,15 @@ import asyncio
 import errno
 import hashlib
 import os
+import threading
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from feedline.errors import StorageError
 from feedline.io.identity import FileInfo
 
 _VERSION_FIELDS = ("generation", "ETag", "etag", "mtime", "last_modified", "created")
+_ONE_CONNECTION = {"ftp", "sftp"}  # Requests from several threads would get mixed up on it.
 
 
 class Backend:
@@ -17,6 +20,9 @@ class Backend:
 
     def __init__(self, system: Any) -> None:
         self._system = system
+        protocols = [system.protocol] if isinstance(system.protocol, str) else system.protocol
+        one = _ONE_CONNECTION.intersection(protocols)
+        self._turn: AbstractContextManager = threading.Lock() if one else nullcontext()
 
     async def is_file(self, url: str) -> bool:
         return (await self._call("info", url))["type"] == "file"
@@ -37,18 +43,24 @@ class Backend:
 
     async def children(self, folder: str) -> list[str]:
         """The names in a folder. That of a subfolder ends with a slash."""
-        inside = folder.partition("://")[2].lstrip("/") + "/"
+        inside = (self._system._strip_protocol(f"{folder}/").rstrip("/") + "/").lstrip("/")
         names = []
         for entry in await self._call("ls", f"{folder}/", detail=True):
             path = entry["name"].split("://")[-1].strip("/")
-            if path.startswith(inside) and "/" not in (name := path.removeprefix(inside)):
+            name = path.removeprefix(inside) if path.startswith(inside) else ""
+            if name and "/" not in name:
                 names.append(f"{name}/" if entry["type"] == "directory" else name)
         return names
 
     async def _call(self, method: str, url: str, **arguments: Any) -> Any:
         if self._system.async_impl:
             return await getattr(self._system, f"_{method}")(url, **arguments)
-        return await asyncio.to_thread(getattr(self._system, method), url, **arguments)
+
+        def call() -> Any:
+            with self._turn:
+                return getattr(self._system, method)(url, **arguments)
+
+        return await asyncio.to_thread(call)
 
 
 def describe(url: str, size: int | None, version: str | None) -> FileInfo:

@@ -6,15 +6,20 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from html.parser import HTMLParser
 from typing import Any
-from urllib.parse import unquote, urljoin, urlsplit
+from urllib.parse import quote, urljoin, urlsplit
 
 from feedline.errors import StorageError
 from feedline.io.identity import FileInfo
 from feedline.io.remote.backend import Backend, describe
+from feedline.names import escaped, unescaped
 
 _PARTIAL = 206
 _PAST_THE_END = 416
 _SHOWN_LETTERS = 8  # Index pages shorten long names.
+_STRAY_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
+_PARTS = re.compile(r"([^/]*//[^/?#]*)([^?#]*)([^#]*)")  # The origin, the path and the query.
+_PLAIN_IN_PATH = "%/:@!$&'()*+,;="
+_PLAIN_IN_QUERY = _PLAIN_IN_PATH + "?[]|^{}"
 
 
 class HttpBackend(Backend):
@@ -53,7 +58,7 @@ class HttpBackend(Backend):
                 raise FileNotFoundError
             page = _IndexPage(f"{folder}/")
             page.feed(await answer.text(errors="ignore"))
-        if not page.is_index(answer.url.path):
+        if not page.is_index(unescaped(folder, answer.url.raw_path)):
             raise StorageError(
                 f"{folder}/: the server's answer is not this folder's index page. Does it want you "
                 "to sign in? Without index pages, name the files in a list."
@@ -73,10 +78,25 @@ class HttpBackend(Backend):
         if part:
             options["headers"]["Range"] = f"bytes={part[0]}-{part[-1]}"
         session = await self._system.set_session()
-        async with session.request(method, self._system.encode_url(url), **options) as answer:
+        async with session.request(method, _address(url), **options) as answer:
             if answer.status != _PAST_THE_END and (method == "GET" or answer.status >= 502):
                 answer.raise_for_status()
             yield answer
+
+
+def _address(url: str) -> Any:
+    """A signature covers a URL's very spelling, so only what cannot be sent is encoded."""
+    from yarl import URL
+
+    parts = _PARTS.match(url)
+    assert parts
+    path, query = (
+        quote(_STRAY_PERCENT.sub("%25", part), plain, errors="surrogateescape")
+        for part, plain in ((parts[2], _PLAIN_IN_PATH), (parts[3], _PLAIN_IN_QUERY))
+    )
+    if "/./" in path or "/../" in path:  # As from a list that lies beside its photos' folder.
+        path = urljoin("/", path)
+    return URL(f"{URL(parts[1])}{path}{query}", encoded=True)
 
 
 def _size(answer: Any) -> int | None:
@@ -93,14 +113,19 @@ def _version(answer: Any) -> str | None:
     return answer.headers.get("ETag", "").removeprefix("W/") or answer.headers.get("Last-Modified")
 
 
+def _readable(name: str) -> str:
+    """Without the bytes that are no UTF-8, like the text of a page."""
+    return name.encode(errors="ignore").decode()
+
+
 class _IndexPage(HTMLParser):
     """The links of a page that lead to entries of its folder."""
 
     def __init__(self, url: str) -> None:
         super().__init__()
         self.names: list[str] = []
-        self._url = urlsplit(url)
-        self._path = unquote(self._url.path)
+        self._folder, self._url = url, urlsplit(url)
+        self._path = unescaped(url, self._url.path)
         self._own_name = self._path.rstrip("/").rpartition("/")[2] or "/"
         self._expected: str | None = None  # What an index page would show in the current element.
         self._shows_names = self._asks_for_password = False
@@ -121,10 +146,10 @@ class _IndexPage(HTMLParser):
         if tag == "input" and str(attributes.get("type")).lower() == "password":
             self._asks_for_password = True
         elif tag in ("title", "h1"):
-            self._expected = self._own_name
+            self._expected = _readable(self._own_name)
         elif tag == "a" and (name := self._entry(attributes.get("href") or "")):
-            self.names.append(name)
-            self._expected = unquote(name).rstrip("/")[:_SHOWN_LETTERS]
+            self.names.append(escaped(self._folder, name))
+            self._expected = _readable(name.rstrip("/"))[:_SHOWN_LETTERS]
 
     def handle_endtag(self, tag: str) -> None:
         if tag in ("title", "h1", "a"):
@@ -139,7 +164,7 @@ class _IndexPage(HTMLParser):
             target = urlsplit(urljoin(self._url.geturl(), link))
         except ValueError:
             return None
-        entry = re.fullmatch(r"(.*/)([^/]+/?)", target.path)
+        entry = re.fullmatch(r"(.*/)([^/]+/?)", unescaped(self._folder, target.path), re.DOTALL)
         if target.query or target.fragment or target.hostname != self._url.hostname:
             return None
-        return entry[2] if entry and unquote(entry[1]) == self._path else None
+        return entry[2] if entry and entry[1] == self._path else None

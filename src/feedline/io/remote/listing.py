@@ -9,7 +9,7 @@ from operator import methodcaller
 
 from feedline.errors import MissingError, StorageError
 from feedline.io.remote import network
-from feedline.names import is_junk
+from feedline.names import is_http, is_junk, unescaped
 
 _PATIENCE = 30  # One listing can be thousands of requests.
 
@@ -23,9 +23,10 @@ def walk(url: str) -> list[str]:
 def glob(url: str) -> list[str]:
     """The URLs of the files that a file, a folder or a pattern stands for."""
     # Over HTTP, `?` begins the query, and a page cannot be told from a folder but by its slash.
-    http = network.is_http(url)
+    http = is_http(url)
     wildcard = re.compile(r"[*\[]" if http else r"[*?\[]")
-    scheme, host, *parts = re.split("/+", url.partition("?")[0] if http else url)
+    scheme, _, place = (url.partition("?")[0] if http else url).partition("://")
+    host, *parts = re.split("/+", place)  # It is empty in `file:///data`.
     first = next((i for i, part in enumerate(parts) if wildcard.search(part)), None)
     if first is None and url.endswith("/"):
         return walk(url)
@@ -36,7 +37,7 @@ def glob(url: str) -> list[str]:
         except MissingError:
             if first is None:
                 return []
-    top = "/".join([f"{scheme}//{host}", *parts[:first]])
+    top = "/".join([f"{scheme}://{host}", *parts[:first]])
     files: list[str] = []
     folders = [top]
     for part in filter(None, parts[first:]):
@@ -46,10 +47,14 @@ def glob(url: str) -> list[str]:
                 folders = folders + level
         else:
             files, folders = (
-                [name for name in names if fnmatchcase(name.rpartition("/")[2], part)]
+                [name for name in names if _matches(name, part)]
                 for names in _children(folders, top)
             )
     return sorted({*files, *_files_below(folders, top)})
+
+
+def _matches(url: str, pattern: str) -> bool:
+    return fnmatchcase(unescaped(url, url.rpartition("/")[2]), unescaped(url, pattern))
 
 
 def _files_below(folders: list[str], top: str) -> list[str]:
@@ -71,12 +76,12 @@ def _children(folders: list[str], top: str) -> tuple[list[str], list[str]]:
                 entries = future.result()
             except MissingError:
                 # An object store lists an empty folder, and then says that there is none.
-                if folder == top or not network.is_http(folder):
+                if folder == top or not is_http(folder):
                     continue
                 raise StorageError(
                     f"{folder}/: the server lists this folder, but has no index page for it."
                 ) from None
             for entry in entries:
-                if not is_junk(name := entry.rstrip("/")):
+                if not is_junk(unescaped(folder, name := entry.rstrip("/"))):
                     (files if name == entry else subfolders).add(f"{folder}/{name}")
     return sorted(files), sorted(subfolders)

@@ -11,6 +11,7 @@ import os
 import random
 import threading
 import time
+import urllib.request
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -21,6 +22,7 @@ import fsspec.asyn
 import tenacity
 
 from feedline.errors import FeedlineError, MissingError, RefusedError, StorageError, UsageError
+from feedline.io import faults
 from feedline.io.remote.backend import Backend
 from feedline.io.remote.http import HttpBackend
 from feedline.names import name_of
@@ -29,10 +31,9 @@ T = TypeVar("T")
 Operation = Callable[[Backend], Awaitable[T]]
 
 _IN_FLIGHT = 64  # For each protocol, in each process.
-_FIRST_PAUSE = 0.25  # Seconds. It doubles with each retry,
-_LONGEST_PAUSE = 10.0  # up to this.
 _LONGEST_RETRY_AFTER = 60.0
-_EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs", "http": "http", "https": "http"}
+_KINDS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs", "http": "http", "https": "http"}
+_PACKAGES = {"s3": "s3fs", "gcs": "gcsfs", "http": "aiohttp"}
 _FORBIDDEN = 403
 _MISSING = (404, 410)
 _PASSING = (408, 429)  # Every other status from 400 to 499 would only come again.
@@ -43,24 +44,17 @@ _jitter = (
 _locks: dict[int, threading.Lock] = {}  # By process: a fork may copy a lock while it is held.
 
 
-def protocol(url: str) -> str:
-    return url.partition("://")[0].lower()
-
-
-def is_http(url: str) -> bool:
-    return _EXTRAS.get(protocol(url)) == "http"
-
-
 def request(url: str, operation: Operation[T], patience: int = 1) -> Future[T]:
     """Starts an operation on the backend of `url`, with `patience` times the time limit.
 
     The result is the operation's, or `MissingError`, or `StorageError` for a fault of the network.
     """
-    seconds = _setting("FEEDLINE_TIMEOUT", 60) * patience
-    retries = int(_setting("FEEDLINE_RETRIES", 6))
+    # One client serves all buckets and web servers. With other protocols it may be a host's own.
+    scheme, _, rest = url.partition("://")
+    host = "" if scheme.lower() in _KINDS else rest.partition("/")[0]
     with _locks.setdefault(os.getpid(), threading.Lock()):
-        client = _client(protocol(url), os.getpid())
-    call = client.call(url, operation, seconds, retries)
+        client = _client(scheme.lower(), host, os.getpid())
+    call = client.call(url, operation, _timeout() * patience, faults.retries())
     return asyncio.run_coroutine_threadsafe(call, fsspec.asyn.get_loop())
 
 
@@ -81,6 +75,8 @@ def status_of(error: BaseException) -> int:
     if response := _s3_response(error):
         slow = response.get("Error", {}).get("Code") == "RequestTimeout"  # S3 sends this as 400.
         return 408 if slow else response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+    if type(error) is OSError and str(error).startswith("Forbidden"):  # All that gcsfs says.
+        return _FORBIDDEN
     status = getattr(error, "status", None) or getattr(error, "code", None)
     return status if isinstance(status, int) else 0
 
@@ -122,30 +118,50 @@ class _Client:
 
 
 @functools.cache
-def _client(protocol: str, process: int) -> _Client:
-    extra = _EXTRAS.get(protocol)
-    settings = dict(fsspec.config.conf.get({"gs": "gcs"}.get(protocol) or extra or protocol, {}))
-    settings.update(fsspec.config.conf.get(protocol, {}))
-    settings["use_listings_cache"] = False  # A cached listing would hide a rewritten file.
-    if extra == "s3":
-        settings["max_concurrency"] = 1  # Otherwise s3fs asks for a file's size before each read.
-        pool = {"max_pool_connections": _IN_FLIGHT}
-        settings["config_kwargs"] = pool | settings.get("config_kwargs", {})
+def _client(protocol: str, host: str, process: int) -> _Client:
+    kind = _KINDS.get(protocol, protocol)
     try:
-        system = fsspec.filesystem(protocol, skip_instance_cache=True, **settings)
+        system = fsspec.get_filesystem_class(protocol)
+        settings = _settings(kind, protocol)
+        if host:  # As `fsspec.open` does.
+            settings |= system._get_kwargs_from_urls(f"{protocol}://{host}/")
+        backend = HttpBackend if kind == "http" else Backend
+        return _Client(backend(system(skip_instance_cache=True, **settings)))
     except ImportError as error:
-        advice = f"Run: pip install 'feedline[{extra}]'" if extra else str(error)
+        advice = f"Run: pip install {_PACKAGES[kind]}" if kind in _PACKAGES else str(error)
         raise UsageError(f"Reading {protocol}:// paths needs another package. {advice}") from error
+    except FeedlineError:
+        raise
     except Exception as error:
-        raise StorageError(f"Cannot read {protocol}:// paths: {error}") from error
-    return _Client(HttpBackend(system) if extra == "http" else Backend(system))
+        raise StorageError(f"Cannot read {protocol}://{host} paths: {error}") from error
 
 
-def _setting(name: str, default: float) -> float:
-    text = os.environ.get(name) or str(default)
-    if not text.replace(".", "", 1).isdecimal():
-        raise UsageError(f"{name} must be a number that is not negative, but it is {text!r}.")
-    return float(text)
+def _settings(kind: str, protocol: str) -> dict[str, Any]:
+    """The user's settings for fsspec, over ours."""
+    settings = fsspec.config.conf.get(kind, {}) | fsspec.config.conf.get(protocol, {})
+    settings["use_listings_cache"] = False  # A cached listing would hide a rewritten file.
+
+    def by_default(group: str, **values: Any) -> None:
+        settings[group] = values | (settings.get(group) or {})
+
+    if kind == "s3":
+        settings["max_concurrency"] = 1  # Otherwise s3fs asks for a file's size before each read.
+        by_default("config_kwargs", max_pool_connections=_IN_FLIGHT, read_timeout=_timeout())
+    elif kind in ("gcs", "http"):
+        import aiohttp
+
+        session: dict[str, Any] = {
+            "timeout": aiohttp.ClientTimeout(sock_read=_timeout()),  # Its own ends at 5 minutes.
+            "requote_redirect_url": False,  # A redirect may lead to a signed URL.
+            # Without a proxy, aiohttp would search the environment for each request in vain.
+            "trust_env": bool({"http", "https"} & urllib.request.getproxies().keys()),
+        }
+        by_default("session_kwargs" if kind == "gcs" else "client_kwargs", **session)
+    return settings
+
+
+def _timeout() -> float:
+    return faults.setting("FEEDLINE_TIMEOUT", 60)
 
 
 def _may_pass(error: BaseException) -> bool:
@@ -156,7 +172,7 @@ def _may_pass(error: BaseException) -> bool:
 
 
 def _pause(state: tenacity.RetryCallState) -> float:
-    doubling = tenacity.wait_exponential(_FIRST_PAUSE, _LONGEST_PAUSE)(state)
+    doubling = tenacity.wait_exponential(faults.FIRST_PAUSE, faults.LONGEST_PAUSE)(state)
     asked = _retry_after(state.outcome and state.outcome.exception())
     return min(asked, _LONGEST_RETRY_AFTER) + doubling * _jitter.uniform(0.5, 1)
 

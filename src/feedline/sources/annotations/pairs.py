@@ -7,6 +7,7 @@ from typing import NamedTuple
 from feedline.dataset import Dataset
 from feedline.errors import DataError, UsageError
 from feedline.io import paths
+from feedline.names import unescaped
 from feedline.plan.matching import less_suffix, stems_of
 from feedline.sources.annotations import photos
 from feedline.sources.image_files import ImageFiles
@@ -35,10 +36,10 @@ def image_pairs(**folders: paths.PathLike) -> Dataset:
         )
     sides = {field: _list(paths.normalize(folders[field])) for field in folders}
     first = sides.get("image") or next(iter(sides.values()))
-    tables = {
-        field: PathTable(side.root, side.names if side is first else _partners(first, side))
-        for field, side in sides.items()
-    }
+    tables = {}
+    for field, side in sides.items():
+        names = side.names if side is first else _partners(first, side)
+        tables[field] = PathTable(side.root, paths.spelled(side.root, names))
     return Dataset(ImageFiles("image_pairs", first.given, tables, {}))
 
 
@@ -60,8 +61,8 @@ def _list(given: str) -> _Side:
     files = list(filter(paths.is_image, files)) or files
     start = os.path.commonprefix([re.sub("(?<=[^:/])/+", "/", given), *files])  # noqa: RUF071
     root = start[: start.rfind("/") + 1]
-    stems = stems_of(file[len(start) :] for file in files)
-    return _Side(given, root, [file[len(root) :] for file in files], stems)
+    stems = stems_of(unescaped(given, file[len(start) :]) for file in files)
+    return _Side(given, root, [unescaped(given, file[len(root) :]) for file in files], stems)
 
 
 def _partners(first: _Side, other: _Side) -> list[str]:

@@ -12,6 +12,7 @@ from feedline.dataset import Dataset
 from feedline.errors import DataError, NotClasses
 from feedline.io import storage
 from feedline.io.paths import PathLike, normalize
+from feedline.names import escaped
 from feedline.sources import splits
 from feedline.sources.annotations import photos, yolo_files
 from feedline.sources.annotations.yolo_files import Description, LabelFiles
@@ -56,8 +57,8 @@ def yolo(
     if classes is not None:
         description = Description(classes, description.keypoints)
     objects, offsets = _read_objects(files, description)
-    paths = {"image": PathTable(images, names)}
-    return Dataset(Yolo("yolo", images, paths, {}, description.classes, None, objects, offsets))
+    table = {"image": PathTable(images, [escaped(images, name) for name in names])}
+    return Dataset(Yolo("yolo", images, table, {}, description.classes, None, objects, offsets))
 
 
 class Yolo(ImageFiles):
@@ -120,7 +121,7 @@ def _contents(files: LabelFiles) -> Iterator[tuple[str, bytes]]:
     """The path and the content of each image's label file. Both are empty where it has none."""
     for start in range(0, len(files.names), _FILES_AT_ONCE):
         names = files.names[start : start + _FILES_AT_ONCE]
-        paths = [os.path.join(files.folder, name) for name in names if name]
+        paths = [files.path(name) for name in names if name]
         contents, errors = storage.read_files(paths)
         for row, error in errors.items():
             raise DataError(str(blame(paths[row], error))) from error

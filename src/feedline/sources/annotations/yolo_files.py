@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from feedline.errors import DataError, MissingError, RefusedError
 from feedline.io import paths, storage
-from feedline.names import is_remote
+from feedline.names import escaped, is_remote
 from feedline.plan.matching import stems_of
 
 _LAST_IMAGES = re.compile(r"(.*/|)(?:(?:jpeg)?images?|imgs?)/", re.IGNORECASE | re.DOTALL)
@@ -22,6 +22,9 @@ class LabelFiles(NamedTuple):
     folder: str
     names: list[str | None]
     """For each image, its file below `folder`."""
+
+    def path(self, name: str) -> str:
+        return os.path.join(self.folder, escaped(self.folder, name))
 
 
 def find_labels(images: str, names: list[str], labels: str | None) -> LabelFiles:

@@ -6,6 +6,7 @@ A row of a listing is a member's offset and size. A negative size says why there
 import posixpath
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import BinaryIO
 
 import numpy as np
@@ -14,7 +15,7 @@ from feedline._native import records as native
 from feedline.data.chunk import Errors
 from feedline.data.columns import Blobs
 from feedline.errors import DataError
-from feedline.io import compression, sniff, storage
+from feedline.io import compression, faults, sniff, storage
 from feedline.io.pinned import File, Files
 from feedline.names import is_remote
 from feedline.sources.archives.members import (
@@ -65,7 +66,8 @@ def list_members(file: File) -> Members:
             if is_remote(file.path):
                 table, text, links, at, stop = content.list(at)
             else:
-                rows, text, links, at, stop = native.list_tar_file(stored.fileno(), at, _AT_ONCE)
+                listing = partial(native.list_tar_file, stored.fileno(), at, _AT_ONCE)
+                rows, text, links, at, stop = faults.retried(listing, file)
                 table = _table(rows)
             texts.append(text)
             targets.append(links)

@@ -10,6 +10,7 @@ import weakref
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from feedline.errors import DataError, FeedlineError, StorageError
-from feedline.io import sniff
+from feedline.io import faults, sniff
 from feedline.io.pinned import File, Files
 from feedline.names import is_remote
 from feedline.sources.archives.parquet import arrow
@@ -109,7 +110,8 @@ class BlockCache:
             cursor = self._cursors.setdefault(group, _Cursor())
             with cursor.lock:
                 if (batch := self._use(group, block, len(rows))) is None:
-                    batch = self._decode(cursor, group, block)
+                    decode = partial(self._decode, cursor, group, block)
+                    batch = faults.retried(decode, self._files[group.file])
                     self._keep(group, block, batch, len(rows))
         return batch.take(rows)
 
@@ -184,6 +186,8 @@ def _raise_unless_damage(file: File, error: Exception) -> None:
     """pyarrow raises OSError for bad data too, but then without a number."""
     if isinstance(error, FeedlineError | MemoryError):
         raise error
+    if isinstance(error, OSError) and error.errno in faults.PASSING:
+        raise error  # For the caller to try again.
     file.confirm()
     if getattr(error, "errno", None):
         raise StorageError(f"{file}: {error}") from error
