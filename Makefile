@@ -3,6 +3,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := -m pip install --quiet
+OLDEST := .venv-oldest/bin
 NATIVE := CMakeLists.txt $(shell find native)
 C_FILES = $(shell find $(wildcard native fuzz benchmarks tests) -name '*.cpp' -o -name '*.[ch]')
 
@@ -10,9 +11,13 @@ C_FILES = $(shell find $(wildcard native fuzz benchmarks tests) -name '*.cpp' -o
 TENSORFLOW_PYTHON ?= .venv-tensorflow/bin/python
 VISION_PYTHON ?= .venv-vision/bin/python
 
+# `make test WORKERS=0` runs the tests in one process.
+WORKERS ?= 2
+PYTEST = pytest --numprocesses $(WORKERS) --dist loadfile
+
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test test-all check docs fuzz package bench clean
+.PHONY: demo test test-all test-oldest check docs fuzz package bench clean
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 .SECONDARY:
@@ -21,10 +26,18 @@ demo: .venv/feedline
 	$(BIN)/feedline demo $(if $(PHOTOS),"$(PHOTOS)")
 
 test: .venv/feedline .venv/group-test
-	$(BIN)/pytest -m "not large" $(ARGS)
+	$(BIN)/$(PYTEST) -m "not large" $(ARGS)
 
 test-all: test .venv/group-large
-	$(BIN)/pytest -m large $(ARGS)
+	$(BIN)/$(PYTEST) -m large $(ARGS)
+
+# Installs only the Python files, and copies in the extension that is already built.
+test-oldest: .venv/feedline .venv-oldest/ready
+	$(OLDEST)/python $(PIP) --constraint .venv-oldest/constraints.txt --group test \
+	  --config-settings wheel.cmake=false --config-settings build-dir=build/oldest .
+	cp "$$($(BIN)/python -c 'import feedline._native as n; print(n.__file__)')" \
+	  .venv-oldest/lib/python3*/site-packages/feedline/
+	PATH="$(CURDIR)/$(OLDEST):$$PATH" $(PYTEST) -m "not large" $(ARGS)
 
 check: .venv/feedline .venv/group-check
 	$(BIN)/ruff check
@@ -72,6 +85,12 @@ clean:
 
 .venv/feedline: .venv/group-build $(NATIVE)
 	$(BIN)/python $(PIP) --no-build-isolation --editable .
+	touch $@
+
+.venv-oldest/ready: pyproject.toml .ci/oldest.py
+	$(PYTHON) -m venv --clear $(@D)
+	$(OLDEST)/python $(PIP) "pip>=25.1"
+	$(OLDEST)/python .ci/oldest.py > $(@D)/constraints.txt
 	touch $@
 
 .venv-%/ready:

@@ -9,7 +9,7 @@ import zlib
 import numpy as np
 from PIL import Image
 
-from feedline.records.messages import Example, SequenceExample
+from feedline.records.messages import Example, Feature, FeatureList, SequenceExample
 
 COMPRESS = {None: bytes, "gzip": lambda data: gzip.compress(data, mtime=0), "zlib": zlib.compress}
 
@@ -57,14 +57,14 @@ def feature(values):
 
 
 def example(features=(), **more):
-    content = {name: feature(values) for name, values in dict(features, **more).items()}
+    content = {name: Feature(**feature(values)) for name, values in dict(features, **more).items()}
     return Example(features={"feature": content}).SerializeToString()
 
 
 def sequence_example(context, lists):
-    steps = {name: {"feature": list(map(feature, steps))} for name, steps in lists.items()}
+    steps = {name: FeatureList(feature=list(map(feature, steps))) for name, steps in lists.items()}
     return SequenceExample(
-        context={"feature": {name: feature(values) for name, values in context.items()}},
+        context={"feature": {name: Feature(**feature(values)) for name, values in context.items()}},
         feature_lists={"feature_list": steps},
     ).SerializeToString()
 
