@@ -12,6 +12,7 @@ nav:
   - training.md
   - cli.md
   - porting.md
+  - Many ranks: [scale.md, partitions.md]
   - performance.md
   - reliability.md
   - architecture.md

@@ -40,6 +40,11 @@ def _private_cache(tmp_path_factory):
         yield
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Workers must agree on the tests' names, and a file's bytes may hold the time of day."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call():
     """macOS takes only UTF-8 as a file's name, so a test that makes another is skipped there."""

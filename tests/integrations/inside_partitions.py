@@ -1,5 +1,6 @@
 """Run by test_ranks.py, in a network namespace. As a script, this is a rank under torchrun."""
 
+import gzip
 import json
 import os
 import subprocess
@@ -12,18 +13,24 @@ import pytest
 import feedline as fl
 
 URL = "s3://data/set"
-SAMPLES, GLOBAL_BATCH = 2000, 32
+SAMPLES, GLOBAL_BATCH, FILLER = 2000, 32, 10_000
 COUNTS = np.random.default_rng(0).integers(10, 50, 64).tolist()
 SOURCES = {
-    "records": lambda: fl.tfrecords(f"{URL}/records/train").shuffle(256, partitions=8),
-    "shards": lambda: fl.webdataset(f"{URL}/shards/{{00..63}}.tar", {"x": "cls"}).shuffle(
-        256, partitions=8, counts=COUNTS
-    ),
+    "records": lambda: fl.tfrecords(f"{URL}/records/train"),
+    "shards": lambda: fl.webdataset(f"{URL}/shards/{{00..63}}.tar", {"x": "cls"}),
+    "lines": lambda: fl.text_lines(f"{URL}/lines/").map(lambda s: {"x": int(s["text"][:5])}),
+    "table": lambda: fl.csv(f"{URL}/table/", ["x"]),
+    "fixed": lambda: fl.fixed_records(f"{URL}/fixed/", {"x": "<i8", "data": ("u1", FILLER)}),
 }
 
 
-def epoch(shuffled, rank, world):
-    batches = shuffled.batch(GLOBAL_BATCH // world, "drop")
+def shuffled(name):
+    """Only the records have a side file, which states their counts."""
+    return SOURCES[name]().shuffle(256, partitions=8, counts=None if name == "records" else COUNTS)
+
+
+def epoch(name, rank, world):
+    batches = shuffled(name).batch(GLOBAL_BATCH // world, "drop")
     with batches.loader(seed=0, shard=(rank, world), threads=1) as loader:
         return [batch["x"].tolist() for batch in loader]
 
@@ -43,12 +50,16 @@ def server(tmp_path_factory):
     top, random = tmp_path_factory.mktemp("local"), np.random.default_rng(0)
     for name in SOURCES:
         (top / name).mkdir()
-    samples = [{"x": x, "data": random.bytes(30_000)} for x in range(SAMPLES)]
+    samples = [{"x": x, "data": random.bytes(FILLER)} for x in range(SAMPLES)]
     fl.write_tfrecords(samples, top / "records/train", shards=67)
     for number, xs in enumerate(np.split(np.arange(sum(COUNTS)), np.cumsum(COUNTS)[:-1])):
-        members = {f"{x}.bin": bytes(5000) for x in xs}
+        members = {f"{x}.bin": bytes(FILLER) for x in xs}
         members |= {f"{x}.cls": b"%d" % x for x in xs}
         packages.tar(top / f"shards/{number:02}.tar", sorted(members.items()))
+        rows = "".join(f"{x:05},z{random.bytes(FILLER).hex()}\n" for x in xs).encode()
+        fixed = b"".join(x.astype("<i8").tobytes() + random.bytes(FILLER) for x in xs)
+        for name, content in {"lines": rows, "table": b"x,data\n" + rows, "fixed": fixed}.items():
+            (top / name / f"{number:02}").write_bytes(gzip.compress(content, 1))
     sizes = {name: sum(p.stat().st_size for p in (top / name).iterdir()) for name in SOURCES}
     log = tmp_path_factory.mktemp("relay") / "log"
     with (
@@ -68,7 +79,7 @@ def test_all_ranks_together_fetch_the_data_about_once(server, name):
     batches = []
     for world in (1, 2, 4, 8):
         before = sent()
-        batches.append(joined(epoch(SOURCES[name](), rank, world) for rank in range(world)))
+        batches.append(joined(epoch(name, rank, world) for rank in range(world)))
         print(name, world, (sent() - before) / sizes[name])
         assert 0.95 < (sent() - before) / sizes[name] <= 1.2
     assert batches == [batches[0]] * 4
@@ -92,7 +103,7 @@ def torchrun(world, folder, *state):
 
 def test_a_job_of_eight_ranks_goes_on_with_two(server, tmp_path):
     sent, sizes = server
-    expected = epoch(SOURCES["records"](), 0, 1)
+    expected = epoch("records", 0, 1)
     before = sent()
     assert torchrun(8, tmp_path) == expected
     print((sent() - before) / sizes["records"])
@@ -103,7 +114,7 @@ def test_a_job_of_eight_ranks_goes_on_with_two(server, tmp_path):
 def main(folder, state=None):
     """The job that resumes also meets at each step, so that a rank with more steps would fail."""
     rank, world, batches = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]), []
-    dataset = SOURCES["records"]().batch(GLOBAL_BATCH // world, "drop")
+    dataset = shuffled("records").batch(GLOBAL_BATCH // world, "drop")
     with dataset.loader(seed=0, shard="auto") as loader:
         if state:
             import torch.distributed
