@@ -23,7 +23,7 @@ def cluster():
     assert isolation.inside() and Path("~/ray_bootstrap_config.yaml").expanduser().exists()
     node = {"node_ip_address": "127.0.0.1", "num_cpus": 1, "include_dashboard": False}
     cluster = Cluster(initialize_head=True, head_node_args=node)
-    cluster.add_node(**node)
+    cluster.add_node(**node | {"num_cpus": 2})
     ray.init(cluster.address)
     ray.data.DataContext.get_current().enable_progress_bars = False
     yield cluster
@@ -63,6 +63,14 @@ def test_varying_shapes_bytes_and_streams(cluster, photos, tmp_path):
     assert_same_rows(dataset.to_ray(tasks=3).take_all(), list(dataset))
 
 
+def test_a_task_reserves_a_cpu_for_each_thread(cluster):
+    def reserved(batch):
+        return {"cpus": [ray.get_runtime_context().get_assigned_resources()["CPU"]]}
+
+    rows = fl.from_arrays(x=np.arange(1)).map(reserved).to_ray(tasks=1, threads=2).take_all()
+    assert list(rows[0]["cpus"]) == [2]
+
+
 def test_a_killed_read_task_loses_nothing(cluster, tmp_path):
     def die_once(sample):
         if sample["x"] == 25 and not (tmp_path / "died").exists():
@@ -73,6 +81,31 @@ def test_a_killed_read_task_loses_nothing(cluster, tmp_path):
     rows = fl.from_arrays(x=np.arange(40)).map(die_once).batch(2).to_ray(tasks=2).take_all()
     assert (tmp_path / "died").exists()
     assert [row["x"] for row in rows] == list(range(40))
+
+
+def test_actors_share_a_partitioned_stream_and_resume_at_another_count(cluster, tmp_path):
+    @ray.remote(num_cpus=0)
+    class Rank:
+        def run(self, dataset, shard, state):
+            with dataset.loader(seed=0, shard=shard, threads=1) as loader:
+                loader.load_state_dict(state or loader.state_dict())
+                return [(batch["x"].tolist(), loader.state_dict()) for batch in loader]
+
+    def steps(world, state=None):
+        dataset = shuffled.batch(16 // world, "drop")
+        ranks = ray.get([actors[r].run.remote(dataset, (r, world), state) for r in range(world)])
+        return [
+            ([x for xs, _ in step for x in xs], step[0][1]) for step in zip(*ranks, strict=True)
+        ]
+
+    samples = [{"x": x} for x in range(100)]
+    fl.write_tfrecords(samples, tmp_path / "train", shards=11, compression="gzip")
+    shuffled = fl.tfrecords(tmp_path / "train").shuffle(32, partitions=8)
+    expected = [batch["x"].tolist() for batch in shuffled.batch(16, "drop").loader(seed=0)]
+    actors = [Rank.remote() for _ in range(4)]
+    whole = steps(4)
+    assert [xs for xs, _ in whole] == expected
+    assert steps(2, state=whole[1][1]) == whole[2:]
 
 
 def test_bad_samples_follow_the_policy(cluster, photos, tmp_path):

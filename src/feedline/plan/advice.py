@@ -1,17 +1,21 @@
 """Warnings for loaders that give what was asked for, but slowly, or without a usual step."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import takewhile
 
 import numpy as np
 
 from feedline.data.source import Stream
+from feedline.io.file_stream import FileStream
 from feedline.ops.decode import Decode
-from feedline.order.steps import Draw, Mix, Shuffle
+from feedline.order.steps import Draw, Mix, Repeat, Shuffle, Take
 from feedline.plan.gather import Gather
-from feedline.plan.plan import MixedStreams, Recipe
-from feedline.plan.steps import Batch, Filter, Function, Step, is_map
+from feedline.plan.plan import MixedStreams, Plan, Recipe
+from feedline.plan.steps import Batch, CacheStream, Filter, Function, Step, is_map
 from feedline.plan.tables import Cached, Read, Table
+
+_WASTED_BYTES = 1 << 30  # In an epoch, on all ranks together.
 
 
 def on_loader(recipe: Recipe, fields: Sequence[str] | None, framework: str) -> str | None:
@@ -66,6 +70,29 @@ def _of_sources(table: Table, rows: slice, window: int | None) -> Iterator[str]:
             places = table.places(np.arange(len(table))[rows])
             if ((table.starts[number] <= places) & (places < table.starts[number + 1])).any():
                 yield remark
+
+
+def on_sharding(plan: Plan, world: int) -> str | None:
+    """A forgotten `partitions=`."""
+    size = 0 if world == 1 or plan.partitions else _streamed_bytes(plan)
+    if size * (world - 1) < _WASTED_BYTES:
+        return None
+    return (
+        f"Each of the {world} ranks reads all of {plan.base.describe()}, so one pass over about "
+        f"{size / 1e9:,.2f} GB causes {world * size / 1e9:,.2f} GB of traffic. With "
+        f"shuffle(window, partitions={world}), and that many files or more, each reads its own."
+    )
+
+
+def _streamed_bytes(plan: Plan) -> int:
+    """Of the files that each pass reads from start to end."""
+    if not isinstance(plan.base, FileStream):
+        return sum(map(_streamed_bytes, plan.parts))
+    lap = takewhile(lambda step: not isinstance(step, Repeat), plan.flow)
+    if not any(isinstance(step, Take | CacheStream) for step in lap):
+        with suppress(OSError):  # Reading will report it.
+            return plan.base.rough_size()
+    return 0
 
 
 def holds_paths(recipe: Recipe) -> bool:
