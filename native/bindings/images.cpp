@@ -13,6 +13,7 @@
 #include "bindings/bindings.h"
 #include "bindings/contents.h"
 #include "codecs/jpeg/decoder.h"
+#include "codecs/jpeg/seek_fill.h"
 #include "pixels/erase.h"
 #include "pixels/mix.h"
 #include "pixels/painter.h"
@@ -169,6 +170,22 @@ void mix(nb::ndarray<T, nb::ndim<2>, nb::c_contig> batch, Vector<const int64_t> 
   pixels::mix<T>(images, batch.shape(1), weight);
 }
 
+void use_seek_files(jpeg::SeekStore& store, const std::vector<nb::bytes>& names) {
+  std::vector<std::string> paths;
+  for (const nb::bytes& name : names) paths.emplace_back(name.c_str(), name.size());
+  const Unlocked unlocked;
+  store.use(paths);
+}
+
+nb::bytes pack_seek_file(jpeg::SeekStore& store, size_t most_bytes) {
+  std::vector<uint8_t> file;
+  {
+    const Unlocked unlocked;
+    file = store.pack(most_bytes);
+  }
+  return nb::bytes(file.data(), file.size());
+}
+
 using Rows = Vector<const int64_t>;
 
 // The JPEG codec for a chunk of files. Each method returns the places in `rows` that it declines.
@@ -181,7 +198,7 @@ class Jpegs {
     nb::try_cast(files, heads);
     contents_ = bindings::contents_of(files, heads);
     headers_.resize(contents_.size());
-    options_ = {0, orient, reduce, nb::cast<jpeg::SeekCache*>(seek), fast_dct, nullptr, heads};
+    options_ = {0, orient, reduce, nb::cast<jpeg::SeekIndex*>(seek), fast_dct, nullptr, heads};
     require(!options_.seek || ids.size() == contents_.size(), "give one id per image");
   }
 
@@ -230,7 +247,11 @@ class Jpegs {
     }
     jpeg::Stopwatch stopwatch;
     if (timed) options.stopwatch = &stopwatch;
-    jpeg::decode(tasks, options, CallStyle(style, to));
+    if (auto* store = dynamic_cast<jpeg::SeekStore*>(options.seek)) {
+      jpeg::decode_and_index(tasks, options, CallStyle(style, to), *store);
+    } else {
+      jpeg::decode(tasks, options, CallStyle(style, to));
+    }
     if (timed) seconds = stopwatch.seconds;
     std::vector<size_t> declined;
     for (size_t place = 0, task = 0; place < rows.size(); ++place) {
@@ -279,13 +300,21 @@ void feedline::bindings::images(nb::module_ m) {
   m.def("mix", &mix<float>, nb::arg().noconvert(), nb::arg(), nb::arg());
   m.def("mix", &mix<double>, nb::arg().noconvert(), nb::arg(), nb::arg());
 
-  using jpeg::SeekCache;
-  nb::class_<SeekCache>(m, "SeekCache")
+  using jpeg::SeekIndex, jpeg::SeekStore;
+  nb::class_<SeekIndex>(m, "SeekIndex")
+      .def_prop_ro("hits", [](const SeekIndex& index) { return index.hits.load(); })
+      .def_prop_ro("misses", [](const SeekIndex& index) { return index.misses.load(); })
+      .def_prop_ro("nbytes", [](const SeekIndex& index) { return index.bytes.load(); })
+      .def_prop_ro("entries", [](const SeekIndex& index) { return index.entries.load(); });
+  nb::class_<jpeg::SeekCache, SeekIndex>(m, "SeekCache").def(nb::init<size_t>());
+  nb::class_<SeekStore, SeekIndex>(m, "SeekStore")
       .def(nb::init<size_t>())
-      .def_prop_ro("hits", [](const SeekCache& cache) { return cache.hits.load(); })
-      .def_prop_ro("misses", [](const SeekCache& cache) { return cache.misses.load(); })
-      .def_prop_ro("nbytes", [](const SeekCache& cache) { return cache.bytes.load(); })
-      .def_prop_ro("entries", [](const SeekCache& cache) { return cache.entries.load(); });
+      .def("use", &use_seek_files)
+      .def("pack", &pack_seek_file)
+      .def_prop_ro("unwritten", [](const SeekStore& store) { return store.unwritten.load(); })
+      .def_prop_rw(
+          "room", [](const SeekStore& store) { return store.room.load(); },
+          [](SeekStore& store, size_t bytes) { store.room = bytes; });
 
   nb::class_<Jpegs>(m, "Jpegs")
       .def(nb::init<nb::object, bool, bool, bool, nb::object, Rows>(), nb::arg(), nb::arg(),

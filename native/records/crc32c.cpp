@@ -1,5 +1,6 @@
 #include "records/crc32c.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
@@ -66,6 +67,25 @@ T load(const uint8_t* at) {
   return value;
 }
 
+uint32_t portable_step(uint32_t crc, const uint8_t* eight) {
+  return kShift<8>(crc ^ load<uint32_t>(eight)) ^ kShift<4>(load<uint32_t>(eight + 4));
+}
+
+using Streams = std::array<uint32_t, 4>;
+constexpr size_t kRound = 32;  // Eight bytes for each stream.
+constexpr Streams kFresh = {0xffffffff, 0xffffffff, 0xffffffff, 0xffffffff};
+
+// Takes the bytes that are left, from tables, and gives the results.
+Streams finish_dealing(Streams crcs, std::span<const uint8_t> bytes) {
+  for (size_t at = 0; at < bytes.size(); at += kRound) {
+    uint8_t round[kRound] = {};
+    std::memcpy(round, &bytes[at], std::min(kRound, bytes.size() - at));
+    for (size_t i = 0; i < crcs.size(); ++i) crcs[i] = portable_step(crcs[i], round + 8 * i);
+  }
+  for (uint32_t& crc : crcs) crc = ~crc;
+  return crcs;
+}
+
 #ifdef FEEDLINE_CRC_TARGET
 #if defined(__x86_64__)
 bool has_instruction() { return __builtin_cpu_supports("sse4.2"); }
@@ -122,15 +142,23 @@ FEEDLINE_CRC_TARGET uint32_t in_hardware(std::span<const uint8_t> bytes) {
   for (uint8_t byte : bytes) crc = step(crc, byte);
   return ~static_cast<uint32_t>(crc);
 }
+
+FEEDLINE_CRC_TARGET Streams dealt_in_hardware(std::span<const uint8_t> bytes) {
+  uint64_t a = kFresh[0], b = kFresh[1], c = kFresh[2], d = kFresh[3];
+  for (; bytes.size() >= kRound; bytes = bytes.subspan(kRound)) {
+    const uint8_t* at = bytes.data();
+    a = step(a, load<uint64_t>(at)), b = step(b, load<uint64_t>(at + 8));
+    c = step(c, load<uint64_t>(at + 16)), d = step(d, load<uint64_t>(at + 24));
+  }
+  return finish_dealing({uint32_t(a), uint32_t(b), uint32_t(c), uint32_t(d)}, bytes);
+}
 #endif
 
 }  // namespace
 
 uint32_t crc32c_portable(std::span<const uint8_t> bytes) {
   uint32_t crc = 0xffffffff;
-  for (; bytes.size() >= 8; bytes = bytes.subspan(8)) {
-    crc = kShift<8>(crc ^ load<uint32_t>(&bytes[0])) ^ kShift<4>(load<uint32_t>(&bytes[4]));
-  }
+  for (; bytes.size() >= 8; bytes = bytes.subspan(8)) crc = portable_step(crc, bytes.data());
   for (uint8_t byte : bytes) crc = kShift<1>(crc ^ byte);
   return ~crc;
 }
@@ -141,6 +169,18 @@ uint32_t crc32c(std::span<const uint8_t> bytes) {
   if (hardware) return in_hardware(bytes);
 #endif
   return crc32c_portable(bytes);
+}
+
+Streams crc32c_dealt_portable(std::span<const uint8_t> bytes) {
+  return finish_dealing(kFresh, bytes);
+}
+
+Streams crc32c_dealt(std::span<const uint8_t> bytes) {
+#ifdef FEEDLINE_CRC_TARGET
+  static const bool hardware = has_instruction();
+  if (hardware) return dealt_in_hardware(bytes);
+#endif
+  return crc32c_dealt_portable(bytes);
 }
 
 }  // namespace feedline

@@ -15,6 +15,7 @@ from feedline import arguments, optional
 from feedline.data.chunk import Sample
 from feedline.data.source import Indexed, Stream
 from feedline.errors import NotIndexedError, UsageError, warn
+from feedline.images.seek_folder import locate
 from feedline.loader import Loader
 from feedline.ops.base import Op
 from feedline.ops.buckets import FitBucket
@@ -378,6 +379,7 @@ class Dataset:
         *,
         epoch: int | None = None,
         processes: int = 0,
+        seek_folder: str | os.PathLike[str] | None = None,
     ) -> Loader:
         """A `Loader` that runs this dataset on threads.
 
@@ -401,6 +403,8 @@ class Dataset:
             epoch: The first epoch to run.
             processes: Runs Python functions and `from_dataset` reads in this many processes, and
                 seeds the global random generators for each sample. 0 runs them on the threads.
+            seek_folder: Stores the seek index there, for all ranks and later runs to share.
+                `seek_cache` then bounds the folder. Deleting it is always safe.
 
         Example:
             >>> for images, labels in train.loader(fields=("image", "label"), framework="torch"):
@@ -420,6 +424,7 @@ class Dataset:
             seek_cache,
             progress,
             processes=processes,
+            seek_folder=None if seek_folder is None else locate(seek_folder),
             names=names,
         )
         loader = Loader(self._recipe, options, self._epochs if seed is None else None)

@@ -10,7 +10,8 @@ from feedline import arguments
 from feedline.converters.base import converter
 from feedline.data.source import Stream
 from feedline.errors import SampleError, UsageError, warn
-from feedline.images.codecs import SeekCache
+from feedline.images.codecs import SeekCache, SeekIndex
+from feedline.images.seek_folder import SeekFolder
 from feedline.order import state
 from feedline.order.opening import Opening
 from feedline.plan.plan import Plan, Recipe
@@ -76,9 +77,14 @@ class Loader:
         self._workers: Workers | None = None
         self._current: weakref.ref[Epoch] | None = None
         self._recorder = Recorder()
-        budget = self._options.seek_cache
-        budget = machine.default_seek_budget() if budget == "auto" else int(budget)
-        self._seek = SeekCache(budget) if budget else None
+        given, folder = self._options.seek_cache, self._options.seek_folder
+        own = machine.default_seek_budget() if given == "auto" else int(given)
+        self._seek: SeekIndex | None = SeekCache(own) if own else None
+        self._seek_folder: SeekFolder | None = None
+        if own and folder:
+            shared = machine.default_seek_budget(shared=True) if given == "auto" else own
+            self._seek_folder = SeekFolder(folder, shared, own)
+            self._seek = self._seek_folder.index
 
     def __reduce__(self) -> tuple:
         self._catch_up()
@@ -105,6 +111,8 @@ class Loader:
         self._interrupt("a later iter(loader) has started the next epoch")
         if self._workers and self._workers.processes:
             self._workers.processes.refresh()
+        if self._seek_folder:
+            self._seek_folder.sync()
         workers = self._workers or self._start()
         epoch, step = self._received = self._upcoming
         self._upcoming = (epoch + 1, 0)
@@ -152,6 +160,8 @@ class Loader:
         if self._workers:
             self._close()
             self._workers = None
+            if self._seek_folder:
+                self._seek_folder.sync(close=True)
 
     @property
     def epoch(self) -> int:

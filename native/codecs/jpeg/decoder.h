@@ -24,7 +24,7 @@ struct Stopwatch {
 struct Options {
   int channels;
   bool orient, reduce;
-  SeekCache* seek;        // May be null.
+  SeekIndex* seek;        // May be null.
   bool fast_dct = false;  // TensorFlow's pixels rather than Pillow's.
   Stopwatch* stopwatch = nullptr;
   const files::Heads* heads = nullptr;  // Has the rest of the files that tasks hold only in part.

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "records/crc32c.h"
-
 namespace feedline::jpeg {
 namespace {
 
@@ -76,8 +74,9 @@ bool Job::load_checkpoints(Bytes file) {
   checkpoints_.assign(size_t(header().mcu_rows()) * segments_, {});
   bool seekable = header().restart_interval;
   if (options_.seek) {
-    fingerprint_ = {uint32_t(file.size()), crc32c(file)};
-    seekable |= options_.seek->fetch(task_->id, fingerprint_, checkpoints_);
+    fingerprint_ = Fingerprint::of(file);
+    learned_ = !options_.seek->fetch(task_->id, fingerprint_, checkpoints_);
+    seekable |= !learned_;
   }
   // A restart marker at the start of a segment is a checkpoint that needs no decoding.
   for (size_t i = 0; i + 1 < scan_.bounds.size(); ++i) {

@@ -2,13 +2,11 @@
 
 #include <algorithm>
 
+#include "records/crc32c.h"
+
 namespace feedline::jpeg {
-namespace {
 
-// With the hash table's node and bucket, and the allocator's headers.
-size_t cost_of(size_t checkpoints) { return checkpoints * sizeof(Checkpoint) + 96; }
-
-}  // namespace
+Fingerprint Fingerprint::of(Bytes file) { return {uint32_t(file.size()), crc32c_dealt(file)}; }
 
 bool SeekCache::fetch(int64_t id, Fingerprint file, std::span<Checkpoint> checkpoints) {
   const std::lock_guard lock(mutex_);
@@ -20,7 +18,7 @@ bool SeekCache::fetch(int64_t id, Fingerprint file, std::span<Checkpoint> checkp
       ++hits;
       return true;
     }
-    bytes -= cost_of(entry.count), --entries;
+    bytes -= memory_for(entry.count), --entries;
     held_.erase(found);
   }
   ++misses;
@@ -32,9 +30,9 @@ void SeekCache::keep(int64_t id, Fingerprint file, std::span<const Checkpoint> c
   const std::lock_guard lock(mutex_);
   auto found = held_.find(id);
   if (found == held_.end()) {
-    if (bytes + cost_of(count) > budget_) return;
+    if (bytes + memory_for(count) > budget_) return;
     found = held_.emplace(id, Entry{file, count, std::make_unique<Checkpoint[]>(count)}).first;
-    bytes += cost_of(count), ++entries;
+    bytes += memory_for(count), ++entries;
   }
   // If two threads extend one entry at once, the later one wins. Either is correct.
   Entry& entry = found->second;

@@ -1,6 +1,7 @@
 // The seek index: where each segment of a JPEG starts, so that later epochs decode only the window.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -22,25 +23,41 @@ struct [[gnu::packed]] Checkpoint {
   bool known() const { return bit != kUnknown; }
 };
 
-// Tells a file from another that has taken its place.
+// Tells a file from all others, even among billions. It is no defence against a made-up twin.
 struct Fingerprint {
-  uint32_t size, crc;
+  uint32_t size;
+  std::array<uint32_t, 4> crcs;
 
+  static Fingerprint of(Bytes file);
+  uint32_t tag() const { return crcs[0] + crcs[1] + crcs[2] + crcs[3]; }
   bool operator==(const Fingerprint&) const = default;
 };
 
-// Safe to share between threads. Nothing is evicted: under a shuffle, that would gain nothing.
-class SeekCache {
+// What an entry takes in memory, with a hash table's node and bucket and the allocator's headers.
+constexpr size_t memory_for(size_t checkpoints) { return checkpoints * sizeof(Checkpoint) + 112; }
+
+class SeekIndex {
+ public:
+  virtual ~SeekIndex() = default;
+
+  // Fills in the checkpoints held for this sample, if they came from this very file.
+  virtual bool fetch(int64_t id, Fingerprint, std::span<Checkpoint>) = 0;
+
+  // Offers the checkpoints that are known after decoding it.
+  virtual void keep(int64_t id, Fingerprint, std::span<const Checkpoint>) = 0;
+
+  std::atomic<size_t> hits = 0, misses = 0, bytes = 0, entries = 0;
+};
+
+// In memory, for any threads. Nothing is evicted: under a shuffle, that would gain nothing.
+class SeekCache : public SeekIndex {
  public:
   explicit SeekCache(size_t budget) : budget_(budget) {}
 
-  // Fills in the checkpoints held for this sample, if they came from this very file.
-  bool fetch(int64_t id, Fingerprint, std::span<Checkpoint>);
+  bool fetch(int64_t id, Fingerprint, std::span<Checkpoint>) override;
 
   // Keeps them, if the sample has an entry or there is room for one.
-  void keep(int64_t id, Fingerprint, std::span<const Checkpoint>);
-
-  std::atomic<size_t> hits = 0, misses = 0, bytes = 0, entries = 0;
+  void keep(int64_t id, Fingerprint, std::span<const Checkpoint>) override;
 
  private:
   // An entry has room for the whole image from the start, so memory is level after one epoch.

@@ -34,8 +34,7 @@ def erase(
 ) -> None: ...
 def mix(batch: np.ndarray, rows: np.ndarray, weight: float, /) -> None: ...
 
-class SeekCache:
-    def __init__(self, budget_bytes: int, /) -> None: ...
+class SeekIndex:
     @property
     def hits(self) -> int: ...
     @property
@@ -45,6 +44,17 @@ class SeekCache:
     @property
     def entries(self) -> int: ...
 
+class SeekCache(SeekIndex):
+    def __init__(self, budget_bytes: int, /) -> None: ...
+
+class SeekStore(SeekIndex):
+    room: int
+    def __init__(self, most_open: int, /) -> None: ...
+    def use(self, paths: Sequence[bytes], /) -> None: ...
+    def pack(self, most_bytes: int, /) -> bytes: ...
+    @property
+    def unwritten(self) -> int: ...
+
 class Jpegs:
     timed: bool
     def __init__(
@@ -53,7 +63,7 @@ class Jpegs:
         orient: bool,
         reduce: bool,
         fast_dct: bool,
-        seek: SeekCache | None,
+        seek: SeekIndex | None,
         ids: np.ndarray,
         /,
     ) -> None: ...

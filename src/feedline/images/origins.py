@@ -16,7 +16,7 @@ from feedline.images.codecs import (
     JpegCodec,
     LibraryCodec,
     PngCodec,
-    SeekCache,
+    SeekIndex,
     Statuses,
 )
 from feedline.images.files import Changed, Files
@@ -68,7 +68,7 @@ class Encoded(Origin):
         files: Files,
         keys: Any,
         decoding: Decoding,
-        seek: tuple[SeekCache, np.ndarray] | None = None,
+        seek: tuple[SeekIndex, np.ndarray] | None = None,
     ) -> None:
         self._keys = keys
         self.codecs: Sequence[Codec] = (

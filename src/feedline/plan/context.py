@@ -9,7 +9,7 @@ from functools import partial
 from time import perf_counter
 from typing import Any, Protocol
 
-from feedline.images.codecs import SeekCache
+from feedline.images.codecs import SeekIndex
 
 
 class Cancelled(BaseException):
@@ -26,7 +26,7 @@ class Context:
     folder: str
     """Where relative paths start from."""
     stop: threading.Event = field(default_factory=threading.Event)
-    seek: SeekCache | None = None
+    seek: SeekIndex | None = None
     processes: Processes | None = None
     """Where the user's functions run, if not on this thread."""
     seed: Callable[[int], None] | None = None

@@ -7,6 +7,7 @@ from typing import Any, Protocol, Self
 
 from feedline.data.chunk import drop_frames, other_fields
 from feedline.errors import FeedlineError, SampleError, UsageError
+from feedline.images.seek_folder import SeekFolder
 from feedline.order.steps import Take
 from feedline.plan.context import Cancelled
 from feedline.run.batches import Outcome
@@ -27,6 +28,7 @@ class Owner(Protocol):
     _options: Options
     _failures: Failures
     _received: tuple[int, int]
+    _seek_folder: SeekFolder | None
 
     @property
     def errors(self) -> list[SampleError]: ...
@@ -80,6 +82,8 @@ class Epoch:
         recorder, asked = self._job.recorder, time.perf_counter()
         while self.running:
             outcome = self._run.next()
+            if folder := self._loader._seek_folder:
+                folder.step(last=outcome is None or outcome.last)
             if outcome is None:
                 self._loader._received = (self.number + 1, 0)
                 self.end(self._emptiness())

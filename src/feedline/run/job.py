@@ -13,7 +13,7 @@ from feedline.converters.base import Converter
 from feedline.data.buffers import Meter, OverLimit
 from feedline.data.chunk import Chunk, MixedFields
 from feedline.data.columns import Rows
-from feedline.images.codecs import SeekCache
+from feedline.images.codecs import SeekIndex
 from feedline.images.files import Changed
 from feedline.order.grouping import Grouped
 from feedline.order.opening import Opening
@@ -82,7 +82,7 @@ class Job:
     on_error: str = "raise"
     fields: tuple[str, ...] | None = None
     converter: Converter = field(default_factory=Converter)
-    seek: SeekCache | None = None
+    seek: SeekIndex | None = None
     processes: Processes | None = None
     recorder: Recorder = field(default_factory=Recorder)
     opening: Opening | None = None

@@ -59,10 +59,11 @@ def default_threads() -> int:
     return max(1, (cores or 1) // _local_ranks())
 
 
-def default_seek_budget() -> int:
+def default_seek_budget(shared: bool = False) -> int:
+    """Bytes for this rank's own seek index, or for one that all ranks on the machine share."""
     physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     memory = min([physical, *_limits("memory.max"), *_limits("memory/memory.limit_in_bytes")])
-    return int(memory * _SEEK_SHARE) // _local_ranks()
+    return int(memory * _SEEK_SHARE) // (1 if shared else _local_ranks())
 
 
 def _local_ranks() -> int:

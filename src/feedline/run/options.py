@@ -27,6 +27,7 @@ class Options:
     seek_cache: int | Literal["auto"] = "auto"
     progress: bool = False
     processes: int = 0
+    seek_folder: str | None = None
     names: Sequence[str] | None = None
     """What the caller calls `fields`, if it takes dicts."""
     may_be_empty: bool = False

@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
 
-from feedline.images.codecs import SeekCache
+from feedline.images.codecs import SeekIndex
 
 _KEEPS_UP = 0.1  # The share of the time that the caller may wait before the loader is to blame.
 _SUMMED_AT_ONCE = 32  # Chunks. Code that runs just after a kernel finds the caches cold.
@@ -28,7 +28,7 @@ class Stats:
         pillow: Images that Pillow decoded.
         seek_hits: JPEGs that the seek index knew.
         seek_misses: JPEGs that it did not know.
-        seek_bytes: The memory that the seek index holds.
+        seek_bytes: The memory that the seek index holds, without what is in a `seek_folder`.
         errors: Distinct bad samples.
     """
 
@@ -126,7 +126,7 @@ class Recorder:
             self._lock.release()
 
     def stats(
-        self, threads: int, seek: SeekCache | None, errors: int, processes: int, functions: Set[str]
+        self, threads: int, seek: SeekIndex | None, errors: int, processes: int, functions: Set[str]
     ) -> Stats:
         self._sum()
         index = (0, 0, 0) if seek is None else (seek.hits, seek.misses, seek.nbytes)

@@ -1,7 +1,7 @@
 """The codec interface, and its implementations: native JPEG, native PNG, and libraries."""
 
 from feedline.images.codecs.interface import Codec, Headers, Statuses
-from feedline.images.codecs.jpeg import JpegCodec, SeekCache
+from feedline.images.codecs.jpeg import JpegCodec, SeekCache, SeekIndex
 from feedline.images.codecs.library import ImageInfo, LibraryCodec, describe_image, require_image
 from feedline.images.codecs.png import PngCodec
 
@@ -13,6 +13,7 @@ __all__ = [
     "LibraryCodec",
     "PngCodec",
     "SeekCache",
+    "SeekIndex",
     "Statuses",
     "describe_image",
     "require_image",

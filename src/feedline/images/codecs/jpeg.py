@@ -10,6 +10,7 @@ from feedline.images.layout import Decoding, Style
 from feedline.images.pixels import WRITABLE, Arrays, cast, dtype_of, native_style
 
 SeekCache = native.SeekCache
+SeekIndex = native.SeekIndex
 
 _NO_IDS = np.empty(0, np.int64)
 
@@ -23,7 +24,7 @@ class JpegCodec:
         self,
         files: Files,
         decoding: Decoding,
-        seek: SeekCache | None = None,
+        seek: SeekIndex | None = None,
         ids: np.ndarray = _NO_IDS,
     ) -> None:
         self._decoding = decoding
