@@ -10,6 +10,7 @@ nav:
   - Transforms: [ops.md, recipes.md, linked.md]
   - pytorch.md
   - training.md
+  - seek-index.md
   - cli.md
   - porting.md
   - performance.md

@@ -26,17 +26,41 @@ struct Scratch {
   std::string path;
 };
 
+// Stands for an entry with a right checksum and any numbers. That may give any pixels, but the
+// decoder must stay in bounds.
+class Forged : public jpeg::SeekIndex {
+ public:
+  explicit Forged(fuzz::Choices& choose) : choose_(choose) {}
+
+  bool fetch(int64_t, jpeg::Fingerprint photo, std::span<jpeg::Checkpoint> checkpoints) override {
+    for (jpeg::Checkpoint& point : checkpoints) {
+      const int kind = choose_.below(8);
+      if (kind == 0) continue;
+      point.bit = choose_.below(8 * photo.size);
+      if (kind == 1) point.bit += choose_.below(256) * (1u << 24);
+      for (int c = 0; c < jpeg::kMaxComponents; ++c)
+        point.dc[c] = kind < 4 ? choose_.below(1 << 16) : 0;
+    }
+    return true;
+  }
+
+  void keep(int64_t, jpeg::Fingerprint, std::span<const jpeg::Checkpoint>) override {}
+
+ private:
+  fuzz::Choices& choose_;
+};
+
 class Photo {
  public:
   Photo(jpeg::Bytes file, const jpeg::Header& header, const pixels::View& view)
       : file_(file), header_(header), view_(view) {}
 
   // Empty if the decoder declines.
-  File decode(jpeg::SeekStore* store) const {
+  File decode(jpeg::SeekIndex* index) const {
     const fuzz::Canvas canvas(view_, 3, pixels::kUint8, false);
     jpeg::Task task{&header_, file_, file_.size(), 0, view_, canvas.image, 0};
-    const jpeg::Options options{3, false, false, nullptr};
-    if (store) {
+    const jpeg::Options options{3, false, false, index};
+    if (auto* store = dynamic_cast<jpeg::SeekStore*>(index)) {
       jpeg::decode_and_index({&task, 1}, options, {}, *store);
     } else {
       jpeg::decode({&task, 1}, options, {});
@@ -46,8 +70,8 @@ class Photo {
 
   File decode_with(jpeg::Bytes index) const {
     static const Scratch scratch;
-    ::unlink(
-        scratch.path.c_str());  // Cutting a file to nothing makes some systems wait for a disk.
+    // Cutting a file to nothing makes some systems wait for a disk.
+    ::unlink(scratch.path.c_str());
     std::ofstream(scratch.path, std::ios::binary)
         .write(reinterpret_cast<const char*>(index.data()), index.size());
     jpeg::SeekStore store(index.size() % 2);
@@ -69,21 +93,6 @@ File damaged(File file, fuzz::Choices& choose) {
   return file;
 }
 
-// An entry with a right checksum and any numbers. It may give any pixels, but must stay in bounds.
-File forged(jpeg::Bytes photo, const jpeg::Header& header, fuzz::Choices& choose) {
-  const int segments = (header.mcu_columns() - 1) / jpeg::segment_mcus(header.mcu()) + 1;
-  std::vector<jpeg::Checkpoint> checkpoints(header.mcu_rows() * segments);
-  for (jpeg::Checkpoint& point : checkpoints) {
-    const int kind = choose.below(8);
-    if (kind == 0) continue;
-    point.bit = choose.below(8 * photo.size()) + (kind == 1 ? choose.below(256) * (1u << 24) : 0);
-    for (int c = 0; c < jpeg::kMaxComponents; ++c)
-      point.dc[c] = kind < 4 ? choose.below(1 << 16) : 0;
-  }
-  const jpeg::seek_file::Entry entry{jpeg::Fingerprint::of(photo), checkpoints};
-  return jpeg::seek_file::write({&entry, 1}, kRoom);
-}
-
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
@@ -98,7 +107,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const Photo first(file, *header, choose.view(header->height, header->width));
   const Photo later(file, *header, choose.view(header->height, header->width));
   later.decode_with(rest);
-  later.decode_with(forged(file, *header, choose));
+  Forged forged(choose);
+  later.decode(&forged);
 
   jpeg::SeekStore store(0);
   store.room = kRoom;

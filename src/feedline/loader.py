@@ -112,7 +112,7 @@ class Loader:
         if self._workers and self._workers.processes:
             self._workers.processes.refresh()
         if self._seek_folder:
-            self._seek_folder.sync()
+            self._seek_folder.begin_epoch()
         workers = self._workers or self._start()
         epoch, step = self._received = self._upcoming
         self._upcoming = (epoch + 1, 0)

@@ -135,6 +135,16 @@ def test_entries_are_shared_within_an_epoch_as_time_passes(photos, folder, monke
         assert late.stats().seek_hits
 
 
+def test_a_rank_that_begins_before_others_have_written_looks_again(photos, folder, monkeypatch):
+    sized(monkeypatch, 4)
+    with loader_of(photos, folder, threads=1, prefetch=0, seed=1) as early:
+        batches = iter(early)
+        run(photos, folder)
+        for _ in batches:
+            pass
+        assert early.stats().seek_hits > COUNT // 2
+
+
 def test_ranks_killed_while_they_write_change_no_batch(photos, folder, digests):
     with ExitStack() as stack:
         modes = enumerate(["writing", "renaming"])
@@ -265,7 +275,7 @@ def test_few_files_stay_open_and_close_ends_that(photos, folder, monkeypatch):
 
     for rank in range(6):
         run(photos, folder, shard=(rank, 6))
-    monkeypatch.setattr(resource, "getrlimit", lambda _: (8, 8))
+    monkeypatch.setattr(resource, "getrlimit", lambda _: (16, 16))
     with loader_of(photos, folder) as loader:
         assert run_epoch(loader)["hits"] == COUNT
         assert open_files() == 2

@@ -15,22 +15,9 @@ from feedline._native.images import SeekStore
 
 FIXTURE = Path(__file__).parent / "seek-v1"
 PHOTO = (FIXTURE / "photo.jpg").read_bytes()  # `scene(40, 150)` at 4:2:0.
-(STORED,) = (path.read_bytes() for path in FIXTURE.glob("*.seek"))
-LAYOUT = struct.pack("<4H", 1, 64, 10, 3)
+BY_WIDTH = {width: (FIXTURE / f"width-{width}.seek").read_bytes() for width in (16, 32, 64)}
 CHECKPOINT = np.dtype([("bit", "<u4"), ("dc", "<i2", 3)])
 CORNER = (34, 135, 6, 15)
-
-
-def file_of(photo, checkpoints, layout=LAYOUT):
-    padded = np.frombuffer(photo + bytes(-len(photo) % 32), np.uint8).reshape(-1, 4, 8)
-    crcs = [crc32c(padded[:, stream].tobytes()) for stream in range(4)]
-    entry = layout + struct.pack("<6I", len(photo), *crcs, len(checkpoints)) + checkpoints.tobytes()
-    head = b"FLSEEK\r\n" + LAYOUT + struct.pack("<3I", 1, sum(crcs) % 2**32, 28)
-    return head + entry + struct.pack("<I", crc32c(entry))
-
-
-def checkpoints_in(file):
-    return np.frombuffer(file[60:-4], CHECKPOINT).copy()
 
 
 def store_of(path=None, content=None, most_open=1):
@@ -49,6 +36,23 @@ def written(photo, window=(0, 0, 1, 1), **decoding):
     return store.pack(1 << 20)
 
 
+(WIDTH,) = struct.unpack_from("<H", written(PHOTO), 10)  # The format leaves it to the decoder.
+STORED = BY_WIDTH[WIDTH]
+LAYOUT = struct.pack("<4H", 1, WIDTH, 10, 3)
+
+
+def file_of(photo, checkpoints, layout=LAYOUT):
+    padded = np.frombuffer(photo + bytes(-len(photo) % 32), np.uint8).reshape(-1, 4, 8)
+    crcs = [crc32c(padded[:, stream].tobytes()) for stream in range(4)]
+    entry = layout + struct.pack("<6I", len(photo), *crcs, len(checkpoints)) + checkpoints.tobytes()
+    head = b"FLSEEK\r\n" + LAYOUT + struct.pack("<3I", 1, sum(crcs) % 2**32, 28)
+    return head + entry + struct.pack("<I", crc32c(entry))
+
+
+def checkpoints_in(file):
+    return np.frombuffer(file[60:-4], CHECKPOINT).copy()
+
+
 def hits(path, content, photo=PHOTO):
     """Also checks the pixels."""
     store = store_of(path, content)
@@ -61,13 +65,20 @@ def test_version_1_is_read_and_written(tmp_path):
     assert written(PHOTO) == STORED == file_of(PHOTO, checkpoints_in(STORED))
 
 
+@pytest.mark.parametrize("width", sorted(BY_WIDTH.keys() - {WIDTH}))
+def test_another_segment_width_is_a_miss(width, tmp_path):
+    assert hits(tmp_path / "a", BY_WIDTH[width]) == 0
+    assert hits(tmp_path / "a", STORED[:28] + BY_WIDTH[width][28:]) == 0
+
+
 @pytest.mark.parametrize("extra", [0, 1, 7, 8, 31])
 def test_checkpoints_are_bit_offsets_and_dc_predictors(extra):
     # In the standard's tables a flat block is 2 bits of DC and 4 to end it. The first has a
     # difference of 8 * (130 - 128) = 16, which takes 3 bits and 5.
     photo = encode(np.full((16, 128), 130, np.uint8), quality=100)
     photo += b"x" * ((extra - len(photo)) % 32)
-    points = [(0, (0, 0, 0)), *((6 + 6 * blocks, (16, 0, 0)) for blocks in (8, 16, 24))]
+    starts = range(WIDTH // 8, 32, WIDTH // 8)
+    points = [(0, (0, 0, 0)), *((6 + 6 * blocks, (16, 0, 0)) for blocks in starts)]
     assert written(photo) == file_of(photo, np.array(points, CHECKPOINT))
 
 
@@ -98,9 +109,9 @@ def test_a_file_that_is_cut_while_it_is_open_is_a_miss(tmp_path):
     assert (store.hits, store.misses) == (0, 1)
 
 
-@pytest.mark.parametrize("layout", [(2, 64, 10, 3), (1, 32, 10, 3), (1, 64, 12, 3), (1, 64, 10, 4)])
-def test_an_entry_of_another_build_is_a_miss(layout, tmp_path):
-    layout = struct.pack("<4H", *layout)
+@pytest.mark.parametrize("field", range(4))
+def test_an_entry_of_another_build_is_a_miss(field, tmp_path):
+    layout = (np.frombuffer(LAYOUT, "<u2") + (np.arange(4) == field)).tobytes()
     assert hits(tmp_path / "a", STORED.replace(LAYOUT, layout, 1)) == 0
     assert hits(tmp_path / "a", file_of(PHOTO, checkpoints_in(STORED)[::-1], layout)) == 0
 

@@ -20,7 +20,7 @@ _NAME = re.compile(r"[0-9a-f]{32}\.seek(\.tmp)?")
 _FILE_BYTES = 32 << 20  # New entries are written once they take this much,
 _WRITE_SECONDS = 60.0  # or after this long.
 _LARGEST_FILE = 128 << 20  # The entry of the largest JPEG fits.
-_LOOK_SECONDS = 5.0  # Between looks for others' files, while photos miss.
+_LOOK_SECONDS = 5.0  # At most, between looks for others' files while photos miss.
 _ABANDONED_SECONDS = 3600.0  # A temporary file of this age has lost its writer.
 _MOST_OPEN = 1024
 
@@ -42,25 +42,31 @@ class SeekFolder:
     def __init__(self, path: str, budget: int, memory: int) -> None:
         limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         unlimited = limit == resource.RLIM_INFINITY
-        self.index = SeekStore(_MOST_OPEN if unlimited else min(limit // 4, _MOST_OPEN))
+        self.index = SeekStore(_MOST_OPEN if unlimited else min(limit // 8, _MOST_OPEN))
         self._path, self._budget, self._memory = path, budget, memory
         self._sizes: dict[str, int] = {}
         """Of the index's files by name, the unusable and the temporary ones included."""
         self._writable = True
-        self._looked = self._wrote = time.monotonic()
+        self._began = self._looked = self._wrote = time.monotonic()
         self._misses = self._left = 0
         """The index's misses at the last look, and its unwritten bytes after the last write."""
         self._pid = os.getpid()
         self._busy = threading.Lock()
+
+    def begin_epoch(self) -> None:
+        self._began = time.monotonic()
+        self.sync()
 
     def step(self, last: bool) -> None:
         """Does what is due before a batch is handed over. All is written before an epoch's last,
         so that ranks which train in step find each other's entries when the next begins."""
         index, now = self.index, time.monotonic()
         full = index.unwritten - self._left > min(_FILE_BYTES, self._memory // 2)
+        # Others may still be writing as an epoch begins, so the pauses start short and double.
+        pause = min(self._looked - self._began, _LOOK_SECONDS)
         if index.unwritten and (last or full or now - self._wrote > _WRITE_SECONDS):
             self.sync()
-        elif index.misses > self._misses and now - self._looked > _LOOK_SECONDS:
+        elif index.misses > self._misses and now - self._looked > pause:
             self.sync(write=False)
 
     def sync(self, write: bool = True, close: bool = False) -> None:
