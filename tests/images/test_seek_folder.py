@@ -1,6 +1,7 @@
 """`loader(seek_folder=)`: ranks and runs that share an index, and all that can befall its folder."""
 
 import errno
+import itertools
 import json
 import os
 import pickle
@@ -12,6 +13,7 @@ import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import isolation
 import numpy as np
@@ -136,6 +138,8 @@ def test_entries_are_shared_within_an_epoch_as_time_passes(photos, folder, monke
 
 
 def test_a_rank_that_begins_before_others_have_written_looks_again(photos, folder, monkeypatch):
+    clock = SimpleNamespace(monotonic=itertools.count(0, 0.001).__next__, time=time.time)
+    monkeypatch.setattr(seek_folder, "time", clock)
     sized(monkeypatch, 4)
     with loader_of(photos, folder, threads=1, prefetch=0, seed=1) as early:
         batches = iter(early)
