@@ -1,4 +1,4 @@
-"""`loader(seek_folder=)`: ranks and runs that share an index, and all that can befall its folder."""
+"""`loader(seek_folder=)`: ranks and runs that share an index, and what can befall its folder."""
 
 import errno
 import itertools

@@ -7,10 +7,11 @@ namespace feedline::jpeg {
 
 bool SeekStore::Directory::read(Fingerprint photo, std::span<Checkpoint> checkpoints) const {
   // There are several if tags clash, or if a damaged entry has been written again.
-  for (const Place& place : std::ranges::equal_range(places, photo.tag(), {}, &Place::tag)) {
-    const auto& [path, open] = sources[place.source];
+  auto place = std::ranges::lower_bound(places, photo.tag(), {}, &Place::tag);
+  for (; place != places.end() && place->tag == photo.tag(); ++place) {
+    const auto& [path, open] = sources[place->source];
     const auto file = open ? open : std::make_shared<const files::File>(path);
-    if (seek_file::read_entry(*file, place.offset, photo, checkpoints)) return true;
+    if (seek_file::read_entry(*file, place->offset, photo, checkpoints)) return true;
   }
   return false;
 }
