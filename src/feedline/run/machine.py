@@ -96,11 +96,12 @@ def default_threads() -> int:
     return max(1, min(bound, min(limits) // _local_ranks()))
 
 
-def default_seek_budget() -> int:
+def default_seek_budget(shared: bool = False) -> int:
+    """Bytes for this rank's own seek index, or for one that all ranks on the machine share."""
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     for group in _groups("memory"):
         limits += _numbers(group, "memory.max", "memory.high", "memory.limit_in_bytes")
-    return int(min(limits) * _SEEK_SHARE) // _local_ranks()
+    return int(min(limits) * _SEEK_SHARE) // (1 if shared else _local_ranks())
 
 
 def _local_ranks() -> int:
