@@ -1,6 +1,7 @@
 #include "codecs/jpeg/huffman.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace feedline::jpeg {
 namespace {
@@ -16,11 +17,11 @@ Step step_for(bool ac, unsigned code, int length, int symbol, bool positive) {
   const bool ends_block = ac && !size && symbol != kSixteenZeros;
   const int bias = (ac ? 0 : kDcMark) - (code << size) - (positive ? 0 : (1 << size) - 1);
   return {uint8_t(length + size),
+          uint8_t(64 - length - size),
           uint8_t(ends_block ? kBlock - 1 : 0),
+          0,
           int16_t(ends_block ? 0 : zeros + 1),
-          uint16_t(bias),
-          1,
-          0};
+          uint16_t(bias)};
 }
 
 // Fills in a code's steps, if the bits that are looked up reach the first of its magnitude.
@@ -32,6 +33,13 @@ void spread(Step* table, bool ac, unsigned code, int length, int symbol, int shi
     if (step.bits > kStepBits) step.bits = 0;
     std::fill_n(table + ((2 * code + positive) << spare), 1 << spare, step);
   }
+}
+
+// One step for both. No field overflows, so they are added as whole words.
+Step joined(const Step& lead, uint64_t taken, const Step& second) {
+  const auto word = [](Step step) { return std::bit_cast<uint64_t>(step); };
+  return std::bit_cast<Step>(word(second) + word(lead) - word({0, lead.bits, 0, 0, 0, 0}) -
+                             (taken << second.bits) * word({0, 0, 0, 0, 0, 1}));
 }
 
 }  // namespace
@@ -63,7 +71,7 @@ bool Tables::fill(bool chroma, bool ac) {
     if (length == kLookupBits) {  // The short codes are done.
       std::fill(first + code, first + kTableSize, Step{});
       const int start = std::max<int>(code, kOnesStart);
-      const Step ones{kLeadingOnes, 0, Lanes::kPlane, 0, 1, 0};
+      const Step ones{kLeadingOnes, 0, 0, 0, Lanes::kPlane, 0};
       if (ac) std::fill(first + start, first + kTableSize, ones);
       if (ac) std::fill(rest + ((start - kOnesStart) << kLeadingOnes), rest + kTableSize, Step{});
     }
@@ -83,32 +91,27 @@ bool Tables::fill(bool chroma, bool ac) {
 }
 
 void Tables::fill_pairs(bool chroma) {
+  const std::vector<uint8_t>& source = sources_[2 * chroma + 1];
   const Step* singles = table(chroma, kAcSingles);
   Step* pairs = table(chroma, kAcPairs);
-  for (int at = 0, end; at < kTableSize; at = end) {
-    // `first` fills the entries up to `end`, with `left` bits to spare.
-    const Step first = singles[at];
-    const bool whole = first.bits && first.advance < kBlock;
-    const int left = whole ? std::max(kLookupBits - first.bits, 0) : 0, taken = at >> left;
-    const int16_t value = first.bias + taken;
-    end = at + (1 << left);
-    if (left && !first.block_mask && first.advance <= kLongestLead && value == int8_t(value)) {
-      for (const Step* next = singles; at < end; ++at) {
-        // The bits left identify a second symbol if it is the same whatever follows them. Codes
-        // only grow longer, so the first that they do not identify is the end.
-        Step second = *next;
-        next += 1 << first.bits;
-        if (std::memcmp(&second, next - 1, sizeof second) || !second.bits) break;
-        if (second.advance >= kBlock || first.bits + second.bits > kStepBits) break;
-        pairs[at] = {uint8_t(first.bits + second.bits),
-                     second.block_mask,
-                     int16_t(first.advance + second.advance),
-                     uint16_t(second.bias - (taken << second.bits)),
-                     uint8_t(first.advance),
-                     int8_t(value)};
+  std::copy_n(singles, kTableSize, pairs);
+  // Codes only grow longer. So of the values that `n` bits can have, the first `known[n]` hold a
+  // whole code and the bit after it.
+  int known[kLookupBits] = {};
+  for (int n = 2; n < kLookupBits; ++n) known[n] = 2 * (known[n - 1] + source[n - 2]);
+  for (int length = 1, code = 0, at = kLongestCode; length < kLookupBits; ++length, code *= 2) {
+    for (const int stop = code + source[length - 1]; code < stop; ++code) {
+      const int size = source[at++], bits = length + size, left = kLookupBits - bits;
+      if (size == 0 || size > 7 || left <= 0) continue;
+      for (int taken = code << size; taken < (code + 1) << size; ++taken) {
+        const Step lead{uint8_t(bits), 0, 0, int8_t(taken + singles[taken << left].bias), 1, 0};
+        for (int i = 0; i < known[left]; ++i) {
+          const Step& second = singles[i << bits];
+          if (!second.bits || bits + second.bits > kStepBits) continue;
+          pairs[(taken << left) + i] = joined(lead, taken, second);
+        }
       }
     }
-    std::fill(pairs + at, pairs + end, first);
   }
 }
 
@@ -136,7 +139,7 @@ Lanes::Lanes() {
         const int block = luma ? first_block(mcu, i / mcu.across, left) + i % mcu.across
                                : first_block(mcu, mcu.down + i - mcu.luma_blocks(), left);
         for (int k = 0; k < kBlock; ++k) {
-          const Table which = k == 0 ? kDc : k + kLongestLead < kBlock ? kAcPairs : kAcSingles;
+          const Table which = k == 0 ? kDc : k + 1 < kBlock ? kAcPairs : kAcSingles;
           place->table = (!luma * kTablesEach + which) << kLookupBits;
           place[kPlane].table = (!luma * kTablesEach + kAcRest) << kLookupBits;
           (++place)->slot = block * kBlock + kNaturalOrder[k];
@@ -159,7 +162,8 @@ bool Lanes::search(int lane) {
   const uint64_t bits = front(lane);
   const Step step = tables[lane]->search(table >= kTablesEach, table % kTablesEach != kDc, bits);
   if (!step.bits) return false;
-  position[lane] = apply(lane, step, bits, position[lane]);
+  position[lane] = step.after(position[lane]);
+  coefficient(lane, position[lane]) = step.value(bits);
   bit[lane] += step.bits;
   return true;
 }

@@ -41,15 +41,18 @@ inline constexpr auto kNaturalOrder = [] {
   return order;
 }();
 
-// What to do with the bits at the front of a stream: a symbol, or two short ones. Distances are
-// from the position of the last coefficient decoded.
+// What to do with the bits at the front of a stream: a symbol, perhaps after a lead. That is a short
+// symbol for the very next coefficient, which lies wholly in the bits looked up.
 struct alignas(8) Step {
   uint8_t bits;        // To take. 0 if the table cannot tell.
+  uint8_t cut;         // 64 - bits.
   uint8_t block_mask;  // ORed into the new position: 63 ends the block.
-  int16_t advance;     // To the new position.
+  int8_t lead;         // Or 0.
+  int16_t advance;     // From the position of the last coefficient decoded to the new one.
   uint16_t bias;       // The bits taken, plus this, are the coefficient there.
-  uint8_t lead_at;     // Of two symbols, the first lies wholly in the bits looked up. Where there
-  int8_t lead;         // is only one, this is a zero for the next position.
+
+  size_t after(size_t position) const { return (position + advance) | block_mask; }
+  uint32_t value(uint64_t front) const { return (front >> (cut & 63)) + bias; }
 };
 
 // Luma and chroma each have these tables. AC symbols come in pairs, except where the first might
@@ -57,7 +60,6 @@ struct alignas(8) Step {
 // second plane of places, and then the rest.
 enum Table { kDc, kAcPairs, kAcSingles, kAcRest, kTablesEach };
 constexpr int kLeadingOnes = kLongestCode + 1 - kLookupBits;
-constexpr int kLongestLead = 4;
 
 // A table of steps without bits, which stops a lane, comes after the others.
 constexpr int kStopTable = 2 * kTablesEach << kLookupBits;
@@ -122,14 +124,7 @@ struct Lanes {
     return __builtin_bswap64(bytes) << bit[lane] % 8;
   }
 
-  // Stores a step's coefficients, and returns the new position.
-  [[gnu::always_inline]] size_t apply(int lane, const Step& step, uint64_t front, size_t from) {
-    const size_t to = (from + step.advance) | step.block_mask;
-    const uint16_t value = (front >> (-step.bits & 63)) + step.bias;
-    coefficients[lane][places[from + step.lead_at].slot] = step.lead;
-    coefficients[lane][places[to].slot] = value;
-    return to;
-  }
+  int16_t& coefficient(int lane, size_t at) { return coefficients[lane][places[at].slot]; }
 
   Place places[2 * kPlane];
   const Tables* tables[kStreams];

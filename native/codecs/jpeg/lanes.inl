@@ -27,13 +27,20 @@ void unstuff(const uint8_t*& source, const uint8_t* end, uint8_t*& target) {
 
 // Every step moves a position forward by less than a block or to the end of its block, and all
 // places from the end of the batch on stop the lane. So positions stay inside `places`.
+//
+// Loads tend to wait until the addresses of all earlier stores are known, which would put the lanes
+// in single file. So no store's address depends on the step being looked up: a lead always goes to
+// the next place, and a value is kept until its lane's next turn.
 int run_lanes(Lanes& lanes) {
   size_t position[kStreams];
   uint64_t front[kStreams];
+  uint32_t value[kStreams];
   int stopped;
 #pragma GCC unroll 8
-  for (int lane = 0; lane < kStreams; ++lane)
+  for (int lane = 0; lane < kStreams; ++lane) {
     position[lane] = lanes.position[lane], front[lane] = 1;
+    value[lane] = lanes.coefficient(lane, position[lane]);
+  }
   while (true) {
 #pragma GCC unroll 8
     for (int lane = 0; lane < kStreams; ++lane) {
@@ -44,7 +51,7 @@ int run_lanes(Lanes& lanes) {
     for (int round = 0; round < jpeg::kStepsPerLoad; ++round) {
 #pragma GCC unroll 8
       for (int lane = 0; lane < kStreams; ++lane) {
-        const size_t table = lanes.places[position[lane]].table;
+        const size_t from = position[lane], table = lanes.places[from].table;
         const jpeg::Step& step =
             lanes.tables[lane]->steps[table + (front[lane] >> (64 - jpeg::kLookupBits))];
         const unsigned bits = step.bits;
@@ -52,7 +59,10 @@ int run_lanes(Lanes& lanes) {
           stopped = lane;
           goto stop;
         }
-        position[lane] = lanes.apply(lane, step, front[lane], position[lane]);
+        position[lane] = step.after(from);
+        lanes.coefficient(lane, from) = value[lane];
+        value[lane] = step.value(front[lane]);
+        lanes.coefficient(lane, from + 1) = step.lead;
         front[lane] <<= bits & 63;
       }
     }
@@ -62,6 +72,7 @@ stop:
   for (int lane = 0; lane < kStreams; ++lane) {
     lanes.bit[lane] += __builtin_ctzll(front[lane]);
     lanes.position[lane] = position[lane];
+    lanes.coefficient(lane, position[lane]) = value[lane];
   }
   return stopped;
 }
