@@ -17,9 +17,6 @@ constexpr int kSlack = 64;
 // pixel between the two passes.
 constexpr int kWeightBits = 14, kMiddleBits = 6;
 
-// The horizontal filters take rows this many at a time.
-constexpr int kRowsAtOnce = 4;
-
 // `(x - mean) * gain * scale + offset`. The arrays repeat with the channels, over three vectors.
 struct Affine {
   static constexpr int kPeriod = 3 * kSlack / sizeof(float);
@@ -28,7 +25,7 @@ struct Affine {
   bool uncached;  // See `Style`.
 };
 
-// Rows for a horizontal filter. `count` is a multiple of `kRowsAtOnce`.
+// Rows for a horizontal filter.
 struct FilterRows {
   const uint8_t* const* from;
   int16_t* const* to;
@@ -36,10 +33,11 @@ struct FilterRows {
   int16_t low, high;  // Results are clamped to these.
 };
 
-// For filters where two taps of four neighbouring outputs lie within 16 bytes. For each vector of
-// outputs, each pair of taps and each half of a lane's eight outputs, the tables hold an offset per
-// lane, a vector of shuffles and a vector of weights.
+// For filters where one load of 16 bytes holds a pair of taps of four neighbouring outputs, or two
+// pairs if there are few. For each vector of outputs and each half of a lane's eight outputs, the
+// tables hold an offset per lane, a vector of shuffles, and a vector of weights for each pair.
 struct NearTaps {
+  static constexpr int kFewPairs = 4, kMostPairs = 16;
   int pairs;
   const int32_t* offsets;
   const uint8_t* shuffles;

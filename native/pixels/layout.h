@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <new>
 #include <span>
 #include <vector>
 
@@ -124,9 +125,23 @@ struct Style {
   size_t program_length = 0;
 };
 
-// Scratch memory that is reused from one image to the next, and so never shrinks.
+// Starts on a cache line, so that no aligned vector straddles two.
 template <typename T>
-T* room_for(std::vector<T>& scratch, size_t count) {
+struct LineAllocator {
+  using value_type = T;
+  static constexpr std::align_val_t kLine{64};
+
+  T* allocate(size_t count) { return static_cast<T*>(operator new(count * sizeof(T), kLine)); }
+  void deallocate(T* memory, size_t) { operator delete(memory, kLine); }
+  bool operator==(const LineAllocator&) const = default;
+};
+
+template <typename T>
+using Aligned = std::vector<T, LineAllocator<T>>;
+
+// Scratch memory that is reused from one image to the next, and so never shrinks.
+template <typename Vector>
+auto* room_for(Vector& scratch, size_t count) {
   if (scratch.size() < count) scratch.resize(count);
   return scratch.data();
 }

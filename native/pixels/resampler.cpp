@@ -58,27 +58,26 @@ Rect Resampler::begin(const Kernels& kernels, const Axis& down, const Axis& acro
 
 bool Resampler::plan_near() {
   constexpr int kGroup = 4;  // Outputs in half a lane.
-  constexpr int kMostPairs = 16;
   const int lanes = kernels_->lanes, pairs = (across_.most_taps + 1) / 2;
-  if (pairs > kMostPairs || !kernels_->filter_near) return false;
+  if (pairs > NearTaps::kMostPairs || !kernels_->filter_near) return false;
   const int groups = round_up(across_.outputs, 2 * kGroup * lanes) / kGroup;
-  int32_t* offsets = room_for(offsets_, size_t(groups) * pairs);
-  uint8_t* shuffles = room_for(shuffles_, size_t(groups) * pairs * 16);
+  int32_t* offsets = room_for(offsets_, groups);
+  uint8_t* shuffles = room_for(shuffles_, size_t(groups) * 16);
   int16_t* weights = room_for(weights_, size_t(groups) * pairs * 8);
   for (int group = 0; group < groups; ++group) {
     int outputs[kGroup];
     for (int i = 0; i < kGroup; ++i) outputs[i] = std::min(group * kGroup + i, across_.outputs - 1);
     const auto [low, high] = std::minmax(across_.starts[outputs[0]], across_.starts[outputs[3]]);
-    if (high - low + 2 > 16) return false;
+    if (high - low + (pairs > 1 && pairs <= NearTaps::kFewPairs ? 4 : 2) > 16) return false;
     uint32_t index[kGroup];  // Two neighbouring bytes, each extended with a zero.
     for (int i = 0; i < kGroup; ++i)
       index[i] = 0x80018000 + 0x10001 * (across_.starts[outputs[i]] - low);
     const int vector = group / (2 * lanes), lane = group / 2 % lanes, half = group % 2;
+    const size_t first = size_t(vector) * 2 + half, place = first * lanes + lane;
+    offsets[place] = low;  // The last load ends within 2 * kMostPairs + 16 <= kSlack of the row.
+    std::memcpy(shuffles + place * 16, index, sizeof index);
     for (int p = 0; p < pairs; ++p) {
-      const size_t slot = ((size_t(vector) * pairs + p) * 2 + half) * lanes + lane;
-      offsets[slot] =
-          low + 2 * p;  // The load ends within 2 * kMostPairs + 16 <= kSlack of the row.
-      std::memcpy(shuffles + slot * 16, index, sizeof index);
+      const size_t slot = (first * pairs + p) * lanes + lane;
       for (int i = 0; i < kGroup; ++i) {
         std::memcpy(weights + slot * 8 + 2 * i,
                     &across_.fixed[size_t(outputs[i]) * across_.stride + 2 * p], 4);
@@ -117,7 +116,6 @@ void Resampler::push_fixed(const Image& strip) {
       from[count] = strip.at(y, 0, c), to[count] = &fixed_ring_[ring_at(pushed_ + y, c)];
     }
   }
-  for (; count % kRowsAtOnce; ++count) from[count] = from[count - 1], to[count] = to[count - 1];
   const FilterRows rows{from,
                         to,
                         count,

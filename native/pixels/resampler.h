@@ -44,9 +44,9 @@ class Resampler {
   size_t pitch_;  // Values in one channel of a row of the ring or of the result.
   Image row_;
   std::vector<uint8_t> used_;  // Per source row. Without antialiasing, many are not.
-  std::vector<uint8_t> result_, shuffles_;
+  Aligned<uint8_t> result_, shuffles_;
   std::vector<int32_t> offsets_;
-  std::vector<int16_t> weights_, fixed_ring_;
+  Aligned<int16_t> weights_, fixed_ring_;
   std::vector<const int16_t*> taps_;
   std::vector<float> float_ring_, sums_;
 };

@@ -58,6 +58,18 @@ FEEDLINE_INLINE V zip_high(V a, V b) {
   return zip<1>(a, b, std::make_index_sequence<kBytes / sizeof a[0]>());
 }
 
+template <int kOdd, size_t... kIndex>
+FEEDLINE_INLINE F32 unzip(F32 a, F32 b, std::index_sequence<kIndex...>) {
+  return __builtin_shufflevector(
+      a, b, (kIndex / 4 * 4 + kIndex % 2 * 2 + kOdd + kIndex % 4 / 2 * sizeof...(kIndex))...);
+}
+
+// a0 a2 b0 b2, or a1 a3 b1 b3, in each lane. x86 has this shuffle only for floats.
+template <int kOdd>
+FEEDLINE_INLINE I32 unzip(I32 a, I32 b) {
+  return I32(unzip<kOdd>(F32(a), F32(b), std::make_index_sequence<4 * kLanes>()));
+}
+
 // Zipping each vector with the one half a set away, log2(count) times, transposes the set.
 template <typename V, int kCount>
 FEEDLINE_INLINE void riffle(V (&x)[kCount], int times) {

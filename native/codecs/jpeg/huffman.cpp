@@ -142,7 +142,8 @@ Lanes::Lanes() {
           const Table which = k == 0 ? kDc : k + 1 < kBlock ? kAcPairs : kAcSingles;
           place->table = (!luma * kTablesEach + which) << kLookupBits;
           place[kPlane].table = (!luma * kTablesEach + kAcRest) << kLookupBits;
-          (++place)->slot = block * kBlock + kNaturalOrder[k];
+          const int row = kNaturalOrder[k] / 8, column = kNaturalOrder[k] % 8;
+          (++place)->slot = block * kBlock + 8 * row + kStoredColumn[column];
         }
       }
     }

@@ -41,6 +41,10 @@ inline constexpr auto kNaturalOrder = [] {
   return order;
 }();
 
+// Where each column is stored in its row. The inverse DCT takes them in these pairs: 0 and 4, 2 and
+// 6, 7 and 1, 3 and 5.
+inline constexpr int kStoredColumn[8] = {0, 5, 2, 6, 1, 7, 3, 4};
+
 // What to do with the bits at the front of a stream: a symbol, perhaps after a lead. That is a short
 // symbol for the very next coefficient, which lies wholly in the bits looked up.
 struct alignas(8) Step {

@@ -39,9 +39,10 @@ bool fast_inverse_dct(const jpeg::Blocks& given) {
     fast_pass(x);
     riffle(x, 3);
     fast_pass(x);
-#pragma GCC unroll 8
-    for (int column = 0; column < 8; ++column) x[column] >>= kShift;
-    store_blocks(x, blocks, first);
+    U8 samples[4];
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) samples[i] = to_samples(x[2 * i] >> kShift, x[2 * i + 1] >> kShift);
+    store_rows(samples, blocks, first, 0);
   }
   return true;
 }

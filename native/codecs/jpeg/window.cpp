@@ -61,13 +61,13 @@ void Window::begin(const Kernels& kernels, int lanes, const Header& header, cons
       const int row = kNaturalOrder[k] / 8, column = kNaturalOrder[k] % 8;
       const int factor = fast_dct ? fast_quantizer(value, row, column) : value;
       for (int lane = 0; lane < lanes; ++lane)
-        plane.quantizer[(row * lanes + lane) * 8 + column] = factor;
+        plane.quantizer[(row * lanes + lane) * 8 + kStoredColumn[column]] = factor;
     }
   }
   pixels::room_for(samples_, starts[mcu.components] + kSlack);
   for (int c = 0; c < mcu.components; ++c) planes_[c].data = &samples_[starts[c]];
   strip_pitch_ = pixels::round_up(part.width + 1, kSlack);
-  pixels::room_for(strip_, kMostStripRows * std::max(channels, 3) * strip_pitch_ + 2 * kSlack);
+  pixels::room_for(strip_, kMostStripRows * std::max(channels, 3) * strip_pitch_ + kSlack);
 }
 
 bool Window::add(const int16_t* coefficients, int row, int column, int count) {
@@ -96,7 +96,7 @@ pixels::Image Window::take(int row) {
   const int height = std::max(std::min(ready, part_.bottom()) - next_row_, 0);
   const int left = part_.left / mcu.across * mcu.across;
   const ptrdiff_t row_stride = std::max(channels_, 3) * strip_pitch_;
-  uint8_t* strip = strip_.data() + -reinterpret_cast<uintptr_t>(strip_.data()) % kSlack;
+  uint8_t* strip = strip_.data();
   for (int y = 0; y < height; ++y) convert(next_row_++, left, strip + y * row_stride);
   return {strip + (part_.left - left),
           pixels::kUint8,

@@ -50,7 +50,7 @@ class Window {
   pixels::Rect part_, mcus_;
   Plane planes_[kMaxComponents];
   ptrdiff_t strip_pitch_;
-  std::vector<uint8_t> samples_, strip_;
+  pixels::Aligned<uint8_t> samples_, strip_;
 };
 
 }  // namespace feedline::jpeg
