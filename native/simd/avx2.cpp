@@ -1,4 +1,4 @@
-// For x86-64 processors since 2013. All that have AVX2 and BMI2 also have BMI, F16C and MOVBE.
+// For x86-64 processors since 2013. All that have AVX2 and BMI2 also have the rest.
 #ifdef __x86_64__
 
 #include <immintrin.h>
@@ -6,10 +6,10 @@
 #include "simd/prelude.h"
 
 #ifdef __clang__
-#pragma clang attribute push(__attribute__((target("avx2,bmi,bmi2,f16c,movbe"))), \
+#pragma clang attribute push(__attribute__((target("avx2,bmi,bmi2,f16c,movbe,popcnt"))), \
                              apply_to = function)
 #else
-#pragma GCC target("avx2,bmi,bmi2,f16c,movbe")
+#pragma GCC target("avx2,bmi,bmi2,f16c,movbe,popcnt")
 #endif
 
 namespace feedline::simd {
@@ -32,10 +32,7 @@ FEEDLINE_INLINE I16 scale_rounded(I16 a, int16_t factor) {
 
 FEEDLINE_INLINE bool any(U8 bytes) { return !_mm256_testz_si256(__m256i(bytes), __m256i(bytes)); }
 
-FEEDLINE_INLINE int first_set(U8 a, U8 b) {
-  const uint32_t low = _mm256_movemask_epi8(__m256i(a)), high = _mm256_movemask_epi8(__m256i(b));
-  return _tzcnt_u64(low | uint64_t(high) << 32);
-}
+FEEDLINE_INLINE uint64_t bit_mask(U8 a) { return uint32_t(_mm256_movemask_epi8(__m256i(a))); }
 
 FEEDLINE_INLINE U8 shuffle(U8 bytes, U8 index) {
   return U8(_mm256_shuffle_epi8(__m256i(bytes), __m256i(index)));

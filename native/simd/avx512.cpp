@@ -13,10 +13,10 @@
 
 #ifdef __clang__
 #pragma clang attribute push(                                                                \
-    __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi,bmi,bmi2,movbe"))), \
+    __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi,bmi,bmi2,movbe,popcnt"))), \
     apply_to = function)
 #else
-#pragma GCC target("avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi,bmi,bmi2,movbe")
+#pragma GCC target("avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi,bmi,bmi2,movbe,popcnt")
 #endif
 
 namespace feedline::simd {
@@ -41,10 +41,7 @@ FEEDLINE_INLINE bool any(U8 bytes) {
   return _mm512_test_epi32_mask(__m512i(bytes), __m512i(bytes));
 }
 
-FEEDLINE_INLINE int first_set(U8 a, U8 b) {
-  const uint64_t low = _mm512_movepi8_mask(__m512i(a)), high = _mm512_movepi8_mask(__m512i(b));
-  return _tzcnt_u64(low) + (low ? 0 : _tzcnt_u64(high));
-}
+FEEDLINE_INLINE uint64_t bit_mask(U8 a) { return _mm512_movepi8_mask(__m512i(a)); }
 
 FEEDLINE_INLINE U8 shuffle(U8 bytes, U8 index) {
   return U8(_mm512_shuffle_epi8(__m512i(bytes), __m512i(index)));

@@ -34,10 +34,9 @@ FEEDLINE_INLINE I16 scale_rounded(I16 a, int16_t factor) {
 
 FEEDLINE_INLINE bool any(U8 bytes) { return I64(bytes)[0] | I64(bytes)[1]; }
 
-FEEDLINE_INLINE int first_set(U8 a, U8 b) {
-  // Narrowing by four bits leaves four bits of each byte.
-  const auto nibbles = [](U8 bytes) { return uint64_t(vshrn_n_u16(uint16x8_t(bytes), 4)); };
-  return nibbles(a) ? std::countr_zero(nibbles(a)) / 4 : kBytes + std::countr_zero(nibbles(b)) / 4;
+FEEDLINE_INLINE uint64_t bit_mask(U8 a) {
+  const auto bits = uint8x16_t(a & U8{1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128});
+  return vaddvq_u16(uint16x8_t(vzip1q_u8(bits, vextq_u8(bits, bits, 8))));
 }
 
 FEEDLINE_INLINE U8 shuffle(U8 bytes, U8 index) {

@@ -15,7 +15,14 @@ constexpr int kLanes = 1;
 FEEDLINE_INLINE I32 madd(I16 a, I16 b) { return I32(_mm_madd_epi16(__m128i(a), __m128i(b))); }
 FEEDLINE_INLINE I16 pack(I32 a, I32 b) { return I16(_mm_packs_epi32(__m128i(a), __m128i(b))); }
 FEEDLINE_INLINE U8 pack(I16 a, I16 b) { return U8(_mm_packus_epi16(__m128i(a), __m128i(b))); }
+FEEDLINE_INLINE uint64_t bit_mask(U8 a) { return _mm_movemask_epi8(__m128i(a)); }
 #else
+FEEDLINE_INLINE uint64_t bit_mask(U8 a) {
+  uint64_t mask = 0;
+  for (int i = 0; i < kBytes; ++i) mask |= (a[i] & 1) << i;
+  return mask;
+}
+
 FEEDLINE_INLINE I32 madd(I16 a, I16 b) {
   const I32 even = (I32(U32(a) << 16) >> 16) * (I32(U32(b) << 16) >> 16);
   return I32(U32(even) + U32((I32(a) >> 16) * (I32(b) >> 16)));
@@ -45,14 +52,6 @@ FEEDLINE_INLINE I16 scale_rounded(I16 a, int16_t factor) {
 }
 
 FEEDLINE_INLINE bool any(U8 bytes) { return I64(bytes)[0] | I64(bytes)[1]; }
-
-FEEDLINE_INLINE int first_set(U8 a, U8 b) {
-  if (!any(a | b)) return 2 * kBytes;
-  const int64_t words[] = {I64(a)[0], I64(a)[1], I64(b)[0], I64(b)[1]};
-  int i = 0;
-  while (!words[i]) ++i;
-  return 8 * i + std::countr_zero(uint64_t(words[i])) / 8;
-}
 
 #define FEEDLINE_NO_SHUFFLE
 

@@ -8,7 +8,7 @@
 //   pack(a, b)                  both narrowed with saturation: I32 to I16, I16 to U8
 //   pack_signed(a, b)           I16 narrowed to signed bytes, with saturation
 //   scale_rounded(a, factor)    a * factor / 2^15, rounded half up
-//   first_set(a, b)             the first byte of two comparisons that is true, or 2 * kBytes
+//   bit_mask(a)                 a bit for each byte of a comparison
 //   load_lanes(base, offsets)   lane i from base + offsets[i]
 //   widen16(p), widen32(p)      a vector's worth of unsigned numbers, extended
 //   store_halves(p, v)          floats as float16

@@ -28,7 +28,7 @@ struct ColourRow {
 };
 
 struct Kernels {
-  // Copies bytes, each FF 00 as FF, until a marker or `end`. May write a vector past `to`.
+  // Copies bytes, each FF 00 as FF, until a marker or `end`. May write as much as it is given.
   void (*unstuff)(const uint8_t*& from, const uint8_t* end, uint8_t*& to);
   // Runs until a lane reaches a step without bits, and returns that lane.
   int (*run_lanes)(Lanes&);

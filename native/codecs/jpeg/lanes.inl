@@ -3,20 +3,42 @@
 using jpeg::kStreams;
 using jpeg::Lanes;
 
+constexpr int kChunk = 64;  // Bytes, one for each bit of a word.
+
+FEEDLINE_INLINE uint64_t places_of(uint8_t byte, const uint8_t* chunk) {
+  uint64_t found = 0;
+#pragma GCC unroll 4
+  for (int i = 0; i < kChunk; i += kBytes) found |= bit_mask(U8(load<U8>(chunk + i) == byte)) << i;
+  return found;
+}
+
+FEEDLINE_INLINE void copy_chunk(const uint8_t* from, uint8_t* to) {
+#pragma GCC unroll 4
+  for (int i = 0; i < kChunk; i += kBytes) store(to + i, load<U8>(from + i));
+}
+
 void unstuff(const uint8_t*& source, const uint8_t* end, uint8_t*& target) {
   const uint8_t* from = source;
   uint8_t* to = target;
-  while (from < end) {
-    if (end - from >= 2 * kBytes) {
-      const U8 first = load<U8>(from), second = load<U8>(from + kBytes);
-      store(to, first), store(to + kBytes, second);
-      const int plain = first_set(U8(first == 0xFF), U8(second == 0xFF));
-      if (plain == 2 * kBytes) {
-        from += 2 * kBytes, to += 2 * kBytes;
-        continue;
+  size_t skip = 0;  // 1 if the chunk starts with a stuffed zero.
+  for (; end - from >= 2 * kChunk + 2; from += kChunk) {
+    uint64_t escapes = places_of(0xFF, from);
+    if (escapes & ~places_of(0, from + 1)) break;
+    copy_chunk(from + skip, to);
+    uint8_t* shifted = to - skip;
+    skip = escapes >> (kChunk - 1);
+    to = shifted + kChunk + skip - std::popcount(escapes);
+    // What follows each zero is copied again, over it. Up to two spare copies land past `to`, and
+    // cost less than a mispredicted branch.
+    do {
+#pragma GCC unroll 2
+      for (int i = 0; i < 2; ++i, escapes &= escapes - 1) {
+        const int zero = std::countr_zero(escapes) + 1;
+        copy_chunk(from + zero + 1, shifted-- + zero);
       }
-      from += plain, to += plain;
-    }
+    } while (escapes);
+  }
+  for (from += skip; from < end;) {
     const bool escape = *from == 0xFF;
     if (escape && (end - from < 2 || from[1])) break;
     *to++ = *from;

@@ -118,17 +118,16 @@ void Window::convert(int y, int left, uint8_t* to) {
   if (sampling_ == kGrey) {
     for (int c = 0; c < (channels_ < 3 ? 1 : 3); ++c) std::memcpy(row.rgb[c], row.luma, row.width);
   } else {
-    const int near = y / mcu.down;
-    const int far =
-        mcu.down == 2 ? std::clamp(near + (y % 2 ? 1 : -1), 0, chroma_height_ - 1) : near;
-    for (int c = 0; c < 2; ++c) {
-      for (const bool nearest : {true, false}) {
-        uint8_t* samples = planes_[c + 1].at(nearest ? near : far, left / mcu.across);
-        (nearest ? row.near : row.far)[c] = samples;
-        if (mcu.across == 1) break;
+    const int near = y >> (mcu.down - 1), x = left >> (mcu.across - 1), end = chroma_width_ - x;
+    const int far = std::clamp(near + (y % 2 ? 1 : -1), 0, chroma_height_ - 1);
+    for (int i = 0; i < mcu.down; ++i) {
+      const ptrdiff_t at = planes_[1].at(i ? far : near, x) - planes_[1].data;
+      for (int c = 0; c < 2; ++c) {
+        uint8_t* samples = planes_[c + 1].data + at;
+        (i ? row.far : row.near)[c] = samples;
+        if (mcu.across == 1) continue;
         // The image's edge is repeated. Both bytes lie in the spare ones between two rows.
         if (left == 0) samples[-1] = samples[0];
-        const int end = chroma_width_ - left / 2;
         if (part_.right() == 2 * chroma_width_) samples[end] = samples[end - 1];
       }
     }
