@@ -51,7 +51,6 @@ class Decoder {
   struct Stream {
     Slot* slot = nullptr;
     Run run;
-    bool dirty = false;
   };
 
   // Gives idle lanes a run: from an open job if possible, since its tables are in the cache.
@@ -69,7 +68,6 @@ class Decoder {
     const auto run = slot.open ? slot.job.next_run() : std::nullopt;
     if (!run) return false;
     streams_[lane].slot = &slot, streams_[lane].run = *run;
-    streams_[lane].dirty = true;
     if (!start_batch(lane)) close(slot);
     return true;
   }
@@ -111,31 +109,24 @@ class Decoder {
   }
 
   bool start_batch(int lane) {
-    auto& [slot, run, dirty] = streams_[lane];
+    auto& [slot, run] = streams_[lane];
     if (!slot->job.begin_batch(run)) return false;
-    // Skipped batches need only their DC slots clear, which `end_batch` sees to.
-    const Mcu mcu = slot->job.header().mcu();
-    if (run.wanted || dirty) {
-      // The inverse DCT takes blocks in pairs, and may read one more.
-      std::fill_n(lanes_.coefficients[lane], (segment_mcus(mcu) * mcu.blocks() + 1) * kBlock, 0);
-    }
-    lanes_.start(lane, *slot->tables, slot->job.data(), run.state.bit, slot->job.header().sampling,
-                 run.count);
+    lanes_.start(lane, *slot->tables, slot->job.data(), run.state.bit,
+                 Lanes::first_position(slot->job.header().sampling, run.wanted, run.count));
     return true;
   }
 
   // Deals with a lane that has stopped. Returns true if it goes on with the same run.
   bool advance(int lane) {
     if (lanes_.search(lane)) return true;
-    auto& [slot, run, dirty] = streams_[lane];
+    auto& [slot, run] = streams_[lane];
     Job& job = slot->job;
     run.state.bit = lanes_.bit[lane];
-    if (lanes_.position[lane] != Lanes::last_position(job.header().sampling) ||
+    if (lanes_.position[lane] != Lanes::last_position(job.header().sampling, run.wanted) ||
         !job.end_batch(run, lanes_.coefficients[lane])) {
       close(*slot);
       return false;
     }
-    dirty = run.wanted;
     if (!job.end_run(run)) {
       if (start_batch(lane)) return true;
       close(*slot);
@@ -151,7 +142,9 @@ class Decoder {
   void close(Slot& slot) {
     slot.open = false;
     for (int lane = 0; lane < kStreams; ++lane) {
-      if (streams_[lane].slot == &slot) release(lane);
+      if (streams_[lane].slot != &slot) continue;
+      std::ranges::fill(lanes_.coefficients[lane], 0);
+      release(lane);
     }
   }
 

@@ -7,7 +7,6 @@ namespace feedline::jpeg {
 namespace {
 
 constexpr int kSpareSlot = (kSegmentBlocks + 1) * kBlock - 1;  // No one looks at its value.
-constexpr int kTableSize = 1 << kLookupBits;
 
 // For the last `length` bits of a code. A magnitude that starts with 0 is a negative number.
 Step step_for(bool ac, unsigned code, int length, int symbol, bool positive) {
@@ -24,15 +23,13 @@ Step step_for(bool ac, unsigned code, int length, int symbol, bool positive) {
           uint16_t(bias)};
 }
 
-// Fills in a code's steps, if the bits that are looked up reach the first of its magnitude.
-void spread(Step* table, bool ac, unsigned code, int length, int symbol, int shift) {
-  const int spare = kLookupBits - length - 1;
-  for (int positive = 0; positive < 2 && spare >= 0; ++positive) {
-    Step step = step_for(ac, code, length, symbol, positive);
-    step.advance += shift;
-    if (step.bits > kStepBits) step.bits = 0;
-    std::fill_n(table + ((2 * code + positive) << spare), 1 << spare, step);
+// Whether each code fits its length, and each DC symbol is a size.
+bool is_well_formed(Bytes source, bool ac) {
+  for (unsigned length = 1, codes = 0; length <= kLongestCode; ++length) {
+    codes = 2 * codes + source[length - 1];
+    if (codes >= 1u << length) return false;  // A code of all ones is reserved.
   }
+  return ac || std::ranges::all_of(source.subspan(kLongestCode), [](int size) { return size < 16; });
 }
 
 // One step for both. No field overflows, so they are added as whole words.
@@ -49,66 +46,64 @@ bool Tables::matches(const Header& header) const {
 }
 
 bool Tables::build(const Header& header) {
+  const int kinds = header.sampling == kGrey ? kChromaDc : kTableKinds;
+  for (int kind = 0; kind < kinds; ++kind) {
+    if (!is_well_formed(header.huffman[kind], kind % 2)) return false;
+  }
   for (int kind = 0; kind < kTableKinds; ++kind) {
     sources_[kind].assign(header.huffman[kind].begin(), header.huffman[kind].end());
   }
-  for (int chroma = 0; chroma < (header.sampling == kGrey ? 1 : 2); ++chroma) {
-    if (!fill(chroma, false) || !fill(chroma, true)) {
-      sources_[kLumaDc].clear();  // Now nothing matches.
-      return false;
-    }
-    fill_pairs(chroma);
+  for (int chroma = 0; chroma < kinds / 2; ++chroma) {
+    for (const Table which : {kDc, kAcPairs, kAcSingles, kAcRest}) fill(chroma, which);
+    add_pairs(chroma);
   }
   return true;
 }
 
-bool Tables::fill(bool chroma, bool ac) {
+// A code gets its steps if the bits that are looked up reach the first of its magnitude.
+void Tables::fill(bool chroma, Table which) {
+  constexpr unsigned kOnes = (1 << kLeadingOnes) - 1;
+  const bool ac = which != kDc;
   const std::vector<uint8_t>& source = sources_[2 * chroma + ac];
-  Step *const first = table(chroma, ac ? kAcSingles : kDc), *const rest = table(chroma, kAcRest);
-  constexpr int kOnes = (1 << kLeadingOnes) - 1, kOnesStart = kOnes << (kLookupBits - kLeadingOnes);
+  const int width = kLookupBits[which], taken = which == kAcRest ? kLeadingOnes : 0;
+  Step *const first = table(chroma, which), *const end = first + (1 << width), *next = first;
   unsigned code = 0;
-  for (int length = 1, at = kLongestCode; length <= kLongestCode; ++length, code *= 2) {
-    if (length == kLookupBits) {  // The short codes are done.
-      std::fill(first + code, first + kTableSize, Step{});
-      const int start = std::max<int>(code, kOnesStart);
-      const Step ones{kLeadingOnes, 0, 0, 0, Lanes::kPlane, 0};
-      if (ac) std::fill(first + start, first + kTableSize, ones);
-      if (ac) std::fill(rest + ((start - kOnesStart) << kLeadingOnes), rest + kTableSize, Step{});
-    }
-    const unsigned stop = code + source[length - 1];
-    if (stop >= 1u << length) return false;  // A code of all ones is reserved.
-    for (; code < stop; ++code) {
-      const int symbol = source[at++], remaining = length - kLeadingOnes;
-      if (!ac && symbol > 15) return false;
-      if (length < kLookupBits) {
-        spread(first, ac, code, length, symbol, 0);
-      } else if (ac && code >> remaining == kOnes) {
-        spread(rest, ac, code - (kOnes << remaining), remaining, symbol, -Lanes::kPlane);
+  for (int length = 1, at = kLongestCode; length < taken + width; ++length, code *= 2) {
+    const int left = length - taken;
+    for (const unsigned stop = code + source[length - 1]; code < stop; ++code, ++at) {
+      if (taken && (left < 0 || code >> left != kOnes)) continue;
+      for (const bool positive : {false, true}) {
+        Step step = step_for(ac, code & ((1 << left) - 1), left, source[at], positive);
+        if (step.bits > kStepBits) step.bits = 0;
+        if (taken) step.advance -= Lanes::kPlane;
+        next = std::fill_n(next, 1 << (width - left - 1), step);
       }
     }
   }
-  return true;
+  Step* const ones = ac && !taken ? std::max(next, end - (1 << (width - kLeadingOnes))) : end;
+  std::fill(next, ones, Step{});
+  std::fill(ones, end, Step{kLeadingOnes, 0, 0, 0, Lanes::kPlane, 0});
 }
 
-void Tables::fill_pairs(bool chroma) {
+void Tables::add_pairs(bool chroma) {
+  constexpr int kWidth = kLookupBits[kAcPairs], kShortestLead = kWidth - kLookupBits[kAcSingles];
   const std::vector<uint8_t>& source = sources_[2 * chroma + 1];
   const Step* singles = table(chroma, kAcSingles);
   Step* pairs = table(chroma, kAcPairs);
-  std::copy_n(singles, kTableSize, pairs);
   // Codes only grow longer. So of the values that `n` bits can have, the first `known[n]` hold a
   // whole code and the bit after it.
-  int known[kLookupBits] = {};
-  for (int n = 2; n < kLookupBits; ++n) known[n] = 2 * (known[n - 1] + source[n - 2]);
-  for (int length = 1, code = 0, at = kLongestCode; length < kLookupBits; ++length, code *= 2) {
+  int known[kWidth] = {};
+  for (int n = 2; n < kWidth; ++n) known[n] = 2 * (known[n - 1] + source[n - 2]);
+  for (int length = 1, code = 0, at = kLongestCode; length < kWidth; ++length, code *= 2) {
     for (const int stop = code + source[length - 1]; code < stop; ++code) {
-      const int size = source[at++], bits = length + size, left = kLookupBits - bits;
+      const int size = source[at++], bits = length + size, left = kWidth - bits;
       if (size == 0 || size > 7 || left <= 0) continue;
       for (int taken = code << size; taken < (code + 1) << size; ++taken) {
-        const Step lead{uint8_t(bits), 0, 0, int8_t(taken + singles[taken << left].bias), 1, 0};
+        Step* const range = pairs + (taken << left);
+        const Step lead{uint8_t(bits), 0, 0, int8_t(taken + range->bias), 1, 0};
         for (int i = 0; i < known[left]; ++i) {
-          const Step& second = singles[i << bits];
-          if (!second.bits || bits + second.bits > kStepBits) continue;
-          pairs[(taken << left) + i] = joined(lead, taken, second);
+          const Step& second = singles[i << (bits - kShortestLead)];
+          if (second.bits && bits + second.bits <= kStepBits) range[i] = joined(lead, taken, second);
         }
       }
     }
@@ -129,21 +124,21 @@ Step Tables::search(bool chroma, bool ac, uint64_t front) const {
 
 Lanes::Lanes() {
   std::ranges::fill(places, Place{kStopTable, kSpareSlot});
-  for (int sampling = 0; sampling < kSamplings; ++sampling) {
-    const Mcu mcu = kMcus[sampling];
-    Place* place =
-        places + last_position(Sampling(sampling)) - segment_mcus(mcu) * mcu.blocks() * kBlock;
+  for (int kind = 0; kind < 2 * kSamplings; ++kind) {
+    const Mcu mcu = kMcus[kind / 2];
+    const bool wanted = kind % 2;
+    Place* place = places + first_position(Sampling(kind / 2), wanted, segment_mcus(mcu));
     for (int left = segment_mcus(mcu); left > 0; --left) {
       for (int i = 0; i < mcu.blocks(); ++i) {
         const bool luma = i < mcu.luma_blocks();
         const int block = luma ? first_block(mcu, i / mcu.across, left) + i % mcu.across
                                : first_block(mcu, mcu.down + i - mcu.luma_blocks(), left);
-        for (int k = 0; k < kBlock; ++k) {
+        for (int k = 0; k < kBlock; ++k, ++place) {
           const Table which = k == 0 ? kDc : k + 1 < kBlock ? kAcPairs : kAcSingles;
-          place->table = (!luma * kTablesEach + which) << kLookupBits;
-          place[kPlane].table = (!luma * kTablesEach + kAcRest) << kLookupBits;
+          place->table = kTableStarts[!luma * kTablesEach + which];
+          place[kPlane].table = kTableStarts[!luma * kTablesEach + kAcRest];
           const int row = kNaturalOrder[k] / 8, column = kNaturalOrder[k] % 8;
-          (++place)->slot = block * kBlock + 8 * row + kStoredColumn[column];
+          if (wanted || k == 0) place[1].slot = block * kBlock + 8 * row + kStoredColumn[column];
         }
       }
     }
@@ -151,15 +146,14 @@ Lanes::Lanes() {
 }
 
 void Lanes::start(int lane, const Tables& own, const uint8_t* bytes, uint32_t first_bit,
-                  Sampling sampling, int mcus) {
-  tables[lane] = &own, data[lane] = bytes, bit[lane] = first_bit;
-  position[lane] = last_position(sampling) - mcus * kMcus[sampling].blocks() * kBlock;
+                  uint32_t from) {
+  tables[lane] = &own, data[lane] = bytes, bit[lane] = first_bit, position[lane] = from;
 }
 
 bool Lanes::search(int lane) {
   if (places[position[lane]].table == kStopTable) return false;
   if (position[lane] >= kPlane) position[lane] -= kPlane, bit[lane] -= kLeadingOnes;
-  const int table = places[position[lane]].table >> kLookupBits;
+  const int table = std::ranges::find(kTableStarts, places[position[lane]].table) - kTableStarts.begin();
   const uint64_t bits = front(lane);
   const Step step = tables[lane]->search(table >= kTablesEach, table % kTablesEach != kDc, bits);
   if (!step.bits) return false;

@@ -23,8 +23,8 @@ constexpr int kSegmentBlocks = 24;  // At most.
 constexpr int segment_mcus(Mcu mcu) { return kSegmentWidth / (8 * mcu.across); }
 constexpr int kLongestBatchBytes = (kSegmentBlocks + 1) * kBlock * sizeof(uint32_t);
 
-// A step looks up this many bits, and takes at most `kStepBits`: a load gives 57 bits or more.
-constexpr int kLookupBits = 11, kStepsPerLoad = 3, kStepBits = 57 / kStepsPerLoad;
+// A step takes at most `kStepBits`: a load gives 57 bits or more.
+constexpr int kStepsPerLoad = 3, kStepBits = 57 / kStepsPerLoad;
 
 // Added to each DC difference. A block without it was run into by the damaged block before.
 constexpr int kDcMark = 0x4000;
@@ -59,14 +59,26 @@ struct alignas(8) Step {
   uint32_t value(uint64_t front) const { return (front >> (cut & 63)) + bias; }
 };
 
-// Luma and chroma each have these tables. AC symbols come in pairs, except where the first might
+// Luma and chroma each have these tables. AC symbols come in pairs, except where the first would
 // fill the block. A long code takes two steps: its leading ones, which move the position to a
 // second plane of places, and then the rest.
 enum Table { kDc, kAcPairs, kAcSingles, kAcRest, kTablesEach };
-constexpr int kLeadingOnes = kLongestCode + 1 - kLookupBits;
+// The bits that each looks up. The tables of three images compete for the processor's first cache.
+constexpr int kLookupBits[kTablesEach] = {8, 10, 8, 11};
+constexpr int kLeadingOnes = kLongestCode + 1 - kLookupBits[kAcRest];
 
-// A table of steps without bits, which stops a lane, comes after the others.
-constexpr int kStopTable = 2 * kTablesEach << kLookupBits;
+// Where a table starts. Its last six bits are also the shift that leaves the bits to look up.
+// After the others comes a table of steps without bits, which stops a lane.
+inline constexpr auto kTableStarts = [] {
+  std::array<uint16_t, 2 * kTablesEach + 1> starts{};
+  for (int i = 0, end = 0; i <= 2 * kTablesEach; ++i) {
+    const int bits = i < 2 * kTablesEach ? kLookupBits[i % kTablesEach] : 1;
+    starts[i] = end + (-(end + bits) & 63);
+    end = starts[i] + (1 << bits);
+  }
+  return starts;
+}();
+constexpr int kStopTable = kTableStarts.back();
 
 class Tables {
  public:
@@ -77,14 +89,12 @@ class Tables {
   // For the rare symbol that is not in `steps`. The step has no bits if there is no such code.
   Step search(bool chroma, bool ac, uint64_t front) const;
 
-  Step steps[kStopTable + (1 << kLookupBits)] = {};
+  Step steps[kStopTable + 2] = {};
 
  private:
-  bool fill(bool chroma, bool ac);
-  void fill_pairs(bool chroma);
-  Step* table(bool chroma, Table which) {
-    return steps + ((chroma * kTablesEach + which) << kLookupBits);
-  }
+  void fill(bool chroma, Table);
+  void add_pairs(bool chroma);
+  Step* table(bool chroma, Table which) { return steps + kTableStarts[chroma * kTablesEach + which]; }
 
   std::vector<uint8_t> sources_[kTableKinds];
 };
@@ -99,11 +109,16 @@ struct Lanes {
   // A sampling's places: a spare block, a segment, and a spare block for damaged runs to end in.
   static constexpr int kPlaces = (kSegmentBlocks + 2) * kBlock;
 
-  static constexpr int kPlane = kSamplings * kPlaces;
+  static constexpr int kPlane = 2 * kSamplings * kPlaces;
 
-  // A batch always ends at the end of the segment, however many MCUs it has.
-  static constexpr uint32_t last_position(Sampling sampling) {
-    return (sampling + 1) * kPlaces - kBlock - 1;
+  // A batch always ends at the end of the segment, however many MCUs it has. One that is not
+  // wanted has places of its own, which store only each block's DC.
+  static constexpr uint32_t last_position(Sampling sampling, bool wanted) {
+    return (2 * sampling + wanted + 1) * kPlaces - kBlock - 1;
+  }
+
+  static constexpr uint32_t first_position(Sampling sampling, bool wanted, int mcus) {
+    return last_position(sampling, wanted) - mcus * kMcus[sampling].blocks() * kBlock;
   }
 
   // The block that the first of `mcus` MCUs has in `coefficients`. Those of one component and one
@@ -115,7 +130,7 @@ struct Lanes {
   }
 
   Lanes();
-  void start(int lane, const Tables&, const uint8_t* data, uint32_t bit, Sampling, int mcus);
+  void start(int lane, const Tables&, const uint8_t* data, uint32_t bit, uint32_t position);
   // Takes a symbol that the tables lack. Returns false at the end of the batch, or for a bad code.
   bool search(int lane);
   // Makes a lane take steps that change nothing.
@@ -136,6 +151,7 @@ struct Lanes {
   uint32_t bit[kStreams];
   uint32_t position[kStreams];
 
+  // All 0 between batches.
   alignas(64) int16_t coefficients[kStreams][(kSegmentBlocks + 3) * kBlock] = {};
 };
 

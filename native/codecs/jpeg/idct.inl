@@ -71,6 +71,15 @@ FEEDLINE_INLINE I16 dequantized(const jpeg::Blocks& blocks, int first, int row) 
                           std::make_index_sequence<8 * kLanes>());
 }
 
+FEEDLINE_INLINE void clear(const jpeg::Blocks& blocks, int first) {
+#pragma GCC unroll 4
+  for (int lane = 0; lane < kLanes; ++lane) {
+    int16_t* block = blocks.coefficients + std::min(first + lane, blocks.count - 1) * kBlock;
+#pragma GCC unroll 8
+    for (int i = 0; i < kBlock; i += 8 * kLanes) store(block + i, I16{});
+  }
+}
+
 FEEDLINE_INLINE U8 to_samples(I16 a, I16 b) { return pack_signed(a, b) ^ 0x80; }
 
 // Takes the blocks' columns, of which each vector has a whole number.
@@ -97,6 +106,7 @@ bool inverse_dct(const jpeg::Blocks& given) {
     I16 x[8];
 #pragma GCC unroll 8
     for (int row = 0; row < 8; ++row) x[row] = dequantized_as_stored(blocks, first, row);
+    clear(blocks, first);
     // libjpeg's shortcut for blocks with one row overflows past 2^13. Real values are under 2^11.
     excess |= (U16(x[0]) + (1 << 13)) & U16(lanes < int16_t(blocks.count - first));
     I32 even[4], odd[4];
@@ -141,6 +151,7 @@ bool reduced_dct(const jpeg::Blocks& blocks) {
     I16 x[4] = {};
     I32 y[4] = {};
     for (int row = 0; row < kSize; ++row) x[row] = dequantized(blocks, first, row);
+    clear(blocks, first);
     for (int i = 0; i < kSize; ++i)
       y[i] = small_pass<kSize, kFirstShift>(zip_low(x[0], x[1]), zip_low(x[2], x[3]), i);
     I32 pairs[2] = {I32(pack(y[0], y[1])), I32(pack(y[2], y[3]))};

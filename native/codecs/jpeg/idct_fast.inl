@@ -36,6 +36,7 @@ bool fast_inverse_dct(const jpeg::Blocks& given) {
     I16 x[8];
 #pragma GCC unroll 8
     for (int row = 0; row < 8; ++row) x[row] = dequantized(blocks, first, row);
+    clear(blocks, first);
     fast_pass(x);
     riffle(x, 3);
     fast_pass(x);

@@ -75,7 +75,7 @@ int run_lanes(Lanes& lanes) {
       for (int lane = 0; lane < kStreams; ++lane) {
         const size_t from = position[lane], table = lanes.places[from].table;
         const jpeg::Step& step =
-            lanes.tables[lane]->steps[table + (front[lane] >> (64 - jpeg::kLookupBits))];
+            lanes.tables[lane]->steps[table + (front[lane] >> (table & 63))];
         const unsigned bits = step.bits;
         if (__builtin_expect(!bits, false)) {
           stopped = lane;

@@ -70,7 +70,7 @@ void Window::begin(const Kernels& kernels, int lanes, const Header& header, cons
   pixels::room_for(strip_, kMostStripRows * std::max(channels, 3) * strip_pitch_ + kSlack);
 }
 
-bool Window::add(const int16_t* coefficients, int row, int column, int count) {
+bool Window::add(int16_t* coefficients, int row, int column, int count) {
   const Mcu mcu = kMcus[sampling_];
   const int size = 8 >> reduction_;
   bool real = true;
@@ -78,12 +78,16 @@ bool Window::add(const int16_t* coefficients, int row, int column, int count) {
     const bool luma = part < mcu.down;
     const Plane& plane = planes_[luma ? 0 : part - mcu.down + 1];
     const int across = luma ? mcu.across : 1, y = luma ? row * mcu.down + part : row;
-    const int first = std::max(column * across, plane.blocks.left);
-    const int last = std::min((column + count) * across, plane.blocks.right());
-    if (y < plane.blocks.top || y >= plane.blocks.bottom() || first >= last) continue;
-    const int block = Lanes::first_block(mcu, part, count) + first - column * across;
-    real &= inverse_dct_({coefficients + block * kBlock, plane.quantizer, last - first,
-                          plane.at(y * size, first * size), plane.pitch});
+    const int left = column * across, right = (column + count) * across;
+    const bool inside = y >= plane.blocks.top && y < plane.blocks.bottom();
+    const int first = std::clamp(plane.blocks.left, left, right);
+    const int last = inside ? std::clamp(plane.blocks.right(), first, right) : first;
+    int16_t* blocks = coefficients + Lanes::first_block(mcu, part, count) * kBlock;
+    const auto at = [&](int x) { return blocks + (x - left) * kBlock; };
+    std::fill(at(left), at(first), 0), std::fill(at(last), at(right), 0);
+    if (first == last) continue;
+    real &= inverse_dct_(
+        {at(first), plane.quantizer, last - first, plane.at(y * size, first * size), plane.pitch});
   }
   return real;
 }

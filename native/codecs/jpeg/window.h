@@ -18,8 +18,8 @@ class Window {
   // The MCUs that have to be added. Smooth upsampling reaches a little past `part`.
   const pixels::Rect& mcus() const { return mcus_; }
 
-  // Takes a batch. Returns false for coefficients that no real image has.
-  bool add(const int16_t* coefficients, int row, int column, int count);
+  // Takes a batch, and leaves it 0. Returns false for coefficients that no real image has.
+  bool add(int16_t* coefficients, int row, int column, int count);
 
   // The next rows of pixels, perhaps none, once all MCUs down to this row have been added. They
   // are planar, with `kSlack` bytes after each.
