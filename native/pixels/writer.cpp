@@ -56,6 +56,15 @@ void Writer::write(Image from, Image to) {
     }
     return;
   }
+  if (from.planar() && to.planar()) {
+    for (int c = 0; c < to.channels; ++c) {
+      for (int y = 0; y < to.height; ++y) {
+        convert(from.at(y, 0, source_of(c)), from.type, to.at(y, 0, c), to.type, to.width,
+                single_[c]);
+      }
+    }
+    return;
+  }
   alignas(kSlack) uint8_t staged[kPieceBytes];
   const ptrdiff_t size = size_of(from.type);
   for (int y = 0; y < to.height; ++y) {
@@ -73,7 +82,7 @@ void Writer::write(Image from, Image to) {
 
 void Writer::write_planes(const Image& from, const Image& to) {
   const uint8_t* planes[kMaxChannels];
-  for (int c = 0; c < to.channels; ++c) planes[c] = from.at(0, 0, reverse_ && c < 3 ? 2 - c : c);
+  for (int c = 0; c < to.channels; ++c) planes[c] = from.at(0, 0, source_of(c));
   alignas(kSlack) uint8_t buffer[kPieceBytes];
   if (to.channels > 1 && to.interleaved()) {
     kernels_.interleave[from.type](planes, to.channels, buffer, to.width);

@@ -20,6 +20,7 @@ class Writer {
 
  private:
   void convert(const uint8_t* from, Type, uint8_t* to, Type, size_t count, const Affine&) const;
+  int source_of(int channel) const { return reverse_ && channel < 3 ? 2 - channel : channel; }
   void write_planes(const Image& from, const Image& to);
 
   const Kernels& kernels_;

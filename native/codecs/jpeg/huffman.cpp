@@ -29,7 +29,8 @@ bool is_well_formed(Bytes source, bool ac) {
     codes = 2 * codes + source[length - 1];
     if (codes >= 1u << length) return false;  // A code of all ones is reserved.
   }
-  return ac || std::ranges::all_of(source.subspan(kLongestCode), [](int size) { return size < 16; });
+  return ac ||
+         std::ranges::all_of(source.subspan(kLongestCode), [](int size) { return size < 16; });
 }
 
 // One step for both. No field overflows, so they are added as whole words.
@@ -103,7 +104,8 @@ void Tables::add_pairs(bool chroma) {
         const Step lead{uint8_t(bits), 0, 0, int8_t(taken + range->bias), 1, 0};
         for (int i = 0; i < known[left]; ++i) {
           const Step& second = singles[i << (bits - kShortestLead)];
-          if (second.bits && bits + second.bits <= kStepBits) range[i] = joined(lead, taken, second);
+          if (second.bits && bits + second.bits <= kStepBits)
+            range[i] = joined(lead, taken, second);
         }
       }
     }
@@ -153,7 +155,8 @@ void Lanes::start(int lane, const Tables& own, const uint8_t* bytes, uint32_t fi
 bool Lanes::search(int lane) {
   if (places[position[lane]].table == kStopTable) return false;
   if (position[lane] >= kPlane) position[lane] -= kPlane, bit[lane] -= kLeadingOnes;
-  const int table = std::ranges::find(kTableStarts, places[position[lane]].table) - kTableStarts.begin();
+  const int table =
+      std::ranges::find(kTableStarts, places[position[lane]].table) - kTableStarts.begin();
   const uint64_t bits = front(lane);
   const Step step = tables[lane]->search(table >= kTablesEach, table % kTablesEach != kDc, bits);
   if (!step.bits) return false;

@@ -45,8 +45,8 @@ inline constexpr auto kNaturalOrder = [] {
 // 6, 7 and 1, 3 and 5.
 inline constexpr int kStoredColumn[8] = {0, 5, 2, 6, 1, 7, 3, 4};
 
-// What to do with the bits at the front of a stream: a symbol, perhaps after a lead. That is a short
-// symbol for the very next coefficient, which lies wholly in the bits looked up.
+// What to do with the bits at the front of a stream: a symbol, perhaps after a lead. That is a
+// short symbol for the very next coefficient, which lies wholly in the bits looked up.
 struct alignas(8) Step {
   uint8_t bits;        // To take. 0 if the table cannot tell.
   uint8_t cut;         // 64 - bits.
@@ -94,7 +94,9 @@ class Tables {
  private:
   void fill(bool chroma, Table);
   void add_pairs(bool chroma);
-  Step* table(bool chroma, Table which) { return steps + kTableStarts[chroma * kTablesEach + which]; }
+  Step* table(bool chroma, Table which) {
+    return steps + kTableStarts[chroma * kTablesEach + which];
+  }
 
   std::vector<uint8_t> sources_[kTableKinds];
 };

@@ -110,17 +110,18 @@ bool inverse_dct(const jpeg::Blocks& given) {
     // libjpeg's shortcut for blocks with one row overflows past 2^13. Real values are under 2^11.
     excess |= (U16(x[0]) + (1 << 13)) & U16(lanes < int16_t(blocks.count - first));
     I32 even[4], odd[4];
-    first_pass(
-        {zip_low(x[0], x[4]), zip_low(x[2], x[6]), zip_low(x[7], x[1]), zip_low(x[3], x[5])}, even);
+    first_pass({zip_low(x[0], x[4]), zip_low(x[2], x[6]), zip_low(x[7], x[1]), zip_low(x[3], x[5])},
+               even);
     first_pass(
         {zip_high(x[0], x[4]), zip_high(x[2], x[6]), zip_high(x[7], x[1]), zip_high(x[3], x[5])},
         odd);
 #pragma GCC unroll 2
     for (int i = 0; i < 4; i += 2) {
       I32 y[8];
-      transform<kSecondShift>({I16(unzip<0>(even[i], even[i + 1])), I16(unzip<1>(even[i], even[i + 1])),
-                               I16(unzip<0>(odd[i], odd[i + 1])), I16(unzip<1>(odd[i], odd[i + 1]))},
-                              y);
+      transform<kSecondShift>(
+          {I16(unzip<0>(even[i], even[i + 1])), I16(unzip<1>(even[i], even[i + 1])),
+           I16(unzip<0>(odd[i], odd[i + 1])), I16(unzip<1>(odd[i], odd[i + 1]))},
+          y);
       U8 samples[2] = {to_samples(pack(y[0], y[1]), pack(y[2], y[3])),
                        to_samples(pack(y[4], y[5]), pack(y[6], y[7]))};
       store_rows(samples, blocks, first, 2 * i);

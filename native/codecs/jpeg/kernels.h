@@ -10,8 +10,8 @@
 namespace feedline::jpeg {
 
 // Blocks that lie side by side, and where their pixels go. Whole vectors of blocks are read and
-// written, so both have room for three more. The transform leaves the coefficients 0, which costs it
-// nothing.
+// written, so both have room for three more. The transform leaves the coefficients 0, which costs
+// it nothing.
 struct Blocks {
   int16_t* coefficients;
   const int16_t* quantizer;

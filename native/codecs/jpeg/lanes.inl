@@ -74,8 +74,7 @@ int run_lanes(Lanes& lanes) {
 #pragma GCC unroll 8
       for (int lane = 0; lane < kStreams; ++lane) {
         const size_t from = position[lane], table = lanes.places[from].table;
-        const jpeg::Step& step =
-            lanes.tables[lane]->steps[table + (front[lane] >> (table & 63))];
+        const jpeg::Step& step = lanes.tables[lane]->steps[table + (front[lane] >> (table & 63))];
         const unsigned bits = step.bits;
         if (__builtin_expect(!bits, false)) {
           stopped = lane;
