@@ -56,7 +56,7 @@ if TYPE_CHECKING:
     from feedline.sources.memory import from_arrays, from_dataset, from_frame, from_iterable
     from feedline.tables.api import csv, fixed_records, text_lines
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Apply",
