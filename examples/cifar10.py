@@ -15,6 +15,7 @@ def pipeline(paths):
         fl.fixed_records(paths, LAYOUT)
         .shuffle()
         .map(fl.ChannelsLast(), fl.RandomCrop(32, padding=4), fl.RandomFlip(), fl.Rescale(1 / 255))
+        .map(fl.Cast("int64", field="label"))  # PyTorch's one_hot takes no other type.
         .batch(128)
     )
 

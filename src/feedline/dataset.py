@@ -1,12 +1,13 @@
 """The dataset: an immutable description of where samples come from and what happens to them."""
 
 import contextlib
+import functools
 import operator
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,9 +33,23 @@ from feedline.run.machine import refuse_data_loader
 from feedline.run.options import Options, Shard
 from feedline.run.schedule import Schedule, require_length
 from feedline.run.surveys import moments
+from feedline.run.unpacking import refuse_unpacking
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+
+P = ParamSpec("P")
+
+
+def _refusing_seeds(shuffle: Callable[P, "Dataset"]) -> Callable[P, "Dataset"]:
+    """Other libraries' `shuffle` takes a seed. Only a wrapper sees how the number was passed."""
+
+    @functools.wraps(shuffle)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> "Dataset":
+        rules.refuse_seed(cast(Dataset, args[0])._recipe, args[1:], kwargs)
+        return shuffle(*args, **kwargs)
+
+    return checked
 
 
 class Dataset:
@@ -146,6 +161,7 @@ class Dataset:
             raise UsageError(f"filter() takes a function of a sample, not {predicate!r:.80}.")
         return self._then(rules.checked(Filter(predicate)))
 
+    @_refusing_seeds
     def shuffle(
         self,
         window: int | None = None,
@@ -153,11 +169,11 @@ class Dataset:
         *,
         counts: Sequence[int] | Literal["read"] | None = None,
     ) -> "Dataset":
-        """Permutes all samples afresh each epoch.
+        """Permutes all samples afresh each epoch. The seed is the loader's.
 
         Args:
             window: The number of samples to mix in memory. A stream needs one, and shuffles its
-                files too. An indexed source may use one to keep reads local.
+                files too. An indexed source may use one, as `window=`, to keep reads local.
             partitions: Deals the files into this many partitions, so that a rank opens only its
                 own. Each has its part of the window, and fills its part of every global batch.
                 Any number of ranks that divides it gets the same global batches.
@@ -517,6 +533,7 @@ class Dataset:
         return outcome.value
 
     def __iter__(self) -> Iterator[Sample]:
+        refuse_unpacking(sys._getframe().f_back)
         # Batches are for a model, and ranks must not all get the same in silence.
         batched = any(isinstance(step, Batch) for step in self._recipe.steps)
         if remark := advice.on_order(self._recipe):

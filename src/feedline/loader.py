@@ -1,6 +1,7 @@
 """The loader: runs a dataset on threads, epoch after epoch."""
 
 import os
+import sys
 import weakref
 from collections.abc import Mapping
 from types import SimpleNamespace
@@ -30,6 +31,7 @@ from feedline.run.schedule import (
     require_whole_partitions,
 )
 from feedline.run.stats import Recorder, Stats
+from feedline.run.unpacking import refuse_unpacking
 
 
 class Loader:
@@ -106,6 +108,8 @@ class Loader:
         return type(self), (self._plan.recipe, self._options, self._epochs, True), place
 
     def __iter__(self) -> Epoch:
+        if self._options.fields is None or self._options.names is not None:
+            refuse_unpacking(sys._getframe().f_back)
         if self._pid != os.getpid():
             self._reset()
         options, plan, schedule = self._options, self._plan, self._schedule()

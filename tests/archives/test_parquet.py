@@ -186,5 +186,5 @@ def test_the_advised_window_reads_each_row_group_about_once(monkeypatch):
     assert advice(window) is None and advice(2) == advice(3000) == advice(None)
     opened, real = [], pq.ParquetFile
     monkeypatch.setattr(pq, "ParquetFile", lambda *a, **k: opened.append(1) or real(*a, **k))
-    assert sum(len(batch["x"]) for batch in dataset.shuffle(window).batch(50)) == 4000
+    assert sum(len(batch["x"]) for batch in dataset.shuffle(window=window).batch(50)) == 4000
     assert len(opened) < 2 * 200

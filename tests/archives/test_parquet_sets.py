@@ -146,9 +146,9 @@ def test_an_order_that_reads_row_groups_many_times_over_warns(large, order):
     "order",
     [
         lambda d: d,
-        lambda d: d.shuffle(300),
+        lambda d: d.shuffle(window=300),
         lambda d: d.cache().shuffle(),
-        lambda d: fl.mix([small(), d.shuffle(300)], [1, 1]),
+        lambda d: fl.mix([small(), d.shuffle(window=300)], [1, 1]),
     ],
 )
 def test_other_orders_do_not_warn(large, order):

@@ -135,7 +135,7 @@ def test_a_state_from_every_step_resumes_exactly_at_any_world_size(make, top):
 def test_a_state_fits_no_other_order(top):
     others = [
         fl.mix(halves(top), [1, 3]).map(*CROP).batch(4),
-        fl.mix([part.shuffle(4) for part in halves(top)], [1, 2]).map(*CROP).batch(4),
+        fl.mix([part.shuffle(window=4) for part in halves(top)], [1, 2]).map(*CROP).batch(4),
         fl.image_folder(top).shuffle().map(*CROP).batch(4, per_class=4),
         fl.image_folder(top).shuffle().repeat(1).map(*CROP).batch(4, "drop", by=np.arange(29) % 2),
         buckets(top, 4, "keep"),

@@ -50,7 +50,8 @@ def test_pack_shuffles_the_original_bytes_into_shards(run, pets):
 
 def test_pack_resizes_as_pillow_does_and_unpack_gives_those_pixels(run, photo):
     expected = Image.open(photo("pets/cat/1.png")).resize((30, 20), Image.BILINEAR)
-    run("pack", "pets", "raw", "--size", "20x30", "--raw", "--set", "classes=['cat']")
+    packed = run("pack", "pets", "raw", "--size", "20x30", "--raw", "--set", "classes=['cat']")
+    assert "20 high and 30 wide" in packed.err
     pixels = fl.tfrecords("raw")[0]["image"]
     assert pixels.dtype == np.uint8
     np.testing.assert_allclose(pixels.astype(int), expected, atol=1)

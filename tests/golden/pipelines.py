@@ -127,7 +127,7 @@ PIPELINES = {
         {},
     ),
     "repeat and take": lambda: (photos(*CROP).take(9).repeat().batch(4).take(7), {"seed": 10}),
-    "window": lambda: (fl.from_arrays(x=np.arange(90)).shuffle(16).batch(32), {"seed": 11}),
+    "window": lambda: (fl.from_arrays(x=np.arange(90)).shuffle(window=16).batch(32), {"seed": 11}),
     "masks": lambda: (
         pairs(fl.Decode(), fl.DecodeMask(), fl.RandomScale(0.6, 1.6), fl.RandomCrop(24))
         .map(fl.RandomFlip(), *UNIT)

@@ -21,12 +21,12 @@ def counting(count):
 @given(st.integers(1, 700), st.none() | st.integers(1, 300), st.booleans())
 def test_a_shuffle_is_a_permutation(count, window, stream):
     source = counting(count) if stream and window else numbers(count)
-    (order,) = xs(source.shuffle(window).batch(count))
+    (order,) = xs(source.shuffle(window=window).batch(count))
     assert sorted(order) == list(range(count))
 
 
 @pytest.mark.parametrize(
-    "dataset", [numbers(60).shuffle(), numbers(60).shuffle(16), counting(60).shuffle(16)]
+    "dataset", [numbers(60).shuffle(), numbers(60).shuffle(window=16), counting(60).shuffle(16)]
 )
 def test_the_order_changes_with_epoch_and_seed_and_nothing_else(dataset):
     first = orders(dataset, 2, seed=0) + orders(dataset, 2, seed=1)
@@ -71,7 +71,9 @@ def test_take_after_shuffle_draws_afresh_and_before_it_does_not():
     after = orders(numbers(100).shuffle().take(5), 2)
     assert set(after[0]) != set(after[1])
     for source in numbers(100), counting(100):
-        assert [sorted(o) for o in orders(source.take(5).shuffle(9), 2)] == [[0, 1, 2, 3, 4]] * 2
+        assert [sorted(o) for o in orders(source.take(5).shuffle(window=9), 2)] == [
+            [0, 1, 2, 3, 4]
+        ] * 2
     assert xs(numbers(100).batch(2).take(2)) == [[0, 1], [2, 3]]
 
 
@@ -119,7 +121,7 @@ def test_the_hash_is_the_documented_one():
 
 GOLDEN = {
     "shuffle": (lambda: numbers(1000).shuffle(), [34, 770, 707, 197, 561, 842, 915, 794]),
-    "window": (lambda: numbers(1000).shuffle(100), [634, 306, 7, 129, 41, 785, 633, 636]),
+    "window": (lambda: numbers(1000).shuffle(window=100), [634, 306, 7, 129, 41, 785, 633, 636]),
     "stream": (lambda: counting(1000).shuffle(100), [86, 96, 30, 9, 25, 42, 85, 88]),
     "sample": (
         lambda: numbers(1000).sample(np.arange(1000)),

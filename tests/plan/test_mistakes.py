@@ -46,7 +46,12 @@ def photos(tmp_path):
     ("mistake", "message"),
     [
         (lambda: fl.CropOrPad(208, 208), r"CropOrPad\(\(208, 208\)\)"),
-        (lambda: fl.Resize(240, 320), r"Resize\(\(240, 320\)\)"),
+        (lambda: fl.Resize(240, 320), r"Resize\(\(240, 320\)\).*240 high and 320 wide"),
+        (lambda: fl.Resize(width=32, height=24), r"Resize\({'height': 24, 'width': 32}\)"),
+        (lambda: fl.Resize({"width": 32}), "whole number"),
+        (lambda: numbers(50).shuffle(42), r"loader\(seed=42\).*shuffle\(window=42\)"),
+        (lambda: numbers(50).shuffle(0), r"loader\(seed=0\)\.$"),
+        (lambda: numbers(50).shuffle(seed=7), r"loader\(seed=7\)"),
         (lambda: fl.RandomResizedCrop(24, 32), r"RandomResizedCrop\(\(24, 32\)\)"),
         (lambda: fl.RandomResizedCrop(8, scale=(8, 100)), "share of the area"),
         (lambda: fl.Resize(8, antialias="no"), "antialias must be"),
@@ -147,6 +152,40 @@ def test_what_resembles_a_mistake_still_works():
     assert np.array_equal(small, np.eye(4) * 9)
     soft = both.map(fl.Cast("float32", field="mask"), fl.Resize(4, field="mask"))[0]["mask"]
     assert 0 < soft.max() < 9
+
+
+@pytest.mark.parametrize(
+    "op",
+    [fl.Resize, fl.CenterCrop, fl.CropOrPad, fl.RandomCrop, fl.RandomResizedCrop, fl.Letterbox],
+)
+def test_the_sides_of_a_size_can_be_named_and_explain_names_them(op):
+    dataset = decoded().map(op({"width": 12, "height": 8}))
+    assert dataset[0]["image"].shape == (8, 12, 3)
+    assert "(8 high, 12 wide)" in dataset.explain()
+
+
+def test_a_number_is_a_window_where_it_cannot_be_mistaken():
+    def order(dataset):
+        return [sample["key"] for sample in dataset.loader(seed=0)]
+
+    stream = numbers(50).filter(bool)
+    assert order(stream.shuffle(42)) == order(stream.shuffle(window=42))
+    assert order(numbers(50).shuffle(50)) == order(numbers(50).shuffle())
+    assert order(numbers(50).shuffle(8, 2)) == order(numbers(50).shuffle(8, partitions=2))
+
+
+def test_a_loop_that_would_unpack_field_names_is_refused():
+    batches = numbers(4).batch(2)
+    for dicts in batches, batches.loader(), batches.loader(fields={"a": "key", "b": "x"}):
+        with pytest.raises(fl.FeedlineError, match=r'fields=\("image", "label"\)'):
+            for _first, _second in dicts:
+                pass
+        for number, batch in enumerate(dicts):
+            assert type(batch) is dict and number < 2
+    seen = []
+    for _keys, values in batches.loader(fields=("key", "x")):
+        seen += values.tolist()
+    assert seen == [0, 1, 2, 3]
 
 
 def test_preview_shows_a_pillow_image_as_it_shows_the_array():

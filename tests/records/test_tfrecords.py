@@ -137,7 +137,7 @@ def test_raw_arrays_in_a_batch_are_contiguous_and_the_callers_own(tmp_path, comp
     fl.write_tfrecords(samples, tmp_path / "a", compression=compression)
     dataset = fl.tfrecords(tmp_path / "a")
     assert all(sample["image"].flags.writeable for sample in dataset)
-    for batch in [*dataset.batch(8).loader(), *dataset.shuffle(100).batch(8).loader()]:
+    for batch in [*dataset.batch(8).loader(), *dataset.shuffle(window=100).batch(8).loader()]:
         assert batch["image"].flags.c_contiguous and batch["image"].flags.writeable
         np.testing.assert_array_equal(batch["image"], images[batch["label"]])
     for batch in dataset.map(fl.Rescale(1 / 255, -0.5)).batch(64).loader():

@@ -346,7 +346,7 @@ def test_a_state_of_an_indexed_copy_is_refused_by_the_stream(tmp_path):
     memory.put(f"{tmp_path}/", "/copy/", recursive=True)
     try:
         local, remote = (fl.tfrecords(f"{top}/train") for top in (tmp_path, "memory://copy"))
-        state, loader = local.shuffle(8).loader().state_dict(), remote.shuffle(8).loader()
+        state, loader = local.shuffle(window=8).loader().state_dict(), remote.shuffle(8).loader()
         with pytest.raises(fl.FeedlineError, match='was "indexed" and is "stream"'):
             loader.load_state_dict(state)
         remote.loader().load_state_dict(local.loader().state_dict())

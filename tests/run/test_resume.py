@@ -88,7 +88,7 @@ def test_a_stream_resumes_at_every_step(folder, name, last):
 @pytest.mark.parametrize(
     "dataset",
     [
-        numbers(5).shuffle(2).repeat(2).batch(3),
+        numbers(5).shuffle(window=2).repeat(2).batch(3),
         numbers(5).sample([1, 2, 3, 4, 5]).repeat().batch(2).take(4),
         numbers(7).shuffle().take(4),
     ],
@@ -133,7 +133,7 @@ def test_moved_data_is_the_same_data(folder, tmp_path, name):
         (fl.from_arrays(x=np.arange(20)[::-1]).shuffle().batch(4), 0, "other data"),
         (numbers(20).select(range(19, -1, -1)).shuffle().batch(4), 0, "other data"),
         (numbers(20).batch(4), 0, "other shuffle"),
-        (numbers(20).shuffle(8).batch(4), 0, "other shuffle"),
+        (numbers(20).shuffle(window=8).batch(4), 0, "other shuffle"),
         (numbers(20).shuffle().batch(4), 1, "seed=0"),
         (numbers(20).shuffle().batch(5), 0, "global batch"),
     ],

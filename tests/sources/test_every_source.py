@@ -154,7 +154,7 @@ def source(request, top):
 def training(source, size):
     whole = source._recipe.stream_reason() is None
     steps = fl.Decode(), fl.RandomResizedCrop(8), fl.RandomFlip()
-    return source.shuffle(None if whole else 7).map(*steps).batch(size, last="drop")
+    return source.shuffle(window=None if whole else 7).map(*steps).batch(size, last="drop")
 
 
 def test_the_pixels_and_labels_are_those_of_the_photos(source):

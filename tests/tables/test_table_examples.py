@@ -28,6 +28,7 @@ def test_cifar10_gives_crops_of_the_padded_pictures(run, tmp_path):
     names, output = run("cifar10.py", path)
     assert output.startswith("(10, 32, 32, 3) float32")
     (batch,) = names["pipeline"](path)
+    assert batch["label"].dtype == np.int64
     for image, label in zip(batch["image"], batch["label"], strict=True):
         picture = records[label, 1:].reshape(3, 32, 32).transpose(1, 2, 0)
         padded = np.pad(picture, ((4, 4), (4, 4), (0, 0))) / 255

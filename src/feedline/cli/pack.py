@@ -153,6 +153,8 @@ def pack(
         with files.turn():
             _check_free(output, total, force)  # Another command may have been quicker.
             files.publish(targets, written, classes, features)
+    if sides and sides[0] != sides[1]:  # Other tools put the width first.
+        console.note(f"The images are now {sides[0]} high and {sides[1]} wide.")
     console.say(
         f"Packed {console.count(records, 'sample')} into {console.count(total, 'shard')}, "
         f"{sum(map(os.path.getsize, targets)) / 1e6:,.1f} MB. To load them:"

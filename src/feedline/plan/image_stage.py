@@ -20,6 +20,7 @@ from feedline.images.views import Pass, Views
 from feedline.ops.base import DecodeOp, Fusion, ValueOp
 from feedline.ops.decode import Decode
 from feedline.ops.facts import USUAL_ROLES
+from feedline.ops.sizes import with_sides
 from feedline.order.randomness import ChunkRandom
 from feedline.plan import annotations, stages
 from feedline.plan.context import Context
@@ -39,7 +40,7 @@ class ImageStage(stages.Stage):
         """Whether its ops also work on what is no image."""
 
     def explain(self) -> str:
-        return "fused native step: " + " -> ".join(map(str, self.fusion.ops))
+        return "fused native step: " + " -> ".join(map(with_sides, self.fusion.ops))
 
     def needs_pixels(self, chunk: Chunk) -> bool:
         # A second decoding needs them only to say what the field holds.

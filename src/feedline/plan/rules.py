@@ -6,7 +6,7 @@ meaning cannot be changed.
 
 import inspect
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, TypeVar
 
 import numpy as np
@@ -72,6 +72,21 @@ def _refuse_after(recipe: Recipe, method: str, kinds: Any) -> None:
             if isinstance(step, Mix):
                 fix = "A mix shuffles and repeats its parts. Give other steps to each part."
             raise UsageError(f"{method} cannot follow {step}. {fix}")
+
+
+def refuse_seed(recipe: Recipe, positional: Sequence[Any], named: Mapping[str, Any]) -> None:
+    """Of `shuffle`'s arguments. A stream and partitions need a window, so there a number is one."""
+    if "seed" in named:
+        raise UsageError(f"The seed is the loader's: shuffle(), then loader(seed={named['seed']}).")
+    if len(positional) != 1 or named.get("partitions") or recipe.stream_reason():
+        return
+    (number,), table = positional, recipe.base
+    if isinstance(number, Integral) and isinstance(table, Table) and int(number) < len(table):
+        window = f" To mix only that many samples at a time, write shuffle(window={number})."
+        raise UsageError(
+            f"shuffle({number}) could mean a seed or a window. To shuffle all samples, write "
+            f"shuffle(), then loader(seed={number}).{window * (int(number) > 1)}"
+        )
 
 
 def unordered(recipe: Recipe, method: str) -> tuple[Table, tuple[Transform, ...]]:
