@@ -147,11 +147,21 @@ _ON_FIRST_USE = {
     "DataLoader": "feedline.pytorch.data_loader",
 }
 
+# Names that people bring along from torchvision.
+_INSTEAD = {
+    "Compose": "map(a, b)",
+    "RandomHorizontalFlip": "RandomFlip()",
+    "RandomVerticalFlip": 'RandomFlip(direction="vertical")',
+    "RandomRotation": "RandomAffine(degrees)",
+    "ToTensor": 'Rescale(1 / 255), ChannelsFirst() and loader(framework="torch")',
+}
+
 if not TYPE_CHECKING:  # Type checkers would take any misspelt name for one of these.
 
     def __getattr__(name: str) -> Any:
         if name not in _ON_FIRST_USE:
-            raise AttributeError(f"module 'feedline' has no attribute {name!r}")
+            fix = f". Use {_INSTEAD[name]}." if name in _INSTEAD else ""
+            raise AttributeError(f"module 'feedline' has no attribute {name!r}{fix}")
         return getattr(importlib.import_module(_ON_FIRST_USE[name]), name)
 
 

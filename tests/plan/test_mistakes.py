@@ -164,6 +164,18 @@ def test_the_sides_of_a_size_can_be_named_and_explain_names_them(op):
     assert "(8 high, 12 wide)" in dataset.explain()
 
 
+def test_a_name_from_torchvision_leads_to_ours():
+    with pytest.raises(AttributeError, match=r"Rescale\(1 / 255\), ChannelsFirst"):
+        fl.ToTensor()
+
+
+def test_the_labels_of_boxes_are_not_taken_for_missing_strata():
+    objects = fl.from_arrays(label=[[1], [0, 1], [], [1]])
+    with pytest.raises(fl.FeedlineError, match="has an array"):
+        objects.split(0.5, 0.5, stratify=True)
+    assert [*map(len, objects.split(0.5, 0.5, stratify=[0, 1, 0, 1]))] == [2, 2]
+
+
 def test_a_number_is_a_window_where_it_cannot_be_mistaken():
     def order(dataset):
         return [sample["key"] for sample in dataset.loader(seed=0)]

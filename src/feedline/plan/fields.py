@@ -169,6 +169,11 @@ def require_present(values: np.ndarray, purpose: str) -> None:
         missing = np.char.str_len(values) == 0 if values.dtype.kind in "US" else values != values
     if missing.any():
         row = int(missing.argmax())
+        if np.ndim(values[row]):
+            raise UsageError(
+                f"{purpose} needs one value for each sample, but number {row:,} has an array, such "
+                "as the labels of its boxes. Make one value for each, and pass those."
+            )
         raise UsageError(
             f"{purpose} has no value for {missing.sum():,} sample(s), such as number {row:,} "
             f"({values[row]!r}). Fill them in, or leave them out with select()."
