@@ -4,20 +4,31 @@ exclude_docs: "*.py"
 
 nav:
   - index.md
-  - guide.md
-  - choosing.md
-  - Data: [sources.md, annotations.md, images.md, archives.md, records.md, tables.md, storage.md]
-  - Transforms: [ops.md, recipes.md, linked.md]
-  - pytorch.md
-  - training.md
-  - seek-index.md
-  - cli.md
-  - porting.md
-  - Many ranks: [scale.md, partitions.md]
-  - performance.md
-  - reliability.md
-  - architecture.md
-  - api.md
+  - Tasks:
+      - classification.md
+      - self-supervised.md
+      - detection.md
+      - segmentation.md
+      - tables.md
+      - Archives and records: [archives.md, records.md]
+      - many-gpus.md
+      - pytorch.md
+      - porting.md
+      - troubleshooting.md
+  - Reference:
+      - guide.md
+      - choosing.md
+      - sources.md
+      - storage.md
+      - ops.md
+      - images.md
+      - seek-index.md
+      - training.md
+      - cli.md
+      - performance.md
+      - reliability.md
+      - architecture.md
+      - api.md
 
 theme:
   name: material

@@ -1,4 +1,7 @@
-"""Draws docs/gallery.jpg: each op on one picture. Run it from anywhere: python gallery.py [FILE]"""
+"""Draws gallery.jpg, each op on one picture, and the README's samples.jpg.
+
+Usage: python gallery.py [FOLDER]
+"""
 
 import sys
 from pathlib import Path
@@ -56,6 +59,40 @@ def picture():
     return np.asarray(image)
 
 
+def boat():
+    sky = np.linspace((240, 150, 90), (250, 225, 160), SIDE)[:, None].repeat(SIDE, 1)
+    draw = ImageDraw.Draw(image := Image.fromarray(sky.astype(np.uint8)))
+    draw.circle((48, 140), 30, (250, 245, 215))
+    draw.rectangle((0, 150, SIDE, SIDE), (40, 95, 150))
+    for x in range(0, SIDE, 32):
+        draw.arc((x, 192, x + 24, 206), 0, 180, (170, 205, 230), 2)
+    draw.polygon([(70, 155), (190, 155), (170, 180), (88, 180)], (110, 55, 40))
+    draw.polygon([(126, 35), (126, 148), (76, 148)], (245, 245, 240))
+    draw.polygon([(132, 55), (132, 148), (182, 148)], (200, 55, 60))
+    return np.asarray(image)
+
+
+def flower():
+    draw = ImageDraw.Draw(image := Image.new("RGB", (SIDE, SIDE), (185, 220, 195)))
+    draw.line((112, 95, 100, SIDE), (50, 120, 65), 8)
+    draw.ellipse((104, 170, 165, 192), (70, 150, 75))
+    for angle in np.linspace(0, 2 * np.pi, 7, endpoint=False):
+        draw.circle((112 + 44 * np.cos(angle), 92 + 44 * np.sin(angle)), 24, (160, 80, 175))
+    draw.circle((112, 92), 26, (240, 200, 60))
+    return np.asarray(image)
+
+
+def samples():
+    """A row for each drawing: itself, and what five epochs make of it."""
+    drawings = fl.from_arrays(image=[picture(), boat(), flower()])
+    augment = fl.RandomResizedCrop(SIDE, (0.3, 1)), fl.RandomFlip(), fl.RandAugment(2, 12)
+    with drawings.map(*augment).batch(3).loader(seed=1) as loader:
+        batches = [drawings.batch(3)[0], *(batch for _ in range(5) for batch in loader)]
+    margins = (0, 0), (4, 4), (4, 4), (0, 0)
+    columns = [np.vstack(np.pad(b["image"], margins, constant_values=255)) for b in batches]
+    return Image.fromarray(np.hstack(columns)).reduce(2)
+
+
 def boldest(image, ops):
     """Of a few draws, the one that changes the most."""
     results = fl.from_arrays(image=[image] * 6).map(*ops).batch(6)[0]["image"]
@@ -79,4 +116,6 @@ def gallery():
 
 
 if __name__ == "__main__":
-    gallery().save(sys.argv[1] if sys.argv[1:] else Path(__file__).with_suffix(".jpg"), quality=85)
+    folder = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent
+    gallery().save(folder / "gallery.jpg", quality=85)
+    samples().save(folder / "samples.jpg", quality=92, subsampling=0)
