@@ -16,9 +16,14 @@ print(*(name for name in names - sys.stdlib_module_names if not name.startswith(
 """
 
 
-@pytest.mark.parametrize(
-    "program", ["", "list(fl.from_arrays(x=numpy.arange(8)).shuffle().batch(4))"]
-)
+PROGRAMS = [
+    "",
+    "fl.Dataset, fl.Decode, fl.RandAugment, fl.image_folder",
+    "list(fl.from_arrays(x=numpy.arange(8)).shuffle().batch(4))",
+]
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
 def test_only_numpy_is_loaded_until_more_is_needed(program):
     printed = subprocess.check_output([sys.executable, "-c", PROBE.format(program)], text=True)
     assert set(printed.split()) - {"numpy"} == {"feedline"}

@@ -6,43 +6,42 @@ The names in `__all__`, `feedline.tf1` and the command line are public. All else
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from feedline.dataset import Dataset, aspect_buckets, mix
-from feedline.errors import FeedlineError, FeedlineWarning, SampleError
-from feedline.integrations.trainers import for_keras, for_lightning
-from feedline.loader import Loader
-from feedline.ops.boxes import ConvertBoxes, FilterBoxes
-from feedline.ops.branches import MultiView, RandomChoice
-from feedline.ops.buckets import FitBucket
-from feedline.ops.colour import (
-    AutoContrast,
-    ColorJitter,
-    Equalize,
-    GaussianBlur,
-    Grayscale,
-    Invert,
-    Posterize,
-    Sharpness,
-    Solarize,
-)
-from feedline.ops.crops import CenterCrop, Crop, CropOrPad, RandomCrop
-from feedline.ops.decode import Decode, DecodeMask
-from feedline.ops.erasing import RandomErasing
-from feedline.ops.labels import OneHot
-from feedline.ops.mixing import CutMix, MixUp
-from feedline.ops.policies import RandAugment, TrivialAugment
-from feedline.ops.resizing import Letterbox, RandomResizedCrop, RandomScale, Resize
-from feedline.ops.turns import RandomAffine, RandomFlip, RandomRot90
-from feedline.ops.values import (
-    Cast,
-    ChannelsFirst,
-    ChannelsLast,
-    Normalize,
-    Rescale,
-    Standardize,
-    ToBGR,
-)
-
 if TYPE_CHECKING:
+    from feedline.dataset import Dataset, aspect_buckets, mix
+    from feedline.errors import FeedlineError, FeedlineWarning, SampleError
+    from feedline.integrations.trainers import for_keras, for_lightning
+    from feedline.loader import Loader
+    from feedline.ops.boxes import ConvertBoxes, FilterBoxes
+    from feedline.ops.branches import MultiView, RandomChoice
+    from feedline.ops.buckets import FitBucket
+    from feedline.ops.colour import (
+        AutoContrast,
+        ColorJitter,
+        Equalize,
+        GaussianBlur,
+        Grayscale,
+        Invert,
+        Posterize,
+        Sharpness,
+        Solarize,
+    )
+    from feedline.ops.crops import CenterCrop, Crop, CropOrPad, RandomCrop
+    from feedline.ops.decode import Decode, DecodeMask
+    from feedline.ops.erasing import RandomErasing
+    from feedline.ops.labels import OneHot
+    from feedline.ops.mixing import CutMix, MixUp
+    from feedline.ops.policies import RandAugment, TrivialAugment
+    from feedline.ops.resizing import Letterbox, RandomResizedCrop, RandomScale, Resize
+    from feedline.ops.turns import RandomAffine, RandomFlip, RandomRot90
+    from feedline.ops.values import (
+        Cast,
+        ChannelsFirst,
+        ChannelsLast,
+        Normalize,
+        Rescale,
+        Standardize,
+        ToBGR,
+    )
     from feedline.pytorch.apply import Apply
     from feedline.pytorch.data_loader import DataLoader as DataLoader  # It needs PyTorch.
     from feedline.records.api import tfrecords
@@ -130,22 +129,57 @@ __all__ = [
     "yolo",
 ]
 
-# The sources are slow to import, and most programs use one of them.
-_ON_FIRST_USE = {
-    **dict.fromkeys(["files", "image_folder", "image_list"], "feedline.sources.api"),
-    **dict.fromkeys(["from_arrays", "from_dataset"], "feedline.sources.memory"),
-    **dict.fromkeys(["from_frame", "from_iterable"], "feedline.sources.memory"),
-    **dict.fromkeys(["TFRecordWriter", "write_tfrecords"], "feedline.records.writing.writer"),
-    "tfrecords": "feedline.records.api",
-    **dict.fromkeys(["csv", "fixed_records", "text_lines"], "feedline.tables.api"),
-    "Feature": "feedline.records.features",
-    "coco": "feedline.sources.annotations.coco",
-    "yolo": "feedline.sources.annotations.yolo",
-    "image_pairs": "feedline.sources.annotations.pairs",
-    **dict.fromkeys(["parquet", "webdataset"], "feedline.sources.archives.api"),
-    "Apply": "feedline.pytorch.apply",
-    "DataLoader": "feedline.pytorch.data_loader",
+# A program uses few of these, and `feedline.tf1` none, so each module is imported on first use.
+_MODULES = {
+    "dataset": ["Dataset", "aspect_buckets", "mix"],
+    "errors": ["FeedlineError", "FeedlineWarning", "SampleError"],
+    "integrations.trainers": ["for_keras", "for_lightning"],
+    "loader": ["Loader"],
+    "ops.boxes": ["ConvertBoxes", "FilterBoxes"],
+    "ops.branches": ["MultiView", "RandomChoice"],
+    "ops.buckets": ["FitBucket"],
+    "ops.colour": [
+        "AutoContrast",
+        "ColorJitter",
+        "Equalize",
+        "GaussianBlur",
+        "Grayscale",
+        "Invert",
+        "Posterize",
+        "Sharpness",
+        "Solarize",
+    ],
+    "ops.crops": ["CenterCrop", "Crop", "CropOrPad", "RandomCrop"],
+    "ops.decode": ["Decode", "DecodeMask"],
+    "ops.erasing": ["RandomErasing"],
+    "ops.labels": ["OneHot"],
+    "ops.mixing": ["CutMix", "MixUp"],
+    "ops.policies": ["RandAugment", "TrivialAugment"],
+    "ops.resizing": ["Letterbox", "RandomResizedCrop", "RandomScale", "Resize"],
+    "ops.turns": ["RandomAffine", "RandomFlip", "RandomRot90"],
+    "ops.values": [
+        "Cast",
+        "ChannelsFirst",
+        "ChannelsLast",
+        "Normalize",
+        "Rescale",
+        "Standardize",
+        "ToBGR",
+    ],
+    "pytorch.apply": ["Apply"],
+    "pytorch.data_loader": ["DataLoader"],
+    "records.api": ["tfrecords"],
+    "records.features": ["Feature"],
+    "records.writing.writer": ["TFRecordWriter", "write_tfrecords"],
+    "sources.annotations.coco": ["coco"],
+    "sources.annotations.pairs": ["image_pairs"],
+    "sources.annotations.yolo": ["yolo"],
+    "sources.api": ["files", "image_folder", "image_list"],
+    "sources.archives.api": ["parquet", "webdataset"],
+    "sources.memory": ["from_arrays", "from_dataset", "from_frame", "from_iterable"],
+    "tables.api": ["csv", "fixed_records", "text_lines"],
 }
+_HOMES = {name: f"feedline.{module}" for module, names in _MODULES.items() for name in names}
 
 # Names that people bring along from torchvision.
 _INSTEAD = {
@@ -159,10 +193,10 @@ _INSTEAD = {
 if not TYPE_CHECKING:  # Type checkers would take any misspelt name for one of these.
 
     def __getattr__(name: str) -> Any:
-        if name not in _ON_FIRST_USE:
+        if name not in _HOMES:
             fix = f". Use {_INSTEAD[name]}." if name in _INSTEAD else ""
             raise AttributeError(f"module 'feedline' has no attribute {name!r}{fix}")
-        return getattr(importlib.import_module(_ON_FIRST_USE[name]), name)
+        return globals().setdefault(name, getattr(importlib.import_module(_HOMES[name]), name))
 
 
 def __dir__() -> list[str]:

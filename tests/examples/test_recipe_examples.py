@@ -62,11 +62,7 @@ def test_the_gallery_shows_every_op_that_changes_a_picture():
     script = runpy.run_path(str(Path(__file__).parents[2] / "docs" / "gallery.py"))
     shown = {name.partition(",")[0] for name in [*script["OPS"], *script["MIXES"]]}
     modules = ("crops", "resizing", "turns", "colour", "policies", "erasing", "mixing")
-    ops = {
-        name
-        for name, value in vars(fl).items()
-        if getattr(value, "__module__", "").endswith(modules)
-    }
+    ops = {name for name in fl.__all__ if getattr(fl, name).__module__.endswith(modules)}
     assert len(ops) > 20 and ops <= shown
     image = script["picture"]()
     changed = [
