@@ -151,15 +151,8 @@ void Painter::finish() {
 
 void Painter::paint(const Image& source, const View& view, const Image& out) {
   const Rect needed = begin(view, out);
-  if (!needed.empty()) {
-    // In planes of bytes, a row has the rows below it as its spare bytes.
-    const bool planes = source.type == kUint8 && source.planar() && source.row_stride > 0;
-    const int last = planes ? source.height - 1 - (kSlack - 1) / source.row_stride - 1 : -1;
-    const int roomy = std::clamp(last + 1 - needed.top, 0, needed.height);
-    const Image rows = source.cut(needed);
-    if (roomy) push(rows.cut({0, 0, roomy, rows.width}), true);
-    if (roomy < rows.height) push(rows.cut({roomy, 0, rows.height - roomy, rows.width}));
-  }
+  // Each strip is copied. The filters go down its columns, and would wait for memory at each row.
+  if (!needed.empty()) push(source.cut(needed));
   finish();
 }
 
