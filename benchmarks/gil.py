@@ -41,7 +41,7 @@ def measure(jobs: dict[str, Job], scratch: Path, rounds: int) -> dict[str, list[
 
 
 def cases(job: Job) -> Iterator[tuple[str, Work]]:
-    from .contenders.ours import dataset, pipeline
+    from .contenders.ours import dataset, fields, pipeline
 
     with pipeline(job) as epoch:
         yield "first epoch", lambda: deque(epoch(), 0)
@@ -55,7 +55,7 @@ def cases(job: Job) -> Iterator[tuple[str, Work]]:
         (f"a long epoch, in batches of {LARGE}", LARGE),
     ]:
         batches = dataset(job.recipe, job.path).repeat().batch(batch)
-        with batches.loader(threads=job.threads) as loader:
+        with batches.loader(threads=job.threads, fields=fields(job.recipe)) as loader:
             steps, lap = iter(loader), job.samples // batch
             deque(islice(steps, lap), 0)
             yield name, partial(deque, islice(steps, 4 * lap), 0)

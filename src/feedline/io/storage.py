@@ -267,7 +267,9 @@ def _settled(
     Only they are, or a large chunk would never get past a mount that fails now and then.
     """
     further = faults.pauses()
-    while (rows := passing_rows(statuses)) and next(further, False):
+    while rows := passing_rows(statuses):
+        if not next(further, False):
+            break
         statuses = {row: code for row, code in statuses.items() if code not in faults.PASSING}
         statuses |= {rows[place]: code for place, code in again(rows).items()}
     return statuses

@@ -105,7 +105,7 @@ def _column(frame: Any, name: Any) -> Any:
     column = frame[name]
     if "struct" in str(getattr(column, "dtype", "")).lower():  # Polars drops the fields' names.
         column = column.to_list()
-    first = next(iter(column), None)
+    first: Any = next(iter(column), None)
     first = first.as_py() if hasattr(first, "as_py") else first
     if isinstance(first, dict) and first.keys() == {"bytes", "path"}:
         return [cell and (cell["bytes"] or cell["path"]) for cell in fields.as_array(column)]

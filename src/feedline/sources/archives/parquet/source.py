@@ -127,7 +127,7 @@ class Parquet(FileSource, Indexed):
     def read(self, indices: np.ndarray) -> Chunk:
         groups = self._starts.searchsorted(indices, "right") - 1
         files = self._group_files[groups]
-        everything = [], np.arange(len(indices)), {}
+        everything: tuple = [], np.arange(len(indices)), {}
         batches, slots, lost = self._fetch(indices, groups) if self._columns else everything
         for file in np.unique(files).tolist():
             self._files[file].confirm()

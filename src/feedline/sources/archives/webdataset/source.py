@@ -2,7 +2,7 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Callable, Generator, Sequence, Set
+from collections.abc import Generator, Sequence, Set
 from contextlib import closing
 
 import numpy as np
@@ -159,7 +159,7 @@ class _StreamedShards(_Shards, FileStream):
 
     def _members(self, file: int) -> Generator[tuple[str, bytes | DataError], None, None]:
         """At its end, a shard may turn out to have fields that its start did not show."""
-        names = []
+        names: list[str] = []
         with closing(tar.stream(self._files[file], self._limit, self._most_decompressed)) as found:
             for name, content in found:
                 names += () if self._given else (name,)
