@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import feedline as fl
+from feedline.images.pixels import use_instruction_set
 
 sides = st.integers(1, 48)
 sizes = st.tuples(sides, sides)
@@ -48,6 +49,15 @@ def test_a_rotation_is_within_a_level_of_pillow(isa, size, count, angle, method)
     expected = by_band(image, lambda band: band.rotate(-angle, kind, fillcolor=9))
     got = one(image, fl.RandomAffine((angle, angle), method=method, fill=9))["image"]
     assert_close_but_for_ties(got, expected)
+
+
+@pytest.mark.parametrize("method", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "float32"])
+def test_a_warp_gives_the_same_bytes_on_every_instruction_set(isa, dtype, method):
+    image, op = picture(1, 90, 150).astype(dtype), fl.RandomAffine((17, 17), method=method)
+    got = one(image, op)["image"]
+    use_instruction_set("portable")
+    assert_array_equal(got, one(image, op)["image"])
 
 
 @pytest.mark.large

@@ -176,12 +176,14 @@ template <typename T, int kTaps>
 void warp(const Image& source, const double* numbers, const uint8_t* fill, const Image& target) {
   using Values = Blend<T, kTaps>::Values;
   constexpr int kRun = 32;
+  // Places are floats, counted from every 16th column so that all widths of vector round alike.
+  constexpr int kStride = 16;
+  static_assert(kFloats <= kStride);
   // Copies, which the compiler need not read again after each store of bytes.
   const Image from = source, to = target;
   const auto matrix = load<std::array<double, 6>>(numbers);
   F32 lanes;
   for (int i = 0; i < kFloats; ++i) lanes[i] = i;
-  const F32 steps_x = lanes * float(matrix[0]), steps_y = lanes * float(matrix[3]);
   Places<T, kTaps> places[kRun];
   Values values[kRun] = {};
   for (int y = 0; y < to.height; ++y) {
@@ -190,9 +192,10 @@ void warp(const Image& source, const double* numbers, const uint8_t* fill, const
     for (int start = 0; start < to.width; start += kRun * kFloats) {
       const int count = std::min(kRun, (to.width - start + kFloats - 1) / kFloats);
       for (int v = 0; v < count; ++v) {
-        const double x = start + v * kFloats;
-        places[v].set(steps_x + float(row_x + matrix[0] * x),
-                      steps_y + float(row_y + matrix[3] * x), from);
+        const int first = start + v * kFloats, x = first & -kStride;
+        const F32 steps = lanes + float(first - x);
+        places[v].set(steps * float(matrix[0]) + float(row_x + matrix[0] * x),
+                      steps * float(matrix[3]) + float(row_y + matrix[3] * x), from);
       }
       for (int c = 0; c < to.channels; ++c) {
         // The taps reach at most `kWarpBorder` pixels outside.
