@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.18...4.0)
 project(feedline LANGUAGES CXX)
 
 option(FEEDLINE_WERROR "Treat compiler warnings as errors" OFF)
+option(FEEDLINE_DRIVER "Build the program of tests/arm instead of the extension" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -21,6 +22,13 @@ file(GLOB_RECURSE parts CONFIGURE_DEPENDS native/sources.cmake)
 foreach(part ${parts})
   include(${part})
 endforeach()
+
+if(FEEDLINE_DRIVER)
+  add_executable(driver tests/arm/driver.cpp)
+  target_compile_options(driver PRIVATE ${FEEDLINE_WARNINGS} -ffp-contract=off)
+  target_link_libraries(driver PRIVATE kernels)
+  return()
+endif()
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(

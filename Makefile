@@ -17,7 +17,7 @@ PYTEST = pytest --numprocesses $(WORKERS) --dist loadfile
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test test-all test-oldest check docs fuzz package bench clean
+.PHONY: demo test test-all test-oldest test-arm check docs fuzz package bench clean
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 .SECONDARY:
@@ -38,6 +38,9 @@ test-oldest: .venv/feedline .venv-oldest/ready
 	cp "$$($(BIN)/python -c 'import feedline._native as n; print(n.__file__)')" \
 	  .venv-oldest/lib/python3*/site-packages/feedline/
 	PATH="$(CURDIR)/$(OLDEST):$$PATH" $(PYTEST) -m "not large" $(ARGS)
+
+test-arm: .venv/feedline
+	$(BIN)/python tests/arm/compare.py
 
 check: .venv/feedline .venv/group-check
 	$(BIN)/ruff check
