@@ -1,7 +1,9 @@
 """Photos and drawings as programs leave them: transparent, cut short, with odd metadata."""
 
 import io
+import itertools
 import pickle
+import re
 import struct
 import tracemalloc
 import zlib
@@ -9,6 +11,7 @@ import zlib
 import numpy as np
 import pytest
 from images.helpers import chunk, decoded, encode, pillow, refusal, scene, upright
+from images.jpeg_helpers import SAMPLINGS, jpeg
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageFile
 
@@ -68,6 +71,33 @@ def test_a_jpeg_may_lack_its_end_marker_and_nothing_more(kind):
         assert_array_equal(decoded(file[:cut], fl.Decode()), pillow(file))
     for cut in (-3, -4, -9, file.rindex(b"\xff\xda"), file.rindex(b"\xff\xc4")):
         assert "truncated" in refusal(file[:cut], fl.Decode(), fl.CropOrPad(1))
+
+
+@pytest.mark.parametrize("size", [(1, 1), (9, 2), (3, 4), (37, 53)])
+@pytest.mark.parametrize("sampling", SAMPLINGS)
+def test_a_progressive_jpeg_equals_pillow(sampling, size):
+    for orientation, channels in itertools.product((1, 6), (1, 2, 3, 4)):
+        file = jpeg(scene(*size), sampling, progressive=True, orientation=orientation)
+        assert_array_equal(decoded(file, fl.Decode(channels)), pillow(file, channels))
+
+
+@pytest.mark.parametrize("kind", ["progressive", "grey"])
+def test_a_progressive_jpeg_with_scans_missing_or_stray_bytes_equals_pillow(kind):
+    file = JPEGS[kind]
+    scans = [found.start() for found in re.finditer(b"\xff\xda", file)]
+    assert len(scans) > 5
+    for at in scans[1:]:
+        for odd in (file[:at] + b"\xff\xd9", file[:at] + b"stray" + file[at:]):
+            assert_array_equal(decoded(odd, fl.Decode()), pillow(odd))
+
+
+def test_real_photos_saved_as_progressive_equal_pillow_without_its_decoder(data, monkeypatch):
+    paths = sorted((data / "imagenet").glob("*.JPEG"))[:12]
+    files = [encode(pillow(path.read_bytes()), quality=90, progressive=True) for path in paths]
+    expected = [pillow(file) for file in files]
+    monkeypatch.delattr(ImageFile.ImageFile, "load")
+    for file, pixels in zip(files, expected, strict=True):
+        assert_array_equal(decoded(file, fl.Decode(), fl.Crop(5, 7, 50, 60)), pixels[5:55, 7:67])
 
 
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "GIF", "BMP"])
