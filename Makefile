@@ -64,7 +64,7 @@ package: .venv/group-package
 	work=$$(mktemp -d) && trap 'rm -rf "$$work"' EXIT && $(BIN)/python -m venv "$$work/env" \
 	  && cd "$$work" && env/bin/python $(PIP) "$(CURDIR)"/dist/*.whl && env/bin/feedline demo
 
-bench: .venv/feedline .venv/group-large $(filter .venv-%,$(TENSORFLOW_PYTHON:bin/python=ready) $(VISION_PYTHON:bin/python=ready))
+bench: .venv/feedline .venv/group-large $(filter .venv-%,$(TENSORFLOW_PYTHON:bin/python=ready) $(VISION_PYTHON:bin/python=ffcv))
 	$(BIN)/python -m benchmarks --tensorflow-python $(TENSORFLOW_PYTHON) \
 	  --vision-python $(VISION_PYTHON) $(if $(PHOTOS),--photos "$(PHOTOS)") $(ARGS)
 ifndef ARGS
@@ -96,7 +96,13 @@ clean:
 	$(OLDEST)/python .ci/oldest.py > $(@D)/constraints.txt
 	touch $@
 
-.venv-%/ready:
+# FFCV builds against Debian's libopencv-dev and libturbojpeg0-dev. Without them it is skipped.
+.venv-vision/ffcv: .venv-vision/ready
+	if pkg-config --exists opencv4 libturbojpeg; then \
+	  $(@D)/bin/python $(PIP) --group bench-ffcv \
+	  && $(@D)/bin/python $(PIP) --no-deps ffcv==1.0.2 && touch $@; fi
+
+.venv-%/ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python $(PIP) "pip>=25.1"
 	$(@D)/bin/python $(PIP) --group bench-$*

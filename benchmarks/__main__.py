@@ -14,9 +14,14 @@ from typing import Any
 
 from . import chart, gil, report
 from .data import Inputs
-from .workloads import BASES, CONTENDERS, GIL_WORKLOADS, ISAS, WORKLOADS, Job
+from .workloads import BASES, CONTENDERS, GIL_WORKLOADS, ISAS, WORKLOADS, Job, read_through
 
 ROOT = Path(__file__).resolve().parents[1]
+
+
+def python_of(contender: str, args: argparse.Namespace) -> str:
+    pythons = {"tensorflow": args.tensorflow_python, "vision": args.vision_python}
+    return pythons.get(CONTENDERS[contender].env, sys.executable)
 
 
 class Player:
@@ -25,8 +30,7 @@ class Player:
     def __init__(self, name: str, args: argparse.Namespace) -> None:
         contender = CONTENDERS[name]
         self.log = args.scratch / f"{name}.log"
-        python = {"tensorflow": args.tensorflow_python, "vision": args.vision_python}
-        command = [python.get(contender.env, sys.executable), "-m", "benchmarks.worker"]
+        command = [python_of(name, args), "-m", "benchmarks.worker"]
         with self.log.open("w") as log:
             self.processes = [
                 subprocess.Popen(
@@ -67,7 +71,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--photos", type=Path, help="a folder of JPEGs for all the photo workloads")
     add("--tensorflow-python", default=sys.executable, help="has TensorFlow")
     add("--vision-python", default=sys.executable, help="has the group bench-vision")
-    add("--scratch", type=Path, default=ROOT / "build/bench/data", help="takes about 7 GB")
+    add("--scratch", type=Path, default=ROOT / "build/bench/data", help="takes about 8 GB")
     add("--out", type=Path, default=ROOT / "build/bench", help="folder for the results")
     return parser.parse_args()
 
@@ -80,6 +84,13 @@ def runnable(contender: str) -> bool:
     return isa not in ISAS or isa in images.instruction_sets()
 
 
+def absent(contender: str, args: argparse.Namespace) -> bool:
+    """Whether its package is one that some machines cannot install, and is missing."""
+    package = CONTENDERS[contender].optional
+    program = f"import importlib.util; exit(importlib.util.find_spec({package!r}) is None)"
+    return bool(package and subprocess.call([python_of(contender, args), "-c", program]))
+
+
 def make_job(workload: str, contender: str, inputs: Inputs, args: argparse.Namespace) -> Job:
     what, who = WORKLOADS[workload], CONTENDERS[contender]
     samples = who.samples or what.samples
@@ -88,19 +99,17 @@ def make_job(workload: str, contender: str, inputs: Inputs, args: argparse.Names
     return Job(what.recipe, path, samples, what.batch, threads, who.options, epochs, args.seconds)
 
 
-def read_through(path: Path) -> None:
-    """Brings the files into the page cache."""
-    for file in [path] if path.is_file() else filter(Path.is_file, path.rglob("*")):
-        with file.open("rb") as stream:
-            while stream.read(1 << 20):
-                pass
-
-
 def run_workloads(args: argparse.Namespace, inputs: Inputs, results: dict[str, Any]) -> None:
+    wanted = {
+        who for name in WORKLOADS if name in args.workloads for who in WORKLOADS[name].contenders
+    }
+    wanted = set(filter(runnable, wanted & set(args.contenders)))
+    results["skipped"] = sorted(who for who in wanted if absent(who, args))
+    wanted -= set(results["skipped"])
     groups: dict[str, dict[tuple[str, str], Job]] = {}
     for name, workload in WORKLOADS.items():
         for who in workload.contenders:
-            if name in args.workloads and who in args.contenders and runnable(who):
+            if name in args.workloads and who in wanted:
                 group = groups.setdefault(BASES.get(name, name), {})
                 group[name, who] = make_job(name, who, inputs, args)
     os.sync()  # Writing new inputs back to disk must not overlap the timing.

@@ -26,6 +26,8 @@ PEERS = {
     "queues": "TF queue runners",
     "pool": "Thread pool, OpenCV",
     "dali": "DALI on the CPU",
+    "ffcv": "FFCV",
+    "turboloader": "TurboLoader",
     "dataloader": "PyTorch DataLoader",
     "pytorch": "PyTorch DataLoader",
     "timm": "timm",

@@ -6,6 +6,7 @@ from typing import Any
 MEAN = (123.675, 116.28, 103.53)
 STD = (58.395, 57.12, 57.375)
 CSV_FEATURES = [f"x{i}" for i in range(20)]
+STORED = 256  # The side of a photo that is decoded once, and served from its pixels.
 WINDOW = 4096  # Peers shuffle records in a window; Feedline shuffles them globally.
 
 POLICY, ERASING, MIXUP, CUTMIX = "rand-m9-mstd0.5-inc1", 0.25, 0.8, 1.0
@@ -58,6 +59,7 @@ _PLANES = (3, 224, 224)
 OUTPUTS = {
     "crop": Output(((208, 208, 3),), -100, 100),
     **dict.fromkeys(("imagenet", "one-hot", "function"), Output(((224, 224, 3),))),
+    "decoded-once": Output(((224, 224, 3),), targets="labels"),
     "resize": Output(((200, 200, 3),), 0, 255, 50),
     "records": Output(((60, 60, 3),), -0.5, 0.5, 0.2),
     "cifar": Output(((32, 32, 3),), 0, 1, 0.2),

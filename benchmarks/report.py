@@ -131,6 +131,7 @@ def markdown(results: dict[str, Any]) -> str:
         f"{results['processor']}, {results['threads']} threads. Rates are samples a second: the "
         f"median of {results['rounds']} rounds, ± half their range.",
         *(f"**Failed:** {what}" for what in results["failed"]),
+        *(f"**Skipped:** {who}, which is not installed." for who in results.get("skipped", ())),
         _table(
             "Targets",
             ["Workload", "Contender", "Rate", "Fastest peer", "Its rate", "Ratio", *limits],

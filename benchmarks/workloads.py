@@ -16,6 +16,7 @@ class Contender:
     samples: int | None = None  # Fewer than the workload has, to keep the rounds short.
     options: dict[str, Any] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)
+    optional: str = ""  # A package without which the contender is skipped.
 
     @property
     def is_peer(self) -> bool:
@@ -49,6 +50,8 @@ CONTENDERS = {
     "dataloader-inline": Contender("dataloader", "vision", options={"inline": True}),
     "dali": Contender("dali", "vision"),
     "pool": Contender("pool", "vision"),
+    "ffcv": Contender("ffcv", "vision", optional="ffcv"),
+    "turboloader": Contender("turboloader", "vision", optional="turboloader"),
     "timm": Contender("pillow", "vision"),
     "torchvision": Contender("pillow", "vision"),
     "albumentations": Contender("opencv", "vision", variables={"NO_ALBUMENTATIONS_UPDATE": "1"}),
@@ -78,12 +81,14 @@ _TABLE = ("feedline", "feedline.tf1", "feedline.tf1-single", "queues", "queues-s
 _CASE = ("feedline", "dataloader")
 _OURS = ("feedline", "feedline-no-seek")
 _RECIPE = (*_OURS, "torchvision", "albumentations")
+_CONVERTING = ("ffcv", "turboloader")
 _SCRIPT = ("feedline-in-pytorch", "pytorch")
 
 WORKLOADS = {
     "crop": Workload("crop", "pets", 2048, 64, (*_PHOTO, "feedline.tf1")),
     "resize": Workload("resize", "pets", 2048, 64, (*_PHOTO, "feedline.tf1")),
-    "imagenet": Workload("imagenet", "imagenet", 2048, 64, _PHOTO),
+    "imagenet": Workload("imagenet", "imagenet", 2048, 64, (*_PHOTO, *_CONVERTING)),
+    "decoded-once": Workload("decoded-once", "imagenet", 2048, 64, ("feedline", *_CONVERTING)),
     "imagenet-packed": Workload("imagenet", "packed", 2048, 64, ("feedline",)),
     "imagenet-one-hot": Workload("one-hot", "imagenet", 2048, 64, ("feedline",)),
     "imagenet-mixed": Workload("imagenet", "mixed", 2048, 64, ("feedline",)),
@@ -178,3 +183,11 @@ class Job:
             corners[entry["image_id"]].append([x, y, x + width, y + height])
             labels[entry["image_id"]].append(entry["category_id"])
         return paths, corners, labels
+
+
+def read_through(path: Path) -> None:
+    """Brings the files into the page cache."""
+    for file in [path] if path.is_file() else filter(Path.is_file, path.rglob("*")):
+        with file.open("rb") as stream:
+            while stream.read(1 << 20):
+                pass

@@ -1,5 +1,6 @@
 """Feedline, as its README has it. Settings are the defaults, apart from the thread count."""
 
+from collections import deque
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -118,6 +119,9 @@ def dataset(recipe: str, path: str) -> fl.Dataset:
         return fl.csv(path, columns, dtypes={"x": "float32"}).shuffle()
 
     augment = [fl.RandomResizedCrop(224), fl.RandomFlip()]
+    if recipe == "decoded-once":
+        stored = fl.image_folder(path).map(fl.Decode(), fl.Resize((recipes.STORED,) * 2)).cache()
+        return stored.shuffle().map(*augment, fl.Normalize(MEAN, STD))
     steps = {
         "crop": [fl.CropOrPad(208), fl.Standardize()],
         "imagenet": [*augment, fl.Normalize(MEAN, STD)],
@@ -149,4 +153,6 @@ def pipeline(job: Job):
         return
     batched = batches(job.recipe, job.path, job.batch)
     with batched.loader(threads=job.threads, fields=fields(job.recipe), **job.options) as loader:
+        if job.recipe == "decoded-once":  # Fills the cache. The peers' files are ready too.
+            deque(loader, 0)
         yield lambda: loader

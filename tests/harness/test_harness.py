@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import venv
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -29,6 +30,17 @@ def test_the_benchmark_runs_on_any_folder_of_photos(tmp_path):
     )
     [[turn]] = json.loads((tmp_path / "results.json").read_text())["turns"]["batch-8"]["feedline"]
     assert [epoch["samples"] for epoch in turn["epochs"]] == [256] * 4
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the benchmark reads /proc")
+def test_a_peer_that_is_not_installed_is_skipped_with_a_line(tmp_path):
+    venv.create(tmp_path / "empty")
+    report = run(
+        *("benchmarks", "--workloads", "decoded-once", "--contenders", "ffcv"),
+        *("--vision-python", tmp_path / "empty/bin/python"),
+        *("--scratch", tmp_path / "scratch", "--out", tmp_path),
+    )
+    assert "**Skipped:** ffcv, which is not installed." in report
 
 
 def turn(*rates):
