@@ -56,9 +56,9 @@ def cases(job: Job) -> Iterator[tuple[str, Work]]:
     ]:
         batches = dataset(job.recipe, job.path).repeat().batch(batch)
         with batches.loader(threads=job.threads, fields=fields(job.recipe)) as loader:
-            steps, lap = iter(loader), job.samples // batch
-            deque(islice(steps, lap), 0)
-            yield name, partial(deque, islice(steps, 4 * lap), 0)
+            steps, count = iter(loader), job.samples // batch
+            deque(islice(steps, count), 0)
+            yield name, partial(deque, islice(steps, 4 * count), 0)
 
 
 def main(rounds: int, jobs: dict[str, Job]) -> None:

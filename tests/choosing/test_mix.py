@@ -29,13 +29,18 @@ def test_shares_hold_and_no_sample_comes_again_before_its_part_is_through(parts,
     for number, (size, weight) in enumerate(parts):
         own = found // 1000 == number
         assert abs(own.cumsum() - np.arange(1, 301) * weight / weights.sum()).max() <= 1.5
-        laps = np.split(found[own], range(size, own.sum(), size))
-        assert all(len(set(lap)) == len(lap) for lap in laps)
+        repetitions = np.split(found[own], range(size, own.sum(), size))
+        assert all(len(set(repetition)) == len(repetition) for repetition in repetitions)
 
 
 def test_each_part_and_each_lap_has_a_shuffle_of_its_own():
     found = np.array(xs(fl.mix([part(0, 20), part(1, 20).repeat()], [1, 1]).take(80))) % 1000
-    assert len({tuple(lap[start::2]) for lap in found.reshape(2, 40) for start in (0, 1)}) == 4
+    assert (
+        len(
+            {tuple(repetition[start::2]) for repetition in found.reshape(2, 40) for start in (0, 1)}
+        )
+        == 4
+    )
 
 
 def test_parts_keep_their_own_orders_and_may_be_mixes():

@@ -148,13 +148,13 @@ def test_files_of_any_lengths_give_whole_epochs(
     seen = valid_xs(batches) if last == "pad" else [x for batch in batches for x in batch["x"]]
     assert len(seen) == total * times - (total * times % (4 * run) if last == "drop" else 0)
     for start in range(0, len(seen), total):
-        lap = seen[start : start + total]
-        assert len(set(lap) & set(range(total))) == len(lap)
+        repetition = seen[start : start + total]
+        assert len(set(repetition) & set(range(total))) == len(repetition)
 
 
 ORDERS = {
-    "one lap": lambda data, _: data.shuffle(16, 8),
-    "two laps, cut short": lambda data, _: data.shuffle(16, 8).repeat(2).take(90),
+    "one repetition": lambda data, _: data.shuffle(16, 8),
+    "two repetitions, cut short": lambda data, _: data.shuffle(16, 8).repeat(2).take(90),
     "no end": lambda data, _: data.shuffle(16, 8).repeat().take(90),
     "filter first": lambda data, _: (
         data.map(noisy).filter(is_kept).shuffle(16, 8).repeat().take(64)
@@ -221,7 +221,7 @@ def test_a_rank_opens_only_its_own_files(tmp_path, opened, endless):
         before = len(opened)
         own = np.ravel(xs(dataset.loader(seed=0, shard=(rank, 4))))
         assert {f"part-{x // 10:02}" for x in own} <= set(opened[before:])
-    if not endless:  # Without end, a rank looks ahead into the next lap.
+    if not endless:  # Without end, a rank looks ahead into the next repetition.
         assert sorted(opened) == [f"part-{number:02}" for number in range(16)]
     assert len(opened) <= 16 * (1 + 3 * endless)
 

@@ -86,7 +86,7 @@ CHAINS = [
     on_error=st.sampled_from(["raise", "skip", "replace"]),
     shard=st.sampled_from([(0, 1), (1, 2)]),
     most=st.sampled_from([None, 9]),
-    laps=st.sampled_from([1, 2, None]),
+    repetitions=st.sampled_from([1, 2, None]),
 )
 def test_task_sizes_change_no_batch_state_or_error(
     listed,
@@ -99,12 +99,12 @@ def test_task_sizes_change_no_batch_state_or_error(
     on_error,
     shard,
     most,
-    laps,
+    repetitions,
 ):
     last = "drop" if last == "keep" and shard != (0, 1) else last
-    dataset = fl.image_list(listed).shuffle().repeat(laps).map(fl.Decode(), *chain)
+    dataset = fl.image_list(listed).shuffle().repeat(repetitions).map(fl.Decode(), *chain)
     dataset = dataset.batch(batch, last, pad_value=0)
-    if most or laps is None:
+    if most or repetitions is None:
         dataset = dataset.take(most or 30)
     options = {"on_error": on_error, "shard": shard, "threads": threads}
     size = math.ceil(batch * steps_in_chunk)

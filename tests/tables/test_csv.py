@@ -308,11 +308,11 @@ ODD_CELLS = [
     usual=st.lists(st.sampled_from(["3", "0.5"]), min_size=2, max_size=3),
     odd=st.lists(st.tuples(st.integers(0, 449), st.integers(0, 1), st.sampled_from(ODD_CELLS))),
 )
-def test_a_glance_at_plain_numbers_infers_what_every_row_would(tmp_path_factory, usual, odd):
+def test_a_sample_of_plain_numbers_infers_what_every_row_would(tmp_path_factory, usual, odd):
     rows = [list(usual) for _ in range(450)]
     for row, column, cell in odd[:3]:
         rows[row][column] = cell
-    path = tmp_path_factory.mktemp("glance") / "t.csv"
+    path = tmp_path_factory.mktemp("sampled") / "t.csv"
     path.write_text("".join(",".join(row) + "\n" for row in [list("abc"[: len(usual)]), *rows]))
 
     def kinds():

@@ -52,7 +52,9 @@ class Grouped:
         else:
             self._of_pool = counts // stride if drop else -(-counts // stride)
             self._steps = int(self._of_pool.sum())
-        self.length: int | None = order.length and order.length // order.lap * self._steps * stride
+        self.length: int | None = (
+            order.length and order.length // order.period * self._steps * stride
+        )
         if not self._steps:
             self.length = 0
 
@@ -63,27 +65,29 @@ class Grouped:
 
     def sources(self, seed: int, epoch: int, positions: np.ndarray) -> np.ndarray:
         """The position in the ungrouped order that fills each of these, or -1."""
-        laps, places = np.divmod(positions, self._steps * self._stride)
+        repetitions, places = np.divmod(positions, self._steps * self._stride)
         result = np.full(len(positions), -1)
-        for lap, slots in group_slots(laps).items():
-            own = self._arrangement(seed, epoch, lap)
+        for repetition, slots in group_slots(repetitions).items():
+            own = self._arrangement(seed, epoch, repetition)
             steps, rows = np.divmod(places[slots], self._stride)
             filled = rows < own.sizes[steps]
             chosen = own.positions[(own.starts[steps] + rows)[filled]]
-            result[slots[filled]] = lap * self._order.lap + chosen
+            result[slots[filled]] = repetition * self._order.period + chosen
         return result
 
-    def _arrangement(self, seed: int, epoch: int, lap: int) -> Arrangement:
-        wanted = seed, epoch, lap, self._stride, self._steps
+    def _arrangement(self, seed: int, epoch: int, repetition: int) -> Arrangement:
+        wanted = seed, epoch, repetition, self._stride, self._steps
         if (latest := self._grouping.latest) and latest[0] == wanted:
             return latest[1]
         self._grouping.latest = latest = None
-        size = self._order.lap
-        indices = self._order.locate(seed, epoch, np.arange(lap * size, (lap + 1) * size))[0]
+        size = self._order.period
+        indices = self._order.locate(
+            seed, epoch, np.arange(repetition * size, (repetition + 1) * size)
+        )[0]
         positions = np.argsort(self._pools.numbers[indices], kind="stable")
         del indices
         if count := self._grouping.per_class:
-            counters = (seed, epoch, lap) if self._order.is_shuffled else ()
+            counters = (seed, epoch, repetition) if self._order.is_shuffled else ()
             arrangement = self._by_class(positions, count, counters)
         else:
             arrangement = self._by_value(positions)

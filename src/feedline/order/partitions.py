@@ -31,10 +31,10 @@ class Partitions:
         rounds, rest = divmod(end, self.count * self.run)
         return rounds * self.run * partitions + np.minimum(rest, partitions * self.run)
 
-    def in_stretches(self, positions: np.ndarray, lap: int) -> np.ndarray:
-        """Moves positions within their lap, so that those of one partition become consecutive."""
-        own, start = self.at(positions), positions - positions % lap
-        first = start + self._below(own, start + lap) - self._below(own, start)
+    def in_stretches(self, positions: np.ndarray, period: int) -> np.ndarray:
+        """Moves positions within a repetition, so that those of a partition become consecutive."""
+        own, start = self.at(positions), positions - positions % period
+        first = start + self._below(own, start + period) - self._below(own, start)
         return first + self.filled(own, positions) - self.filled(own, start)
 
 
@@ -49,8 +49,8 @@ class Share(NamedTuple):
 def deal(key: np.ndarray, files: int, count: int) -> list[list[Share]]:
     """Whole files. Which partitions get one more is drawn too, so that none falls behind."""
     order = randomness.permutation(key, files).tolist()
-    seats = randomness.permutation(randomness.branch(key, 0), count).tolist()
-    return [[Share(file) for file in order[seat::count]] for seat in seats]
+    places = randomness.permutation(randomness.branch(key, 0), count).tolist()
+    return [[Share(file) for file in order[place::count]] for place in places]
 
 
 def deal_to_fit(key: np.ndarray, counts: Sequence[int], needs: Sequence[int]) -> list[list[Share]]:
@@ -59,17 +59,17 @@ def deal_to_fit(key: np.ndarray, counts: Sequence[int], needs: Sequence[int]) ->
     Each file goes to the partition that lacks most. One that still lacks some in the end takes
     them from another's last file, so fewer files than there are partitions are opened again.
     """
-    hands: list[list[Share]] = [[] for _ in needs]
+    shares: list[list[Share]] = [[] for _ in needs]
     heap = sorted((-need, number) for number, need in enumerate(needs))  # By surplus.
     for file in randomness.permutation(key, len(counts)).tolist():
         surplus, number = heap[0]
-        hands[number].append(Share(file, 0, counts[file]))
+        shares[number].append(Share(file, 0, counts[file]))
         heapq.heapreplace(heap, (surplus + counts[file], number))
     lacking = sorted((surplus, number) for surplus, number in heap if surplus < 0)
     for surplus, lender in sorted(heap, reverse=True):
         if not lacking:
             break
-        file, parts = hands[lender].pop().file, []
+        file, parts = shares[lender].pop().file, []
         while surplus and lacking:
             own, number = lacking.pop()
             parts.append((taken := min(surplus, -own), number))
@@ -78,6 +78,6 @@ def deal_to_fit(key: np.ndarray, counts: Sequence[int], needs: Sequence[int]) ->
         parts.append((counts[file] - sum(size for size, _ in parts), lender))
         start = 0
         for size, number in sorted(parts):  # Each has to read past the parts before its own.
-            hands[number].append(Share(file, start, start + size))
+            shares[number].append(Share(file, start, start + size))
             start += size
-    return hands
+    return shares

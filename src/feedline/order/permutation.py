@@ -30,11 +30,11 @@ class Order:
         self._parts = parts or partial(np.zeros, size, np.uint8)
         self.size = size
         """How many samples of the table can be chosen."""
-        self.lap = size
-        """The length of an epoch before `repeat`."""
+        self.period = size
+        """The length of an epoch before `repeat`, and so of one repetition."""
         self.length: int | None = size
         """`None` when there is no end."""
-        self._mix: Shuffle | Draw | Mix | None = None
+        self._reordering: Shuffle | Draw | Mix | None = None
         self._inner: list[tuple[int, Order]] = []
         """For each part of a `mix`, its first index and its order."""
         self._repeat: Repeat | None = None
@@ -42,56 +42,56 @@ class Order:
             if isinstance(step, Take):
                 self.length = step.count if self.length is None else min(self.length, step.count)
                 if not self._repeat and not self._inner:
-                    self.lap = self.length
-                    self.size = self.size if self._mix else self.length
+                    self.period = self.length
+                    self.size = self.size if self._reordering else self.length
             elif isinstance(step, Shuffle | Draw):
-                self._mix = step
-                self.length = self.lap = step.count if isinstance(step, Draw) else self.size
+                self._reordering = step
+                self.length = self.period = step.count if isinstance(step, Draw) else self.size
             elif isinstance(step, Mix):
-                self._mix, self.length, start = step, None, 0
+                self._reordering, self.length, start = step, None, 0
                 for length, own in step.parts:
                     inner = Order(length, own, partial(self._parts_from, start))
                     self._inner.append((start, inner))
                     start += length
             elif isinstance(step, Repeat):
-                if not self.lap and step.times is None:
+                if not self.period and step.times is None:
                     raise UsageError("repeat() would never yield: the dataset has no samples.")
                 self._repeat = step
-                self.length = None if step.times is None else self.lap * step.times
+                self.length = None if step.times is None else self.period * step.times
 
     @property
     def is_shuffled(self) -> bool:
-        return self._mix is not None
+        return self._reordering is not None
 
     def locate(self, seed: int, epoch: int, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each position, the index in the table and the key of its random numbers."""
-        if isinstance(self._mix, Mix):
-            return self._interleaved(self._mix, seed, epoch, positions)
-        laps = None
+        if isinstance(self._reordering, Mix):
+            return self._interleaved(self._reordering, seed, epoch, positions)
+        repetitions = None
         if self._repeat:
-            laps, positions = np.divmod(positions, self.lap)
-            laps = self._repeat.epoch(epoch, laps)
+            repetitions, positions = np.divmod(positions, self.period)
+            repetitions = self._repeat.epoch(epoch, repetitions)
 
         def keys(purpose: Purpose) -> np.ndarray:
-            if laps is None:
+            if repetitions is None:
                 return randomness.key(seed, purpose, epoch)
-            return randomness.combine(randomness.key(seed, purpose), laps)
+            return randomness.combine(randomness.key(seed, purpose), repetitions)
 
         draws = randomness.combine(keys(Purpose.OPS), positions)
-        if isinstance(self._mix, Draw):
+        if isinstance(self._reordering, Draw):
             chances = ChunkRandom(randomness.combine(keys(Purpose.SAMPLE), positions)).uniform()
             return self.choose(chances), draws
-        if self._mix is None:
+        if self._reordering is None:
             return positions, draws
-        if self._mix.window is None or self._mix.own_window >= self.size:
+        if self._reordering.window is None or self._reordering.own_window >= self.size:
             return randomness.permute(keys(Purpose.SHUFFLE), positions, self.size), draws
         mixed = self._windowed(keys(Purpose.SHUFFLE), keys(Purpose.WINDOW), positions)
         return mixed, draws
 
     def choose(self, chances: np.ndarray) -> np.ndarray:
         """The sample that each number in [0, 1) stands for."""
-        if isinstance(self._mix, Draw):
-            return _weighted(self._mix.cumulative, chances)
+        if isinstance(self._reordering, Draw):
+            return _weighted(self._reordering.cumulative, chances)
         return (chances * self.size).astype(np.int64)
 
     def substitutes(
@@ -110,8 +110,8 @@ class Order:
             return self.choose(chances)
         for slots in group_slots(self._pools.numbers[indices]).values():
             pool = self._pools.beside(indices[slots[0]])
-            if isinstance(self._mix, Draw):
-                sums = self._mix.cumulative
+            if isinstance(self._reordering, Draw):
+                sums = self._reordering.cumulative
                 weights = sums[pool] - np.where(pool, sums[pool - 1], 0)
                 result[slots] = pool[_weighted(weights.cumsum(), chances[slots])]
             else:
@@ -138,8 +138,8 @@ class Order:
 
     def _windowed(self, outer: np.ndarray, inner: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """Permutes inside each window, then permutes the runs that the windows are made of."""
-        assert isinstance(self._mix, Shuffle)
-        window = self._mix.own_window
+        assert isinstance(self._reordering, Shuffle)
+        window = self._reordering.own_window
         number, offset = np.divmod(positions, window)
         keys = randomness.combine(inner, number)
         places = number * window + randomness.permute(keys, offset, window)
@@ -147,7 +147,7 @@ class Order:
             rest = self.size % window
             places[last] = self.size - rest + randomness.permute(keys[last], offset[last], rest)
 
-        runs_per_window = -(-_RUNS_PER_WINDOW // (self._mix.partitions or 1))
+        runs_per_window = -(-_RUNS_PER_WINDOW // (self._reordering.partitions or 1))
         run = -(-window // runs_per_window)
         number, offset = np.divmod(places, run)
         runs = self.size // run

@@ -51,16 +51,16 @@ def by_name(
 ) -> list[np.ndarray]:
     """The same, given a hash of each sample's name, class and group.
 
-    Each class is ranked by a hash and cut on its own, so one sample more or less moves at most one
+    Each class is sorted by a hash and cut on its own, so one sample more or less moves at most one
     other across each cut. Samples that share a name or a group stay together.
     """
     key = randomness.key(seed, Purpose.SPLIT)
     units = names if groups is None else joined(groups, names)
-    ranks = randomness.combine(key, units.view(np.int64))
-    order = np.argsort(ranks)
-    ranks = ranks[order]
-    starts = np.flatnonzero(np.append(True, ranks[1:] != ranks[:-1])[: len(ranks)])
-    del ranks, units
+    hashes = randomness.combine(key, units.view(np.int64))
+    order = np.argsort(hashes)
+    hashes = hashes[order]
+    starts = np.flatnonzero(np.append(True, hashes[1:] != hashes[:-1])[: len(hashes)])
+    del hashes, units
     classes, numbers = np.array([np.iinfo(np.uint64).max], np.uint64), np.zeros(len(starts), "u1")
     if strata is not None and len(starts):  # A unit has the least of its samples' classes.
         classes, numbers = numbered(np.minimum.reduceat(strata[order], starts))

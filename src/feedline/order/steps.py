@@ -50,9 +50,9 @@ class Mix:
 class Repeat:
     times: int | None
 
-    def epoch(self, outer: int, lap: Any) -> Any:
-        """The epoch that a lap of pass `outer` stands for."""
-        return outer * (1 << 32 if self.times is None else self.times) + lap
+    def epoch(self, outer: int, repetition: Any) -> Any:
+        """The epoch that a repetition inside epoch `outer` stands for."""
+        return outer * (1 << 32 if self.times is None else self.times) + repetition
 
     def __str__(self) -> str:
         return "repeat()" if self.times is None else f"repeat({self.times})"

@@ -88,8 +88,8 @@ def _streamed_bytes(plan: Plan) -> int:
     """Of the files that each pass reads from start to end."""
     if not isinstance(plan.base, FileStream):
         return sum(map(_streamed_bytes, plan.parts))
-    lap = takewhile(lambda step: not isinstance(step, Repeat), plan.flow)
-    if not any(isinstance(step, Take | CacheStream) for step in lap):
+    repetition = takewhile(lambda step: not isinstance(step, Repeat), plan.flow)
+    if not any(isinstance(step, Take | CacheStream) for step in repetition):
         with suppress(OSError):  # Reading will report it.
             return plan.base.rough_size()
     return 0

@@ -124,7 +124,7 @@ class Plan:
         if self.partitioned:
             self.partitions = self.partitioned.partitions
         times = next((step.times for step in before if isinstance(step, Repeat)), 1)
-        self.laps = None if self.mix else times
+        self.repetitions = None if self.mix else times
         """How often an epoch goes through the data. `None` if it is without end."""
 
         indexed: list[Step] = []
@@ -192,7 +192,9 @@ class Plan:
         parts = [*_identities(self._ordering)]
         if self.batch and (grouping := self.batch.grouping):
             parts += [str(grouping), grouping.pools.numbers, str(self.batch.last == "drop")]
-        if self.partitioned and self.is_stream and self.laps:  # It changes how files are dealt.
+        if (
+            self.partitioned and self.is_stream and self.repetitions
+        ):  # It changes how files are dealt.
             parts.append(str(self.batch is not None and self.batch.last == "drop"))
         return digest(*parts)
 

@@ -96,10 +96,10 @@ class TFRecordFormat(Format):
 
     def _bounds(self, file: File) -> np.ndarray:
         bounds = cached_index(file, _INDEX_KIND, partial(tfrecord.index_records, file))
-        has_stump = len(bounds) > 1 and bounds[-1] - bounds[-2] < FRAME_BYTES
-        check_count(file.path, len(bounds) - 1 - int(has_stump), self.stated.records)
-        if len(bounds) - 1 < self.stated.records.get(file.path, 0) and not has_stump:
-            return np.append(bounds, bounds[-1])  # An empty stump stands for the lost records.
+        has_fragment = len(bounds) > 1 and bounds[-1] - bounds[-2] < FRAME_BYTES
+        check_count(file.path, len(bounds) - 1 - int(has_fragment), self.stated.records)
+        if len(bounds) - 1 < self.stated.records.get(file.path, 0) and not has_fragment:
+            return np.append(bounds, bounds[-1])  # An empty entry stands for the lost records.
         return bounds
 
     def _too_few(self, path: str, offset: int) -> DataError:

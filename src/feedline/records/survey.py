@@ -118,7 +118,7 @@ def infer(payloads: Blobs, survey: Survey | None = None) -> dict[str, Feature]:
 
 
 def common_shape(*shapes: tuple[int | None, ...]) -> tuple[int | None, ...]:
-    """The narrowest shape that covers these, which all have one rank."""
+    """The narrowest shape that covers these, which all have as many dimensions."""
     shape = tuple(n[0] if len(set(n)) == 1 else None for n in zip(*shapes, strict=True))
     # Beside a length of zero, the number of values says nothing about the other lengths.
     return (None,) * len(shape) if None in shape and 0 in shape else shape

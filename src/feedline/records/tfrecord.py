@@ -126,7 +126,7 @@ def read_payloads(path: str) -> Iterator[bytes]:
 def index_records(path: File | str) -> np.ndarray:
     """Where each record of a plain file starts, and where the last one ends.
 
-    If the headers do not lead to the file's end, the last entry is a stump of at most a header,
+    If the headers do not lead to the file's end, the last entry is no longer than a header,
     which `unframe` always reports.
     """
     parts = [np.zeros(1, np.int64)]

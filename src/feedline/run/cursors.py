@@ -56,7 +56,7 @@ class TableCursor:
         positions = offsets + self._position
         self._position += count
         if (partitions := self._job.schedule.partitions) and (order := self._job.plan.order):
-            positions = partitions.in_stretches(positions, order.lap)
+            positions = partitions.in_stretches(positions, order.period)
         return Selection(*self._order.locate(self._job.seed, self._job.epoch, positions))
 
     def skip(self, count: int) -> None:

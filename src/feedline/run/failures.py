@@ -10,7 +10,7 @@ from feedline.plan.plan import Plan
 _FEWEST_ALLOWED = 10
 _COUNTED_AHEAD = 4  # So that a stream is counted a few times at most.
 PATIENCE = 10_000
-"""Data without end is given up once this many samples, and two laps, have brought no good one."""
+"""Data without end is given up after this many samples, and two repetitions, with no good one."""
 
 
 class Failures:
@@ -26,17 +26,17 @@ class Failures:
 
 
 class Tally:
-    """The failures of one pass over the data. Under `repeat`, each lap has its own allowance."""
+    """The failures of one epoch. Under `repeat`, each repetition has its own allowance."""
 
     def __init__(self, most: float, plan: Plan) -> None:
         order = None if plan.is_stream else plan.order
         self._most, self._endless = most, plan.is_endless()
-        self._lap = order.lap if order else None
+        self._period = order.period if order else None
         self._length = order.length if order else None
-        self._source, self._known = plan.base, plan.order.lap if plan.order else 0
+        self._source, self._known = plan.base, plan.order.period if plan.order else 0
         """A stream is judged by the samples that go into it, as far as those can be counted."""
         self.count = 0
-        # The laps of a stream or a mix cannot be counted, so a sample that fails again counts once.
+        # A stream or a mix shows no repetitions, so a sample that fails again counts once.
         uncounted = plan.repeats and (plan.is_stream or plan.mix)
         self._keys: set[str] | None = set() if uncounted else None
 
@@ -51,13 +51,13 @@ class Tally:
         allowed = self._most
         if isinstance(allowed, float):
             allowed = self._share(allowed, count, seen)
-        allowed *= -(-seen // self._lap) if self._lap else 1
+        allowed *= -(-seen // self._period) if self._period else 1
         if count > allowed:
             why = (
                 f"That makes {count:,} bad samples in this epoch, more than the {allowed:,} that "
                 f"max_errors={self._most} allows."
             )
-        elif self._endless and self.count >= seen > max(2 * (self._lap or count), PATIENCE):
+        elif self._endless and self.count >= seen > max(2 * (self._period or count), PATIENCE):
             why = "Every sample is bad, so repeat() would never yield."
         else:
             return None
@@ -67,7 +67,7 @@ class Tally:
 
     def _share(self, share: float, count: int, seen: int) -> int:
         def allowed() -> int:
-            return max(_FEWEST_ALLOWED, int(share * (self._lap or max(seen, self._known))))
+            return max(_FEWEST_ALLOWED, int(share * (self._period or max(seen, self._known))))
 
         if count > allowed() and share and isinstance(self._source, Stream):
             self._known = self._source.count(math.ceil(_COUNTED_AHEAD * count / share))

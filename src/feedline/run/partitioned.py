@@ -11,7 +11,7 @@ from feedline.order.randomness import Purpose
 from feedline.order.steps import Take
 from feedline.run.cursors import StreamCursor
 from feedline.run.job import Job, Selection
-from feedline.run.partitions import Partition, fitted_hands
+from feedline.run.partitions import Partition, fitted_shares
 from feedline.run.pool import Pool
 from feedline.run.schedule import count_samples
 from feedline.run.streams import Streamer
@@ -27,10 +27,10 @@ def own_samples(job: Job, pool: Pool) -> Generator[Chunk, None, None]:
     own = None if length is None else schedule.share(length)
     if own == 0 and length:  # All its batches are blank, and need a sample to give them shape.
         numbers, own = [0], partitions.filled(0, length)
-    hands = fitted_hands(job) if job.plan.laps else None
+    shares = fitted_shares(job) if job.plan.repetitions else None
     flow = [step for step in job.plan.flow if not isinstance(step, Take)]  # `length` has those.
     with ExitStack() as stack:
-        streamers = (Streamer(job, pool, Partition(n, len(numbers), hands)) for n in numbers)
+        streamers = (Streamer(job, pool, Partition(n, len(numbers), shares)) for n in numbers)
         parts = [stack.enter_context(closing(s.chunks(flow, job.epoch))) for s in streamers]
         yield from in_turns(parts, lambda places: places // partitions.run % len(parts), own)
 

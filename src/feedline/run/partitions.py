@@ -26,16 +26,16 @@ class Partition:
     number: int
     alongside: int
     """How many partitions this rank reads. It bounds reading ahead, and never affects a result."""
-    hands: Callable[[int], list[list[Share]]] | None = None
-    """For a lap's epoch, the shares of every partition, if they are made to fit."""
+    shares: Callable[[int], list[list[Share]]] | None = None
+    """For a repetition's epoch, the shares of every partition, if they are made to fit."""
 
     def read(self, job: Job, source: FileStream, epoch: int) -> Generator[Chunk, None, None]:
-        """One lap."""
-        total, counts = job.plan.partitions, counts_of(job.plan) if self.hands else ()
+        """One repetition."""
+        total, counts = job.plan.partitions, counts_of(job.plan) if self.shares else ()
         assert total
         key = randomness.key(job.seed, Purpose.SHUFFLE, epoch)
-        hands = self.hands(epoch) if self.hands else deal(key, source.file_count, total)
-        own = hands[self.number]
+        shares = self.shares(epoch) if self.shares else deal(key, source.file_count, total)
+        own = shares[self.number]
 
         def read(number: int) -> Generator[Chunk, None, None]:
             share = own[number]
@@ -48,27 +48,27 @@ class Partition:
         return interleave(len(own), read, np.arange, width=width, spare=spare)
 
     def stretches(self, job: Job, epoch: int) -> Iterator[range]:
-        """Its positions in the order of a table: in each lap, another stretch of that."""
+        """Its positions in the order of a table: in each repetition, another stretch of that."""
         order, total = job.plan.order, job.plan.partitions
         assert order and total
-        for lap in count() if order.length is None else range(1):
-            key = randomness.key(job.seed, Purpose.PARTITION, epoch, lap)
-            seat = lap * total + int(randomness.permutation(key, total)[self.number])
-            yield range(seat * order.lap // total, (seat + 1) * order.lap // total)
+        for repetition in count() if order.length is None else range(1):
+            key = randomness.key(job.seed, Purpose.PARTITION, epoch, repetition)
+            place = repetition * total + int(randomness.permutation(key, total)[self.number])
+            yield range(place * order.period // total, (place + 1) * order.period // total)
 
 
-def fitted_hands(job: Job) -> Callable[[int], list[list[Share]]]:
+def fitted_shares(job: Job) -> Callable[[int], list[list[Share]]]:
     """For a stream that ends when its files do. One deal serves all partitions of a rank."""
     return lru_cache(2)(partial(_fitted, job))
 
 
 def _fitted(job: Job, epoch: int) -> list[list[Share]]:
-    counts, laps, schedule = counts_of(job.plan), job.plan.laps, job.schedule
-    assert schedule.partitions and laps
+    counts, repetitions, schedule = counts_of(job.plan), job.plan.repetitions, job.schedule
+    assert schedule.partitions and repetitions
     size, numbers = sum(counts), np.arange(schedule.partitions.count)
     # What last="drop" leaves out may lie anywhere, so files of about equal length stay whole.
-    end = laps * size - (laps * size % schedule.stride if schedule.drop else 0)
-    first, last = (min(end, (epoch % laps + i) * size) for i in range(2))
+    end = repetitions * size - (repetitions * size % schedule.stride if schedule.drop else 0)
+    first, last = (min(end, (epoch % repetitions + i) * size) for i in range(2))
     needs = schedule.partitions.filled(numbers, last) - schedule.partitions.filled(numbers, first)
     return deal_to_fit(randomness.key(job.seed, Purpose.SHUFFLE, epoch), counts, needs.tolist())
 

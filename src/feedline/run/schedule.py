@@ -70,8 +70,8 @@ def count_samples(plan: Plan, schedule: Schedule) -> int | None:
         return None
     partitioning.require_known_end(plan)
     limits = [step.count for step in plan.flow if isinstance(step, Take)]
-    if plan.laps:
-        limits.append(plan.laps * sum(partitioning.counts_of(plan)))
+    if plan.repetitions:
+        limits.append(plan.repetitions * sum(partitioning.counts_of(plan)))
     return min(limits, default=None)
 
 

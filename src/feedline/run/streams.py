@@ -33,8 +33,8 @@ Chunks = Generator[Chunk, None, None]
 Retries = dict[SampleError, tuple[Barrier, Selection]]
 """For each failure, the barrier at which it came about and the sample that went in."""
 
-# Laps without a good sample that are let pass. A partition's may all lie in a few bad files.
-_LAPS, _LAPS_OF_A_PARTITION = 2, 32
+# How many repetitions may lack a good sample. A partition's may all lie in a few bad files.
+_REPETITIONS, _REPETITIONS_OF_A_PARTITION = 2, 32
 
 
 @dataclass
@@ -42,20 +42,22 @@ class Streamer:
     job: Job
     pool: Pool
     partition: Partition | None = None
-    lap: int | None = None
-    """The samples in one lap of a `repeat()` without end, once that is known."""
+    period: int | None = None
+    """The samples in one repetition of a `repeat()` without end, once that is known."""
     retries: Retries = field(default_factory=dict)
     """Of the failures that are on their way to a cache."""
 
-    def chunks(self, flow: Sequence[Flow], epoch: int, mix_files: bool = False) -> Chunks:
+    def chunks(self, flow: Sequence[Flow], epoch: int, shuffle_files: bool = False) -> Chunks:
         """What comes out of the last step of `flow`."""
         if not flow:
-            return self._mixed(epoch) if self.job.plan.parts else self._source(epoch, mix_files)
+            return self._mixed(epoch) if self.job.plan.parts else self._source(epoch, shuffle_files)
         *before, step = flow
         if isinstance(step, Barrier):
-            return self._barrier(step, before, epoch, mix_files)
+            return self._barrier(step, before, epoch, shuffle_files)
         if isinstance(step, Shuffle):
-            return self._shuffle(self.chunks(before, epoch, mix_files=True), step.own_window, epoch)
+            return self._shuffle(
+                self.chunks(before, epoch, shuffle_files=True), step.own_window, epoch
+            )
         if isinstance(step, Repeat):
             return self._repeat(step, before, epoch)
         # What these two keep must not depend on a later shuffle, so files stay in stored order.
@@ -68,10 +70,10 @@ class Streamer:
         return randomness.branch(key, -1 - self.partition.number) if self.partition else key
 
     @property
-    def _hopeless_laps(self) -> int:
-        return _LAPS_OF_A_PARTITION if self.partition else _LAPS
+    def _hopeless_repetitions(self) -> int:
+        return _REPETITIONS_OF_A_PARTITION if self.partition else _REPETITIONS
 
-    def _source(self, epoch: int, mix_files: bool) -> Chunks:
+    def _source(self, epoch: int, shuffle_files: bool) -> Chunks:
         source = self.job.plan.base
         assert isinstance(source, Stream)
         if self.partition:
@@ -79,7 +81,7 @@ class Streamer:
             chunks = self.partition.read(self.job, source, epoch)
         else:
             key = self._key(Purpose.SHUFFLE, epoch)
-            chunks = source.read(partial(randomness.permutation, key) if mix_files else None)
+            chunks = source.read(partial(randomness.permutation, key) if shuffle_files else None)
         with closing(chunks) as it:
             while True:
                 context = self.job.context()
@@ -111,7 +113,7 @@ class Streamer:
                 yield chunk
 
     def _selections(
-        self, before: Sequence[Flow], epoch: int, mix_files: bool, sizer: Sizer
+        self, before: Sequence[Flow], epoch: int, shuffle_files: bool, sizer: Sizer
     ) -> Generator[Selection, None, None]:
         order, position = self.job.plan.order, 0
         if order and not before:
@@ -122,7 +124,7 @@ class Streamer:
                     yield Selection(*order.locate(self.job.seed, epoch, positions))
             return
         key = self._key(Purpose.OPS, epoch)
-        with closing(self.chunks(before, epoch, mix_files)) as chunks:
+        with closing(self.chunks(before, epoch, shuffle_files)) as chunks:
             for chunk in chunks:
                 start = 0
                 while start < len(chunk):
@@ -132,13 +134,13 @@ class Streamer:
                 position += len(chunk)
 
     def _barrier(
-        self, step: Barrier, before: Sequence[Flow], epoch: int, mix_files: bool
+        self, step: Barrier, before: Sequence[Flow], epoch: int, shuffle_files: bool
     ) -> Chunks:
         """Runs the stages and the predicate on the workers, and yields the results in order."""
         sizer, first = Sizer(RENDERING, self.pool.size), None
         dropped, barren = 0, self.job.plan.is_endless(before)  # Until a sample is kept.
         for samples, chunk in self._in_order(
-            step, self._selections(before, epoch, mix_files, sizer), sizer
+            step, self._selections(before, epoch, shuffle_files, sizer), sizer
         ):
             if chunk.rows:
                 barren, fields = False, chunk.columns.keys()
@@ -255,10 +257,14 @@ class Streamer:
         return Chunk.concat([*parts, chunk.take(slice(start, None))])
 
     def _require_hope(self, step: Barrier, dropped: int) -> None:
-        """Ends a filter on data without end that has kept nothing of its first laps."""
+        """Ends a filter on data without end that has kept nothing of its first repetitions."""
         order = self.job.plan.order
-        lap = order.lap if order and order.length is None else self.lap
-        if step.predicate and lap and dropped > max(self._hopeless_laps * lap, PATIENCE):
+        period = order.period if order and order.length is None else self.period
+        if (
+            step.predicate
+            and period
+            and dropped > max(self._hopeless_repetitions * period, PATIENCE)
+        ):
             raise DataError(
                 f"{self.job.plan.recipe} would never yield: {step.predicate.name} keeps no sample."
             )
@@ -291,18 +297,18 @@ class Streamer:
             yield rest.take(randomness.permutation(next(keys), len(rest)))
 
     def _repeat(self, step: Repeat, before: Sequence[Flow], epoch: int) -> Chunks:
-        laps: Iterator[int] = count() if step.times is None else iter(range(step.times))
-        barren = 0  # Laps in a row without a good sample.
-        for lap in laps:
+        repetitions: Iterator[int] = count() if step.times is None else iter(range(step.times))
+        barren = 0  # Repetitions in a row without a good sample.
+        for repetition in repetitions:
             samples, barren, failure = 0, barren + 1, None
-            with closing(self.chunks(before, step.epoch(epoch, lap))) as chunks:
+            with closing(self.chunks(before, step.epoch(epoch, repetition))) as chunks:
                 for chunk in chunks:
                     samples, barren = samples + len(chunk), 0 if chunk.rows else barren
                     failure = failure or next(iter(chunk.failures.values()), None)
                     yield chunk
-            self.lap = samples
+            self.period = samples
             is_empty = not samples and not self.partition
-            if step.times is None and (is_empty or barren >= self._hopeless_laps):
+            if step.times is None and (is_empty or barren >= self._hopeless_repetitions):
                 why = f"has no good sample. {failure}" if failure else "is empty."
                 raise DataError(f"repeat() would never yield: {self.job.plan.recipe} {why}")
 

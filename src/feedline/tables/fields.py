@@ -11,7 +11,7 @@ from feedline.tables.dtypes import FLOAT32, FLOAT32_EXACT, TEXT, Evidence, commo
 from feedline.tables.layout import Layout, chosen_columns, is_several
 from feedline.tables.schema import Field, Schema
 
-_GLANCE = 200
+_SAMPLED_ROWS = 200
 _MOST_CELLS = 1 << 20  # A wider table has fewer of its rows looked at.
 
 
@@ -50,9 +50,9 @@ class Fields:
             good = list(filter(layout.fits, (layout.cells(layout.text(row)) for row in rows)))
             return {c: weigh([r[c] for r in good if c < len(r)], layout.decimal) for c in columns}
 
-        # The native reader confirms a glance at plain numbers in a tenth of the time.
+        # The native reader confirms plain numbers in a sample in a tenth of the time.
         rows = rows[:: -1 - len(rows) * layout.width // _MOST_CELLS] if columns else []
-        seen = examine(rows[:: 1 + len(rows) // _GLANCE])
+        seen = examine(rows[:: 1 + len(rows) // _SAMPLED_ROWS])
         kinds = {c: TEXT if e.dtype is None or e.code else e.dtype for c, e in seen.items()}
         guess = Schema(layout, [Field(str(c), (c,), False, kind) for c, kind in kinds.items()])
         plain = guess.read_plain(rows) if isinstance(rows, Blobs) else None
