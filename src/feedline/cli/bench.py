@@ -10,7 +10,7 @@ import feedline as fl
 from feedline.cli import console, recipes
 from feedline.cli import source as sources
 from feedline.cli.preview import report_skipped
-from feedline.cli.recipes import Recipe
+from feedline.cli.recipes import Preset
 from feedline.dataset import tool_loader
 from feedline.errors import DataError, UsageError
 
@@ -18,7 +18,7 @@ from feedline.errors import DataError, UsageError
 def bench(
     source: sources.Source,
     recipe: Annotated[
-        Recipe | None,
+        Preset | None,
         typer.Option(
             help="crop: crop or pad to 208, standardise. imagenet (the default): random resized "
             "crop to 224, flip, normalise. resize: to 200x200, without antialiasing."
@@ -55,7 +55,7 @@ def bench(
         dataset = dataset.select(np.sort(picked)).shuffle()
     if sources.has_encoded_images(first):
         dataset = dataset.map(
-            *recipes.decoding(dataset, first), *(recipe or Recipe.IMAGENET).steps()
+            *recipes.decoding(dataset, first), *(recipe or Preset.IMAGENET).steps()
         )
     elif recipe is not None:
         raise UsageError(f"{source}: --recipe needs encoded images, and none was found.")

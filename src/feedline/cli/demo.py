@@ -54,7 +54,7 @@ def _run(folder: str, labels: str, output: Path | None) -> None:
             f" in {console.count(len(classes), 'class', 'classes')}: {names}" if classes else ""
         )
         console.say(console.plain(console.count(total, "image") + within))
-    steps = [*recipes.decoding(dataset, first), *recipes.Recipe.IMAGENET.steps()]
+    steps = [*recipes.decoding(dataset, first), *recipes.Preset.IMAGENET.steps()]
     batches = sources.shuffled(dataset).map(*steps).batch(_BATCH)
     console.say(f"\n{batches.explain()}\n")
 

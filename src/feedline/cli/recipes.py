@@ -6,16 +6,16 @@ from typing import Any
 import feedline as fl
 
 
-class Recipe(StrEnum):
+class Preset(StrEnum):
     CROP = "crop"
     IMAGENET = "imagenet"
     RESIZE = "resize"
 
     def steps(self) -> list[Any]:
         """What follows decoding."""
-        if self is Recipe.CROP:
+        if self is Preset.CROP:
             return [fl.CropOrPad(208), fl.Standardize()]
-        if self is Recipe.RESIZE:
+        if self is Preset.RESIZE:
             return [fl.Resize(200, antialias=False), fl.Cast("float32")]
         normalize = fl.Normalize((123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
         return [fl.RandomResizedCrop(224), fl.RandomFlip(), normalize]

@@ -14,7 +14,7 @@ from feedline.errors import UsageError
 _enable_x64 = (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64  # It has moved.
 
 
-class Arrays(Converter):
+class JaxConverter(Converter):
     """JAX holds each NumPy array for as long as it shares or copies that memory."""
 
     def __init__(self, place: Any) -> None:
@@ -67,4 +67,4 @@ def converter(device: Any) -> Converter:
             raise UsageError(f"device={device!r} is not a JAX platform here: {error}") from error
     if device is not None and not isinstance(device, jax.Device | jax.sharding.Sharding):
         raise UsageError(f'device={device!r} is not a JAX device, sharding or platform ("gpu").')
-    return Arrays(device)
+    return JaxConverter(device)

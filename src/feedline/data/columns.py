@@ -135,7 +135,7 @@ class Keys(Compact[str]):
         return Keys(self.prefixes, files, np.concatenate([p.numbers for p in (self, *others)]))
 
 
-class Paths(Compact[str]):
+class PathColumn(Compact[str]):
     """Paths under one folder: row `i` is `prefix` followed by name number `rows[i]`.
 
     Name `n` is the UTF-8 between the separators at `bounds[n]` and `bounds[n + 1]` in `names`.
@@ -162,14 +162,14 @@ class Paths(Compact[str]):
     def item(self, row: int) -> str:
         return self._path(self.bounds[self.rows[row]], self.bounds[self.rows[row] + 1])
 
-    def take(self, rows: Rows) -> "Paths":
-        return Paths(self.prefix, self.names, self.bounds, self.rows[rows])
+    def take(self, rows: Rows) -> "PathColumn":
+        return PathColumn(self.prefix, self.names, self.bounds, self.rows[rows])
 
-    def followed_by(self, others: Sequence["Paths"]) -> "Paths | None":
+    def followed_by(self, others: Sequence["PathColumn"]) -> "PathColumn | None":
         if any(other.names is not self.names or other.prefix != self.prefix for other in others):
             return None
         rows = np.concatenate([part.rows for part in (self, *others)])
-        return Paths(self.prefix, self.names, self.bounds, rows)
+        return PathColumn(self.prefix, self.names, self.bounds, rows)
 
     def _path(self, start: int, end: int) -> str:
         return self.prefix + self.names[start + 1 : end].decode("utf-8", "surrogateescape")

@@ -10,7 +10,7 @@ import numpy as np
 from feedline._native import files as native
 from feedline.data import buffers
 from feedline.data.chunk import Errors
-from feedline.data.columns import Blobs, Paths
+from feedline.data.columns import Blobs, PathColumn
 from feedline.errors import DataError, UsageError
 from feedline.images.forms import is_pillow
 from feedline.io import storage
@@ -77,10 +77,10 @@ class Files(NamedTuple):
 
 def open_column(values: Any, keys: Any, field: str, folder: str) -> Files:
     """A column of paths, encoded bytes or Pillow images. Relative paths start from `folder`."""
-    kinds = None if isinstance(values, Blobs | Paths) else set(map(type, values))
+    kinds = None if isinstance(values, Blobs | PathColumn) else set(map(type, values))
     if isinstance(values, Blobs) or kinds == {bytes}:
         return Files(values, {}, keys)
-    if isinstance(values, Paths) or kinds == {str}:
+    if isinstance(values, PathColumn) or kinds == {str}:
         return read_heads(values, folder)
     if all(issubclass(kind, str | os.PathLike) for kind in kinds or ()):
         return read_heads(list(map(os.fsdecode, values)), folder)
@@ -120,8 +120,8 @@ def under(folder: str, paths: Sequence[str]) -> Sequence[str]:
     def joined(path: str) -> str:
         return path if is_remote(path) else os.path.join(folder, path)
 
-    if isinstance(paths, Paths):
-        return Paths(joined(paths.prefix), paths.names, paths.bounds, paths.rows)
+    if isinstance(paths, PathColumn):
+        return PathColumn(joined(paths.prefix), paths.names, paths.bounds, paths.rows)
     return [path if path[:1] in "/" else joined(path) for path in paths]
 
 

@@ -54,8 +54,10 @@ class WorkingFolder:
 
     def addresses(self, paths: Sequence[str]) -> Sequence[str]:
         """`address` of each path. A compact column stays one."""
-        if isinstance(paths, columns.Paths):
-            return columns.Paths(self.address(paths.prefix), paths.names, paths.bounds, paths.rows)
+        if isinstance(paths, columns.PathColumn):
+            return columns.PathColumn(
+                self.address(paths.prefix), paths.names, paths.bounds, paths.rows
+            )
         return list(map(self.address, paths))
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from feedline._native import files as native
 from feedline.data import buffers
-from feedline.data.columns import Blobs, Paths
+from feedline.data.columns import Blobs, PathColumn
 from feedline.errors import DataError
 from feedline.io import faults
 from feedline.io.identity import ChangedError, FileInfo
@@ -184,7 +184,7 @@ def for_each(function: Callable[[Any], T], paths: Sequence[object]) -> list[T]:
 
 def local_names(paths: Sequence[str]) -> list[str] | tuple | None:
     """The paths as the kernels take them, unless there is a URL among them."""
-    if isinstance(paths, Paths) and _UTF8_NAMES and not is_remote(paths.prefix):
+    if isinstance(paths, PathColumn) and _UTF8_NAMES and not is_remote(paths.prefix):
         return paths.prefix, paths.names, paths.bounds, paths.rows
     return None if _has_urls(names := list(paths)) else names
 

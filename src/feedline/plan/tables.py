@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from feedline.data.chunk import Chunk, Sample
-from feedline.data.columns import Blobs, Paths
+from feedline.data.columns import Blobs, PathColumn
 from feedline.data.fingerprint import digest
 from feedline.data.ownership import frozen
 from feedline.data.source import Indexed
@@ -107,7 +107,7 @@ class Read(Table):
         if self.folder != context.folder:  # It is joined to data that was listed elsewhere.
             paths = {"image", "mask"} | self.path_fields | context.decoded
             for name in paths & chunk.columns.keys():
-                if isinstance(column := chunk.columns[name], list | Paths):
+                if isinstance(column := chunk.columns[name], list | PathColumn):
                     chunk.columns[name] = list(map(self._rooted, column))
         return chunk
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote_to_bytes
 
 import numpy as np
 
-from feedline.data.columns import Blobs, Paths
+from feedline.data.columns import Blobs, PathColumn
 from feedline.data.fingerprint import amended
 from feedline.names import is_http, is_remote, may_hold_secrets, name_of
 
@@ -44,7 +44,7 @@ class PathTable:
         self._absolute |= b"\0/" in block or b"://" in block
         self._secret |= (is_remote(self._prefix) or "://" in text) and may_hold_secrets(text)
 
-    def take(self, rows: np.ndarray) -> Paths | list[str]:
+    def take(self, rows: np.ndarray) -> PathColumn | list[str]:
         if not self._absolute:
             return self._names(rows, self._prefix)
         return [name if _is_absolute(name) else self._prefix + name for name in self._names(rows)]
@@ -56,7 +56,7 @@ class PathTable:
             table.extend(list(self._names(rows[start : start + _ROWS_AT_ONCE])))
         return table
 
-    def keys(self, paths: Paths | list[str]) -> Paths | list[str]:
+    def keys(self, paths: PathColumn | list[str]) -> PathColumn | list[str]:
         """What `take` gave, without the secrets of URLs."""
         return list(map(name_of, paths)) if self._secret else paths
 
@@ -106,8 +106,10 @@ class PathTable:
         # Some rows spell out the root, and one file has one name however it is spelled.
         return Blobs.of(data.replace(inside, b"\0").split(b"\0")[1:])
 
-    def _names(self, rows: np.ndarray, prefix: str = "") -> Paths:
-        return Paths(prefix, self._data.getvalue(), np.frombuffer(self._starts, np.int64), rows)
+    def _names(self, rows: np.ndarray, prefix: str = "") -> PathColumn:
+        return PathColumn(
+            prefix, self._data.getvalue(), np.frombuffer(self._starts, np.int64), rows
+        )
 
     def _shared(self) -> bytes:
         """A NUL, and the folder that all names start with."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from feedline.data.chunk import Chunk, Errors
-from feedline.data.columns import Blobs, Column, Paths
+from feedline.data.columns import Blobs, Column, PathColumn
 from feedline.errors import DataError
 from feedline.images.codecs import Headers, JpegCodec, describe_image
 from feedline.images.files import Files, under
@@ -37,7 +37,7 @@ class ReadPictures(ChunkOp):
 
     def apply(self, chunk: Chunk, rng: ChunkRandom, facts: Facts) -> Chunk:
         for field in (*PICTURE_FIELDS, *sorted(self.more.difference(PICTURE_FIELDS))):
-            if isinstance(chunk.columns.get(field), list | Paths | Blobs) and chunk.rows:
+            if isinstance(chunk.columns.get(field), list | PathColumn | Blobs) and chunk.rows:
                 column, errors = self._read(chunk.columns[field])
                 errors = (_without_header(column) if self.check else {}) | errors
                 if self.lends and isinstance(column, Blobs):
