@@ -28,10 +28,10 @@ from feedline.plan.plan import Plan, Recipe
 from feedline.plan.steps import Batch, CacheStream, Filter, Step
 from feedline.run.executor import run_step
 from feedline.run.job import Job
-from feedline.run.machine import refuse_data_loader
 from feedline.run.options import Options, Shard
 from feedline.run.schedule import Schedule, require_length
 from feedline.run.surveys import moments
+from feedline.run.trainers import refuse_data_loader
 
 if TYPE_CHECKING:
     from PIL.Image import Image

@@ -16,7 +16,7 @@ from feedline.order import state
 from feedline.order.opening import Opening
 from feedline.plan import advice
 from feedline.plan.plan import Plan, Recipe
-from feedline.run import machine, trainers
+from feedline.run import launchers, machine, trainers
 from feedline.run.epoch import Epoch
 from feedline.run.executor import Run, Workers
 from feedline.run.failures import Failures
@@ -110,8 +110,8 @@ class Loader:
             self._reset()
         options, plan, schedule = self._options, self._plan, self._schedule()
         require_whole_partitions(plan, schedule)
-        if self._follows and plan.recipe.is_random() and machine.is_data_loader_worker():
-            machine.refuse_data_loader()  # Its count of epochs ends with its process.
+        if self._follows and plan.recipe.is_random() and trainers.is_data_loader_worker():
+            trainers.refuse_data_loader()  # Its count of epochs ends with its process.
         if options.shard == "auto" and schedule.world > 1:
             trainers.refuse_model_parallel()
         self._catch_up()
@@ -299,7 +299,7 @@ class Loader:
         """Not kept, since some trainers start their ranks after the loader is made."""
         shard, placed = self._options.shard, self._converter.shard
         if shard is None or shard == "auto":
-            rank, world = placed or machine.launcher_shard()
+            rank, world = placed or launchers.launcher_shard()
         else:
             rank, world = shard
         if placed and world > placed[1]:

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from batches import numbers, xs
 
-from feedline.run import machine
+from feedline.run import launchers, machine
 
 SRUN = "SLURM_PROCID=5 SLURM_STEP_NUM_TASKS=14 SLURM_STEP_TASKS_PER_NODE=4(x3),2"
 SHELL = "SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=4 SLURM_STEP_TASKS_PER_NODE=4 SLURM_PTY_PORT=1"
@@ -29,6 +29,7 @@ def host(tmp_path, monkeypatch):
 
     monkeypatch.setattr(machine, "_CGROUP", tmp_path)
     monkeypatch.setattr(machine, "_PROC", tmp_path)
+    monkeypatch.setattr(launchers, "_PROC", tmp_path)
     monkeypatch.setattr(os, "cpu_count", lambda: 64)
     monkeypatch.setattr(os, "sysconf", {"SC_PHYS_PAGES": 64_000, "SC_PAGE_SIZE": 10**6}.get)
     return host
@@ -55,7 +56,7 @@ def host(tmp_path, monkeypatch):
 )
 def test_each_launcher_gives_its_rank_and_its_share_of_the_cores(host, variables, shard, threads):
     host(variables)
-    assert (machine.launcher_shard(), machine.default_threads()) == (shard, threads)
+    assert (launchers.launcher_shard(), machine.default_threads()) == (shard, threads)
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from feedline.plan.stages import fitting
 from feedline.run.batches import Batches, Outcome
 from feedline.run.cursors import Cursor, StreamCursor, TableCursor, cut
 from feedline.run.job import Job, Planned, Selection
-from feedline.run.partitioned import PartitionCursor, own_samples
+from feedline.run.partition_cursor import PartitionCursor, own_samples
 from feedline.run.pool import Pool, join
 from feedline.run.sizing import PLANNING, RENDERING, Sizer, extent
 from feedline.run.streams import Streamer

@@ -56,3 +56,22 @@ def refuse_model_parallel() -> None:
                     "data.size()), where data is the mesh's data-parallel dimension, or "
                     "shard=(0, 1) if it has none."
                 )
+
+
+def is_data_loader_worker() -> bool:
+    data = sys.modules.get("torch.utils.data")
+    return data is not None and data.get_worker_info() is not None
+
+
+def refuse_data_loader() -> None:
+    """Raises if PyTorch's `DataLoader` is calling, however indirectly. It asks by index, or in a
+    new process each epoch, so it would get the same random draws for ever."""
+    frame = sys._getframe() if "torch" in sys.modules else None
+    while frame:
+        if frame.f_globals.get("__name__", "").startswith("torch.utils.data._utils."):
+            raise UsageError(
+                "Inside PyTorch's DataLoader, this dataset would give the same order and the same "
+                'random draws in every epoch. Use dataset.batch(n).loader(framework="torch") in '
+                "place of the DataLoader."
+            )
+        frame = frame.f_back
