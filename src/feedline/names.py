@@ -60,6 +60,11 @@ def is_http(path: str) -> bool:
     return path[:8].lower().startswith(("http://", "https://"))
 
 
+def without_query(path: str) -> str:
+    """A URL up to its `?`. In a local path, that is a letter like any other."""
+    return path.partition("?")[0] if is_remote(path) else path
+
+
 def escaped(folder: str, name: str) -> str:
     """A file's name below a folder, as a path spells it. Only HTTP needs any escapes."""
     return name.translate(_URL_ESCAPES) if is_http(folder) else name

@@ -17,7 +17,7 @@ from feedline.order.steps import Draw, Mix, Repeat, Shuffle, Take
 
 # A shuffle window is filled from this many runs of neighbouring samples, so that reads stay local
 # and a dataset that is sorted by class still gives mixed batches.
-_RUNS_PER_WINDOW = 8
+RUNS_PER_WINDOW = 8
 
 
 class Order:
@@ -147,7 +147,7 @@ class Order:
             rest = self.size % window
             places[last] = self.size - rest + randomness.permute(keys[last], offset[last], rest)
 
-        runs_per_window = -(-_RUNS_PER_WINDOW // (self._reordering.partitions or 1))
+        runs_per_window = -(-RUNS_PER_WINDOW // (self._reordering.partitions or 1))
         run = -(-window // runs_per_window)
         number, offset = np.divmod(places, run)
         runs = self.size // run

@@ -14,7 +14,7 @@ from feedline.data.source import Indexed
 from feedline.errors import DataError, MissingError, UsageError
 from feedline.io import compression, sniff, storage
 from feedline.io.pinned import Files
-from feedline.names import describe_call, is_remote, name_of
+from feedline.names import describe_call, is_remote, name_of, without_query
 from feedline.sources.archives import tar
 from feedline.sources.archives import zip as zips
 from feedline.sources.archives.members import MOST_BYTES, is_hidden
@@ -81,8 +81,7 @@ class ArchiveFolder:
             raise DataError(f"{file}: {tar.problem(offset, size, limit)}")
         # Of two members with one name the later counts, as when they are unpacked.
         self._rows = {n: row for row, n in enumerate(members.names()) if n and not is_hidden(n)}
-        remote = is_remote(file.path)
-        self._archive = name_of(file.path).partition("?")[0] if remote else file.path
+        self._archive = without_query(name_of(file.path))
         inner = os.path.normpath(f"/{inner}")[1:]
         self._prefix = inner and f"{inner}/"
         self.given = os.path.join(self._archive, inner).rstrip("/")

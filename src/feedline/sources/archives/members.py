@@ -49,8 +49,12 @@ def cleaned(text: bytes) -> bytes:
     return _EMPTY_PARTS.sub(b"", text) if needed else text
 
 
+def as_text(name: bytes) -> str:
+    return name.decode(*_CODEC)
+
+
 def decoded(text: bytes) -> list[str]:
-    return text.decode(*_CODEC).split("\0")[:-1]
+    return as_text(text).split("\0")[:-1]
 
 
 def encoded(names: list[str]) -> bytes:

@@ -8,7 +8,7 @@ from itertools import count
 
 from feedline.errors import MissingError, UsageError
 from feedline.io.paths import Paths, as_list, expand
-from feedline.names import is_remote
+from feedline.names import is_remote, without_query
 from feedline.sources import splits
 
 TAR_ENDINGS = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
@@ -57,8 +57,7 @@ def _require_whole(files: Sequence[str]) -> None:
 
 
 def with_endings(files: Sequence[str], endings: tuple[str, ...]) -> list[str]:
-    places = (file.partition("?")[0] if is_remote(file) else file for file in files)
-    return [f for f, place in zip(files, places, strict=True) if place.lower().endswith(endings)]
+    return [file for file in files if without_query(file).lower().endswith(endings)]
 
 
 def expand_braces(path: str) -> list[str]:

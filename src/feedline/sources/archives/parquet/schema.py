@@ -11,7 +11,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from feedline.errors import DataError, UsageError
-from feedline.names import is_remote
+from feedline.names import without_query
 from feedline.sources.archives.parquet import arrow
 
 Path = tuple[str, ...]
@@ -42,7 +42,7 @@ def fields_of(columns: Any, names: list[str]) -> dict[str, Path]:
 
 def _partitions(path: str) -> dict[str, str | None]:
     """The columns that pandas and Spark store in folders' names, such as `label=cat`."""
-    folders = (path.partition("?")[0] if is_remote(path) else path).split("/")[-2::-1]
+    folders = without_query(path).split("/")[-2::-1]
     pairs = [*takewhile(lambda pair: pair[1], (folder.partition("=") for folder in folders))]
     return {unquote(n): None if v == _NULL_FOLDER else unquote(v) for n, _, v in reversed(pairs)}
 

@@ -16,7 +16,8 @@ from feedline.errors import DataError, UsageError
 from feedline.io import storage
 from feedline.io.pinned import Files
 from feedline.io.record_files import FileSource
-from feedline.names import is_remote, name_of
+from feedline.names import is_remote, name_of, without_query
+from feedline.order.permutation import RUNS_PER_WINDOW
 from feedline.sources.archives.parquet import arrow, schema
 from feedline.sources.archives.parquet.row_groups import (
     BlockCache,
@@ -31,7 +32,6 @@ from feedline.sources.path_table import PathTable
 _PICTURES = ("image", "mask")
 _SAMPLED_ROWS = 1024  # These tell which lists vary in length. Results depend on it.
 _SCANNED_ROWS = 1 << 16
-_RUNS_PER_WINDOW = 8  # As in order/permutation.py.
 
 
 class Parquet(FileSource, Indexed):
@@ -113,7 +113,7 @@ class Parquet(FileSource, Indexed):
         row, group = total / len(self), max(group.size for group in self._groups)
         block = min(group, row * self._block_rows.max())
         # While one window is read, the next one begins. Each run may touch a block in vain.
-        fitting = int(float(f"{(self._cache_bytes / 2 - _RUNS_PER_WINDOW * block) / row:.2g}"))
+        fitting = int(float(f"{(self._cache_bytes / 2 - RUNS_PER_WINDOW * block) / row:.2g}"))
         problem = f"Shuffling {self.describe()} reads its row groups many times over"
         if 2 * fitting * row < group:
             return (
@@ -195,7 +195,7 @@ class Parquet(FileSource, Indexed):
         value = _portable(value)
         if self._root is not None:
             return os.path.join(self._root, value)
-        beside = os.path.join(os.path.dirname(self._files[file].address.partition("?")[0]), value)
+        beside = os.path.join(os.path.dirname(without_query(self._files[file].address)), value)
         return beside if is_remote(beside) or os.path.exists(beside) else value
 
     def _numbered(self, labels: Any, files: np.ndarray) -> Any:

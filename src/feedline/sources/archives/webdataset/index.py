@@ -10,7 +10,7 @@ from feedline.io.offsets import index_each
 from feedline.io.paths import is_image
 from feedline.io.pinned import File, Files
 from feedline.sources.archives import tar
-from feedline.sources.archives.members import Members, as_blobs, cached_members
+from feedline.sources.archives.members import Members, as_blobs, as_text, cached_members
 from feedline.sources.archives.webdataset import layout as layouts
 from feedline.sources.archives.webdataset.layout import Layout
 
@@ -28,7 +28,7 @@ class _Shard:
         """By number."""
         kinds, firsts = np.unique(self.kinds, return_index=True)
         names = as_blobs(self.members.text).take(firsts[kinds >= 0])
-        return [layouts.split(_text(name))[1] for name in names]
+        return [layouts.split(as_text(name))[1] for name in names]
 
     def locate(self, layout: Layout) -> np.ndarray:
         """For each sample, the number of some member and then of each field's, or -1."""
@@ -81,12 +81,8 @@ class ShardIndex:
         self.__dict__ = state | {"_names": as_blobs(state["_text"])}
 
     def names(self, samples: Rows) -> list[str]:
-        names = map(_text, self._names.take(self._named[samples]))
+        names = map(as_text, self._names.take(self._named[samples]))
         return [layouts.split(name, self.layout.plain)[0] for name in names]
 
     def extension(self, member: int) -> str:
-        return layouts.split(_text(self._names.item(member)), self.layout.plain)[1]
-
-
-def _text(name: bytes) -> str:
-    return name.decode("utf-8", "surrogateescape")
+        return layouts.split(as_text(self._names.item(member)), self.layout.plain)[1]
