@@ -155,3 +155,11 @@ def test_other_orders_do_not_warn(large, order):
     with warnings.catch_warnings(record=True, action="always") as caught:
         order(large).batch(4).loader()
     assert not caught
+
+
+def test_images_are_found_beside_a_file_in_a_folder_with_a_question_mark(tmp_path):
+    folder = tmp_path / "why?" / "set"
+    folder.mkdir(parents=True)
+    (folder / "a.jpg").touch()
+    pq.write_table(pa.table({"image": ["a.jpg"]}), folder / "t.parquet")
+    assert fl.parquet(folder / "t.parquet")[0]["image"] == str(folder / "a.jpg")

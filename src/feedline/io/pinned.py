@@ -136,10 +136,14 @@ class Files(Sequence[File]):
     def heads(self, size: int) -> Blobs:
         """The first bytes of each file."""
         sizes = np.minimum([info.size for info in self.infos()], size)
-        heads, errors = self.read_ranges(np.arange(len(self)), sizes * 0, sizes)
+        return self.read_all(np.arange(len(self)), sizes * 0, sizes)
+
+    def read_all(self, files: np.ndarray, offsets: np.ndarray, sizes: np.ndarray) -> Blobs:
+        """`read_ranges`, where any error is raised."""
+        blobs, errors = self.read_ranges(files, offsets, sizes)
         for error in errors.values():
             raise error
-        return heads
+        return blobs
 
     def read_ranges(
         self, files: np.ndarray, offsets: np.ndarray, sizes: np.ndarray

@@ -139,9 +139,7 @@ class FileSource(Source):
             files = np.arange(len(sizes)).repeat(3)
             lengths = np.minimum(sizes, _PROBE)[files]
             offsets = (sizes[files] - lengths) * np.tile([0, 1, 2], len(sizes)) // 2
-            probes, errors = self._files.read_ranges(files, offsets, lengths)
-            for error in errors.values():
-                raise error
+            probes = self._files.read_all(files, offsets, lengths)
             self._fingerprint = digest(ascii((self._function, self._facts())), sizes, probes.data)
         return self._fingerprint
 

@@ -8,13 +8,12 @@ import numpy as np
 from feedline import arguments
 from feedline.errors import UsageError
 from feedline.images.views import Views
-from feedline.ops.base import GeometryOp
-from feedline.ops.sizes import Method, checked_method, drawn
+from feedline.ops.sizes import Method, Resampling, drawn
 from feedline.order.randomness import ChunkRandom
 
 
 @dataclass(frozen=True)
-class FitBucket(GeometryOp):
+class FitBucket(Resampling):
     """Resamples each image to cover the nearest of `sizes`, and crops it to that at the centre.
 
     The nearest `(height, width)` is the one nearest in proportions, and among sizes of the same
@@ -28,7 +27,6 @@ class FitBucket(GeometryOp):
     _: KW_ONLY
     method: Method = "bilinear"
     antialias: bool = True
-    resamples = True
     crops = True
 
     def __post_init__(self) -> None:
@@ -36,12 +34,7 @@ class FitBucket(GeometryOp):
         if not any(np.ndim(size) for size in sizes):
             raise UsageError(f"sizes must be a list of (height, width), but is {self.sizes!r:.80}.")
         self._set(sizes=tuple(arguments.pair("A size", size) for size in sizes))
-        self._set(method=checked_method(self.method))
-        arguments.choice("antialias", self.antialias, (True, False))
-
-    @property
-    def random(self) -> bool:
-        return isinstance(self.method, tuple)
+        self._check_resampling()
 
     def nearest(self, sizes: np.ndarray) -> np.ndarray:
         """The place in `self.sizes` for each of `[2, n]` sizes. Internal."""

@@ -9,20 +9,14 @@ import numpy as np
 from feedline import arguments
 from feedline.errors import UsageError
 from feedline.images.views import Fill, Views
-from feedline.ops.base import GeometryOp
-from feedline.ops.sizes import Method, Padding, Size, Sized, checked, checked_method, column, drawn
+from feedline.ops.sizes import Method, Padding, Resampling, Size, Sized, checked, column, drawn
 from feedline.order.randomness import ChunkRandom
 
 _LONGEST_SIDE = 1 << 30  # The kernels count in int32.
 
 
-def _check_resampling(op: "Resize | RandomScale | RandomResizedCrop | Letterbox") -> None:
-    op._set(method=checked_method(op.method))
-    arguments.choice("antialias", op.antialias, (True, False))
-
-
 @dataclass(frozen=True)
-class Resize(Sized):
+class Resize(Sized, Resampling):
     """Resamples to `size`, or so that the shorter side is `shorter` or the longer is `longer`.
 
     With both, the result fits both, as with torchvision's `max_size`. The dtype stays.
@@ -41,7 +35,6 @@ class Resize(Sized):
     antialias: bool = True
     _: KW_ONLY
     longer: int | None = None
-    resamples = True
 
     def __post_init__(self) -> None:
         if (self.size is None) == (self.shorter is None and self.longer is None):
@@ -54,11 +47,7 @@ class Resize(Sized):
                 self._set(**{name: arguments.whole(name, side)})
         if self.size is not None:
             self._set(size=checked("size", self.size))
-        _check_resampling(self)
-
-    @property
-    def random(self) -> bool:
-        return isinstance(self.method, tuple)
+        self._check_resampling()
 
     def apply(self, views: Views, rng: ChunkRandom) -> None:
         size = self._proportional(views.sizes) if self.size is None else column(self.size)
@@ -75,7 +64,7 @@ class Resize(Sized):
 
 
 @dataclass(frozen=True)
-class RandomScale(GeometryOp):
+class RandomScale(Resampling):
     """Resamples by one factor, drawn evenly between `low` and `high`.
 
     Example:
@@ -88,11 +77,10 @@ class RandomScale(GeometryOp):
     method: Method = "bilinear"
     antialias: bool = True
     random = True
-    resamples = True
 
     def __post_init__(self) -> None:
         arguments.interval("RandomScale's range", (self.low, self.high))
-        _check_resampling(self)
+        self._check_resampling()
 
     def apply(self, views: Views, rng: ChunkRandom) -> None:
         factor = rng.between((self.low, self.high))
@@ -101,7 +89,7 @@ class RandomScale(GeometryOp):
 
 
 @dataclass(frozen=True)
-class RandomResizedCrop(Sized):
+class RandomResizedCrop(Sized, Resampling):
     """Resamples a random window to `size`: the usual ImageNet training crop.
 
     The window covers a share of the area within `scale`, and its width over its height is within
@@ -118,7 +106,6 @@ class RandomResizedCrop(Sized):
     method: Method = "bilinear"
     antialias: bool = True
     random = True
-    resamples = True
     crops = True
     _TRIES: ClassVar[int] = 10
 
@@ -130,7 +117,7 @@ class RandomResizedCrop(Sized):
         )
         if self.scale[0] > 1:
             raise UsageError(f"scale is a share of the area, up to 1, but is {self.scale}.")
-        _check_resampling(self)
+        self._check_resampling()
 
     def apply(self, views: Views, rng: ChunkRandom) -> None:
         sizes = views.sizes.astype(np.float64)
@@ -153,7 +140,7 @@ class RandomResizedCrop(Sized):
 
 
 @dataclass(frozen=True)
-class Letterbox(Sized, Padding):
+class Letterbox(Sized, Padding, Resampling):
     """Fits the image inside `size` with its proportions, and centres it on `fill`.
 
     Example:
@@ -166,18 +153,13 @@ class Letterbox(Sized, Padding):
     mask_fill: int | None = None
     method: Method = "bilinear"
     antialias: bool = True
-    resamples = True
     crops = False
     _second = "fill"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set(size=checked("size", self.size))
-        _check_resampling(self)
-
-    @property
-    def random(self) -> bool:
-        return isinstance(self.method, tuple)
+        self._check_resampling()
 
     def apply(self, views: Views, rng: ChunkRandom) -> None:
         size = column(self.size)

@@ -70,3 +70,19 @@ class Padding(GeometryOp, ABC):
         self._set(fill=arguments.per_channel("fill", self.fill))
         if self.mask_fill is not None:
             arguments.number("mask_fill", self.mask_fill)
+
+
+class Resampling(GeometryOp, ABC):
+    """An op that resamples. It is random at least where it draws its method."""
+
+    method: Method
+    antialias: bool
+    resamples = True
+
+    @property
+    def random(self) -> bool:
+        return isinstance(self.method, tuple)
+
+    def _check_resampling(self) -> None:
+        self._set(method=checked_method(self.method))
+        arguments.choice("antialias", self.antialias, (True, False))

@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from feedline.errors import UsageError
+from feedline.names import printable
 
 _TILE = 224
 _GAP = 8
@@ -155,7 +156,7 @@ def _colour(number: float) -> tuple[int, ...]:
 
 
 def _printable(text: str) -> str:
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:256])
+    return printable(text[:256])
 
 
 def _shorten(text: str, font: Font) -> str:

@@ -6,9 +6,9 @@ import numpy as np
 
 from feedline.errors import UsageError
 from feedline.images.views import Fill, Views
-from feedline.ops.base import ColourOp, GeometryOp
+from feedline.ops.base import ColourOp
 from feedline.ops.resizing import Resize
-from feedline.ops.sizes import Method, Padding, column, drawn
+from feedline.ops.sizes import Method, Padding, Resampling, column, drawn
 from feedline.order.randomness import ChunkRandom
 
 
@@ -56,17 +56,12 @@ class ResizeTensor(Resize):
 
 
 @dataclass(frozen=True)
-class ResizeKeepRatio(GeometryOp):
+class ResizeKeepRatio(Resampling):
     """timm's: covers `size` if `longest` is 0, and fits inside it if that is 1."""
 
     size: tuple[int, int]
     longest: float = 0
     method: Method = "bilinear"
-    resamples = True
-
-    @property
-    def random(self) -> bool:
-        return isinstance(self.method, tuple)
 
     def apply(self, views: Views, rng: ChunkRandom) -> None:
         ratios = views.sizes / column(self.size)
