@@ -9,7 +9,6 @@ import typer
 import feedline as fl
 from feedline.cli import console, recipes
 from feedline.cli import source as sources
-from feedline.cli.preview import report_skipped
 from feedline.cli.recipes import Preset
 from feedline.dataset import tool_loader
 from feedline.errors import DataError, UsageError
@@ -64,7 +63,7 @@ def bench(
 
     with _loader(dataset, max(threads) if threads else None) as loader:
         count, elapsed = _epoch(loader)
-        report_skipped(loader.errors)
+        console.report_skipped(loader.errors)
         most = loader.stats().threads
     if not count:
         raise DataError(f"{source}: no sample could be read.")

@@ -1,7 +1,7 @@
 """What every command prints with.
 
-Strings are never read as markup here. Pass anything that holds users' text through `plain`;
-`say`, `note` and `table` do that themselves.
+Strings are never read as markup here. `say`, `note` and `table` escape control codes, but the first
+two keep line ends, so pass anything that holds users' text through `plain`.
 """
 
 from collections.abc import Iterable, Sequence
@@ -15,6 +15,8 @@ from rich.text import Text
 
 from feedline.names import printable
 from feedline.run.progress import display
+
+_SHOWN_ERRORS = 5
 
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
@@ -35,6 +37,13 @@ def say(message: object = "", style: str = "", console: Console = out) -> None:
 def note(message: object, style: str = "dim") -> None:
     """Prints a remark on standard error, out of the way of pipes."""
     say(message, style, err)
+
+
+def report_skipped(errors: Sequence[object], shown: int | None = _SHOWN_ERRORS) -> None:
+    for error in errors[:shown]:
+        note(plain(f"Skipped {error}"), "yellow")
+    if shown is not None and len(errors) > shown:
+        note(f"... and {len(errors) - shown:,} more: see `feedline check`.", "yellow")
 
 
 def literal(text: str) -> str:

@@ -256,7 +256,7 @@ def _raw_value_notes(features: dict[str, Feature], first: Blobs, described: Repo
         if isinstance(value, bytes) and (tensors := dict(find_tensors(Blobs.of([value])))):
             notes.append(f"{name!r} {tensors[0].advice()}")
             continue
-        shape = None if pictures.is_encoded(value) else pictures.raw_shape(value, sample)
+        shape = None if pictures.is_image_file(value) else pictures.raw_shape(value, sample)
         if shape and described.get(name, {}).get("bytes") == [len(value)] * 2:
             raw = Feature("uint8", shape, raw=True, name=features[name].name or name)
             notes.append(f"{name!r} may be raw pixels, which fl.{raw!r} reads.")

@@ -10,7 +10,7 @@ import typer
 
 from feedline.cli import console, recipes
 from feedline.cli import source as sources
-from feedline.cli.preview import Output, report_skipped, save_sheet
+from feedline.cli.preview import Output, save_sheet
 from feedline.dataset import tool_loader
 from feedline.errors import DataError
 
@@ -66,7 +66,7 @@ def _run(folder: str, labels: str, output: Path | None) -> None:
                 done += len(batch["image"])
                 bar.update(task, completed=done)
         seconds, stats = time.perf_counter() - start, loader.stats()
-        report_skipped(loader.errors)
+        console.report_skipped(loader.errors)
     if not done:
         raise DataError(f"{folder}: no image could be read.")
     rate = f"{done / seconds:,.0f} images a second"

@@ -11,7 +11,6 @@ import feedline as fl
 from feedline.cli import archives, console, contents
 from feedline.cli import source as sources
 from feedline.cli.check import print_balance
-from feedline.cli.preview import report_skipped
 from feedline.names import name_of, without_secrets
 
 _SHOWN_CLASSES = 15
@@ -94,7 +93,7 @@ def _print(report: dict[str, Any]) -> None:
         print_balance(report["classes"], _SHOWN_CLASSES)
     for note in report["notes"]:
         console.say(console.plain(note), "yellow")
-    report_skipped([f"{error['key']}: {error['reason']}" for error in report["errors"]])
+    console.report_skipped([f"{error['key']}: {error['reason']}" for error in report["errors"]])
     console.say(console.plain(report["python"]))
 
 

@@ -14,7 +14,6 @@ import feedline as fl
 from feedline import optional
 from feedline.cli import archives, console, pictures
 from feedline.cli import source as sources
-from feedline.cli.preview import report_skipped
 from feedline.data.chunk import Sample
 from feedline.errors import DataError, UsageError
 from feedline.images.codecs import describe_image
@@ -147,7 +146,7 @@ def pack(
             results = optional.load("records.writing.packing_ray", "ray").pack(ray, tasks, advance)
 
         written = [result.written for result in results]
-        report_skipped([*skipped, *(error for r in results for error in r.skipped)], None)
+        console.report_skipped([*skipped, *(error for r in results for error in r.skipped)], None)
         if not (records := sum(shard.records for shard in written)):
             raise DataError(f"{source}: there is no readable sample to pack.")
         with files.turn():

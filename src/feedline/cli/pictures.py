@@ -34,7 +34,7 @@ def find(
     if to_view and field in (None, "image") and is_array(sample.get("image"), deep=True):
         return dataset
     names = sorted(sample, key=lambda name: (name != "image", not name.startswith("image")))
-    found = [name for name in names if is_encoded(sample[name])]
+    found = [name for name in names if is_image_file(sample[name])]
     if to_view:
         found += [name for name in names if is_array(sample[name]) and name != "mask"]
         found += [name for name in names if name not in found and raw_shape(sample[name], sample)]
@@ -46,7 +46,7 @@ def find(
     field = field or ("image" if "image" in found else found[0])
     if is_array(sample[field]):
         return dataset if field == "image" else dataset.map(_Renamed(field))
-    encoded = is_encoded(sample[field])
+    encoded = is_image_file(sample[field])
     if encoded and field == "image":
         return dataset
 
@@ -66,7 +66,7 @@ def find(
             features.setdefault("label", fl.Feature(OBJECT_LABELS[name], (None,), name=name))
         steps.append(_with_boxes)
     for name in _MASKS:
-        if to_view and encoded and name != field and is_encoded(sample.get(name)):
+        if to_view and encoded and name != field and is_image_file(sample.get(name)):
             features["mask"] = fl.Feature("bytes", name=name)
     dataset = reopen(features=features)
     return dataset.map(*steps) if steps else dataset
@@ -74,7 +74,7 @@ def find(
 
 def named(path: str, dataset: fl.Dataset, sample: Sample, field: str | None) -> fl.Dataset:
     """The samples of tar or Parquet files with their picture as `image`, if they have one."""
-    found = [name for name, value in sample.items() if is_encoded(value)]
+    found = [name for name, value in sample.items() if is_image_file(value)]
     if field not in (None, "image", *found):
         others = ", ".join(found) or "none"
         raise UsageError(f"{path}: {field!r} holds no image. Fields that do: {others}.")
@@ -82,7 +82,7 @@ def named(path: str, dataset: fl.Dataset, sample: Sample, field: str | None) -> 
     return dataset if field == "image" else dataset.map(_Renamed(field))
 
 
-def is_encoded(value: object) -> bool:
+def is_image_file(value: object) -> bool:
     try:
         return isinstance(value, bytes) and bool(describe_image(value))
     except DataError:

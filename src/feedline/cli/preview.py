@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -21,8 +20,6 @@ Output = Annotated[
     Path | None,
     typer.Option("--output", "-o", metavar="FILE", help="Where to save the contact sheet."),
 ]
-
-_SHOWN_ERRORS = 5
 
 
 def preview(
@@ -54,18 +51,11 @@ def preview(
     # Unreadable samples are passed over, but not for long: the whole source may be missing.
     with tool_loader(dataset, seed=seed, max_errors=10 * count) as loader:
         samples = list(islice(loader, count))
-        report_skipped(loader.errors)
+        console.report_skipped(loader.errors)
     if not samples:
         raise DataError(f"{source}: no image could be read.")
     saved = save_sheet(contact_sheet(samples, dataset.classes), output, "preview", source)
     console.say(f"Saved {console.count(len(samples), 'sample')} to {saved}")
-
-
-def report_skipped(errors: Sequence[object], shown: int | None = _SHOWN_ERRORS) -> None:
-    for error in errors[:shown]:
-        console.note(console.plain(f"Skipped {error}"), "yellow")
-    if shown is not None and len(errors) > shown:
-        console.note(f"... and {len(errors) - shown:,} more: see `feedline check`.", "yellow")
 
 
 def save_sheet(sheet: "Image", output: Path | None, command: str, source: str | None) -> Path:

@@ -147,7 +147,7 @@ def first_sample(dataset: fl.Dataset) -> dict[str, Any]:
 
 def has_encoded_images(sample: dict[str, Any]) -> bool:
     image = sample.get("image")
-    return isinstance(image, str) or pictures.is_encoded(image)
+    return isinstance(image, str) or pictures.is_image_file(image)
 
 
 def length(dataset: fl.Dataset) -> int | None:

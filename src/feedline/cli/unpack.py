@@ -16,7 +16,6 @@ import typer
 
 from feedline.cli import console, pictures
 from feedline.cli import source as sources
-from feedline.cli.preview import report_skipped
 from feedline.data.chunk import Sample
 from feedline.dataset import tool_loader
 from feedline.errors import DataError, UsageError
@@ -89,7 +88,7 @@ def unpack(
             bar.advance(task)
         errors = list(loader.errors)
         _publish(publication, names, top)
-    report_skipped(errors)
+    console.report_skipped(errors)
     console.say(f"Saved {console.count(saved, 'picture')} in {folder}")
     if errors:
         raise typer.Exit(1)
