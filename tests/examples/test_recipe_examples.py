@@ -1,4 +1,5 @@
 import json
+import re
 import runpy
 from pathlib import Path
 
@@ -60,7 +61,7 @@ def test_the_detector_and_the_segmenter_learn(example, tmp_path):
 
 def test_the_gallery_shows_every_op_that_changes_a_picture():
     script = runpy.run_path(str(Path(__file__).parents[2] / "docs" / "gallery.py"))
-    shown = {name.partition("(")[0] for name in [*script["OPS"], *script["MIXES"]]}
+    shown = {re.match(r"\w+", name)[0] for name in [*script["OPS"], *script["MIXES"]]}
     modules = ("crops", "resizing", "turns", "colour", "policies", "erasing", "mixing")
     ops = {
         name
