@@ -3,7 +3,7 @@ import pytest
 
 import feedline as fl
 from feedline.sources import api
-from feedline.sources.files import Files
+from feedline.sources.files import WholeFiles
 from feedline.sources.image_folder import scan
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*seem to be missing")
@@ -26,7 +26,7 @@ def test_fingerprints_never_change(touch, listed):
     assert found == "22c56f6d162435e1115f853860556994"
     assert listed("cat/1.jpg 0\ndog/é.jpg 1\n").fingerprint() == found
     assert listed("i/1.jpg m/1.png\n").fingerprint() == "4acf1efd0e1d869cf5257c9e3b3c9e9a"
-    files = Files(touch("x/a.bin", "x/y/b.bin") / "x")
+    files = WholeFiles(touch("x/a.bin", "x/y/b.bin") / "x")
     assert files.fingerprint() == "9a1083e425c793552766cba530340651"
 
 
@@ -36,7 +36,7 @@ def test_moved_data_is_the_same_data(touch, listed):
     sources.append(listed(text.format("/mnt/x/"), root="/mnt"))
     assert len({source.fingerprint() for source in sources}) == 1
     root = touch("a/1", "a/2", "b/c/1", "b/c/2")
-    assert Files(root / "a").fingerprint() == Files(root / "b").fingerprint()
+    assert WholeFiles(root / "a").fingerprint() == WholeFiles(root / "b").fingerprint()
 
 
 def test_other_names_labels_or_order_are_other_data(listed):

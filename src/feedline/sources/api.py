@@ -11,7 +11,7 @@ from feedline.io.compression import pieces
 from feedline.io.lines import Dialect
 from feedline.io.paths import PathLike, Paths, normalize, whence
 from feedline.sources.archives.members import MOST_BYTES
-from feedline.sources.files import Files
+from feedline.sources.files import WholeFiles
 from feedline.sources.image_folder import LabelRule, scan
 from feedline.sources.image_list import read_list
 from feedline.sources.labels import given_classes
@@ -140,4 +140,4 @@ def files(paths: Paths) -> Dataset:
     Example:
         >>> fl.files("clips/*.npy").map(lambda s: {"clip": np.load(io.BytesIO(s["data"]))})
     """
-    return Dataset(Files(paths))
+    return Dataset(WholeFiles(paths))

@@ -15,7 +15,7 @@ from feedline.names import describe_call, is_remote
 from feedline.sources.path_table import PathTable
 
 
-class Files(Indexed):
+class WholeFiles(Indexed):
     def __init__(self, given: Paths) -> None:
         entries = as_list(given)
         paths = expand(entries)

@@ -13,7 +13,7 @@ from feedline.order.pools import numbered
 from feedline.plan import fields
 from feedline.sources.arrays import Arrays
 from feedline.sources.image_files import ImageFiles
-from feedline.sources.image_list import PathColumn, warn_if_missing
+from feedline.sources.image_list import PathCells, warn_if_missing
 from feedline.sources.labels import Labels, given_classes
 from feedline.sources.list_labels import ListLabels
 from feedline.sources.list_layout import Disk
@@ -145,7 +145,7 @@ def _paths(cells: np.ndarray, disk: Disk) -> ImageFiles:
     def texts(start: int) -> list[str]:
         return [str(cell).strip() for cell in cells[start : start + _ROWS].tolist()]
 
-    column = PathColumn(disk, "image", texts(0), _NAME)
+    column = PathCells(disk, "image", texts(0), _NAME)
     for start in range(0, len(cells), _ROWS):
         column.extend(texts(start))
     warn_if_missing(column.table, _NAME)

@@ -108,7 +108,7 @@ def warn_if_missing(images: PathTable, where: str) -> None:
         )
 
 
-class PathColumn:
+class PathCells:
     """Turns the cells of one column into paths. The first cell shows how the list writes them."""
 
     def __init__(self, disk: Disk, field: str, cells: list[str], where: str, fix: str = "") -> None:
@@ -152,7 +152,7 @@ class PathColumn:
         return self._start.sub("\0", text).split("\0")[1:]
 
 
-class _ListedPaths(PathColumn):
+class _ListedPaths(PathCells):
     def __init__(self, layout: ListLayout, field: str) -> None:
         self._layout, self._field, column = layout, field, layout.find(layout.fields[field])
         cells = [cell for row in layout.sample for cell in row[column : column + 1]] or [""]

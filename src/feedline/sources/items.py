@@ -60,7 +60,7 @@ class Positions(Indexed):
         return column_digest(np.asarray(indices)) if hasattr(indices, "__len__") else ""
 
 
-class Item:
+class ItemReader:
     def __init__(self, dataset: Any, fields: Sequence[str]) -> None:
         names = fields if isinstance(fields, list | tuple) else ()
         if not names or len({name for name in names if isinstance(name, str)}) != len(names):

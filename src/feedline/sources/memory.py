@@ -6,7 +6,7 @@ from typing import Any
 from feedline.dataset import Dataset
 from feedline.io.paths import PathLike, normalize
 from feedline.sources.arrays import Arrays
-from feedline.sources.items import Item, Positions
+from feedline.sources.items import ItemReader, Positions
 from feedline.sources.iterable import Generated
 
 
@@ -63,7 +63,7 @@ def from_dataset(dataset: Any, fields: Sequence[str] = ("image", "label")) -> Da
     Example:
         >>> fl.from_dataset(photos).shuffle().batch(64).loader(processes=4, framework="torch")
     """
-    return Dataset(Positions(dataset)).map(Item(dataset, fields))
+    return Dataset(Positions(dataset)).map(ItemReader(dataset, fields))
 
 
 def from_iterable(
