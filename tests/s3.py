@@ -65,9 +65,11 @@ def server(folder):
         *("-master.volumeSizeLimitMB=1024", "-volume.max=16"),
         *(f"-{name}={port}" for name, port in zip(names, ports, strict=True)),
     ]
+    # By default it makes seven volumes, and may pause after the first while uploads time out.
+    variables = os.environ | {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
     with (
         open(folder / "log", "w") as log,
-        _running(command, cwd=folder, stdout=log, stderr=log) as process,
+        _running(command, cwd=folder, env=variables, stdout=log, stderr=log) as process,
     ):
         client = s3fs.S3FileSystem(
             key=KEY,

@@ -1,6 +1,7 @@
 """A web server on loopback that serves a folder, with ranges and with faults on demand."""
 
 import contextlib
+import html
 import io
 import json
 import os
@@ -8,7 +9,7 @@ import re
 import threading
 from collections import deque
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 
 class Handler(SimpleHTTPRequestHandler):
@@ -20,6 +21,25 @@ class Handler(SimpleHTTPRequestHandler):
 
     def log_message(self, *arguments):
         pass
+
+    # A byte that is no UTF-8 is spelled as nginx does, where Python's server has a way of its own.
+    def translate_path(self, path):
+        place = unquote(urlsplit(path).path, errors="surrogateescape")
+        return super().translate_path(quote(place, errors="surrogatepass"))
+
+    def list_directory(self, path):
+        names = [name + "/" * os.path.isdir(os.path.join(path, name)) for name in os.listdir(path)]
+        if not re.search("[\udc80-\udcff]", "".join(names)):
+            return super().list_directory(path)
+        links = (f'<a href="{quote(os.fsencode(n))}">{html.escape(n)}</a>' for n in sorted(names))
+        body = os.fsencode(
+            "\n".join([f"<h1>Index of {html.escape(unquote(self.path))}</h1>", *links])
+        )
+        self.send_response(200)
+        self.send_header("Content-Type", "text/html; charset=utf-8")
+        self.send_header("Content-Length", len(body))
+        self.end_headers()
+        return io.BytesIO(body)
 
     def send_head(self):
         self.server.requests.append((self.command, self.path, self.headers["Range"]))
