@@ -19,7 +19,7 @@ SOURCES = {
     "records": lambda: fl.tfrecords(f"{URL}/records/train"),
     "shards": lambda: fl.webdataset(f"{URL}/shards/{{00..63}}.tar", {"x": "cls"}),
     "lines": lambda: fl.text_lines(f"{URL}/lines/").map(lambda s: {"x": int(s["text"][:5])}),
-    "table": lambda: fl.csv(f"{URL}/table/", ["x"]),
+    "table": lambda: fl.csv(f"{URL}/table/", ["x"], dtypes={"x": "int64"}),
     "fixed": lambda: fl.fixed_records(f"{URL}/fixed/", {"x": "<i8", "data": ("u1", FILLER)}),
 }
 

@@ -136,10 +136,11 @@ class FileSource(Source):
     def fingerprint(self) -> str:
         if self._fingerprint is None:
             sizes = np.array([info.size for info in self._files.infos()])
-            files = np.arange(len(sizes)).repeat(3)
-            lengths = np.minimum(sizes, _PROBE)[files]
-            offsets = (sizes[files] - lengths) * np.tile([0, 1, 2], len(sizes)) // 2
-            probes = self._files.read_all(files, offsets, lengths)
+            files, lengths = np.arange(len(sizes)), np.minimum(sizes, _PROBE)
+            # One probe of each file at a time, or a server would send what lies between them too.
+            starts = ((sizes - lengths) * part // 2 for part in range(3))
+            parts = [self._files.read_all(files, offsets, lengths) for offsets in starts]
+            probes = Blobs.of([probe for own in zip(*parts, strict=True) for probe in own])
             self._fingerprint = digest(ascii((self._function, self._facts())), sizes, probes.data)
         return self._fingerprint
 

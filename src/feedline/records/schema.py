@@ -14,7 +14,7 @@ from feedline.records.encoder import widen
 from feedline.records.features import SHAPE_SUFFIX, Feature, kind_of, to_bytes
 from feedline.records.shards import Shard, side_path
 from feedline.records.sidefile import SideFile, describes_others
-from feedline.records.tfrecord import Limits, read_records
+from feedline.records.tfrecord import Limits, peek, read_records
 
 # Features are inferred from the start of a few files, spread over the list.
 _SAMPLED_FILES = 4
@@ -136,7 +136,8 @@ def _load(outputs: set[str]) -> dict[str, SideFile]:
 
 def _describes(side: SideFile, files: Sequence[str], limits: Limits) -> bool:
     """Whether the first record has the side file's features: another tool may have rewritten it."""
-    payloads = _first_payloads(files, limits, 1, 1, [])
+    first = peek(files[0], limits)
+    payloads = [first] if first else _first_payloads(files, limits, 1, 1, [])
     if not payloads:
         return True
     kinds = {stored.name: stored.kind for stored in example.list_features(Blobs.of(payloads))}

@@ -16,7 +16,7 @@ from feedline.errors import DataError
 from feedline.io import faults, storage
 from feedline.records.features import Feature
 from feedline.records.shards import Shard, shard_paths, side_path
-from feedline.records.tfrecord import Limits, read_records
+from feedline.records.tfrecord import Limits, peek, read_records
 
 _VERSION = 1
 _PROBE_BYTES = 4096  # Part of the format.
@@ -110,6 +110,8 @@ class SideFile:
         probed = partial(Checksums.of, path, stated.first)
         if same_size and not remote and faults.retried(probed, path) == stated:
             return False
+        if same_size and remote and (payload := peek(path, limits)) is not None:
+            return zlib.crc32(payload) != stated.first
         count = 0
         with closing(read_records(path, limits)) as blocks:
             for payloads, first, _, errors in blocks:

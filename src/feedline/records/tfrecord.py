@@ -115,6 +115,17 @@ def read_records(path: File | str, limits: Limits = Limits()) -> Generator[Recor
     yield Records(Blobs.of([b""]), number, np.array([offset]), {0: fault})
 
 
+def peek(path: str, limits: Limits) -> bytes | None:
+    """The first payload of a plain file, if it is sound. Unlike `read_records`, this fetches no
+    more than that, which counts where every rank asks a server."""
+    length = native.payload_length(storage.read_head(path, HEADER_BYTES))
+    if length is None or length > limits.max_record_bytes:
+        return None
+    record = Blobs.of([storage.read_head(path, length + FRAME_BYTES)])
+    payloads, errors = unframe(record, np.zeros(1, np.int64), limits)
+    return None if errors else payloads[0]
+
+
 def read_payloads(path: str) -> Iterator[bytes]:
     """Every payload of a file that we have just written, which must be flawless."""
     for block in read_records(path, Limits(max_record_bytes=sys.maxsize)):
