@@ -26,6 +26,11 @@ class Fields:
         # One default for all suits either the numbers or the text, and the others go without.
         self._one_default = not isinstance(defaults, Mapping | list | tuple)
 
+    @property
+    def infers(self) -> bool:
+        """Whether `schema` needs any rows."""
+        return bool(self._fields.keys() - self._dtypes.keys())
+
     def schema(self, sample: Any) -> Schema:
         evidence = self._examine(sample)
         schema = Schema(self._layout, [self._field(name, evidence) for name in self._fields])

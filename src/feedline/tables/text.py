@@ -80,4 +80,5 @@ class CsvFormat(TextFormat):
         return data_rows(self._layout, path, pieces, self._tidied)
 
     def parser(self, sample: Callable[[], Chunk]) -> Parser:
-        return self._fields.schema(sample().columns.get("data", [])).parse
+        rows = sample().columns.get("data", []) if self._fields.infers else []
+        return self._fields.schema(rows).parse
