@@ -8,7 +8,7 @@
 //   pack(a, b)                  both narrowed with saturation: I32 to I16, I16 to U8
 //   pack_signed(a, b)           I16 narrowed to signed bytes, with saturation
 //   scale_rounded(a, factor)    a * factor / 2^15, rounded half up
-//   first_set(a, b)             the first byte of two comparisons that is true, or 2 * kBytes
+//   bit_mask(a)                 a bit for each byte of a comparison
 //   load_lanes(base, offsets)   lane i from base + offsets[i]
 //   widen16(p), widen32(p)      a vector's worth of unsigned numbers, extended
 //   store_halves(p, v)          floats as float16
@@ -56,6 +56,18 @@ FEEDLINE_INLINE V zip_low(V a, V b) {
 template <typename V>
 FEEDLINE_INLINE V zip_high(V a, V b) {
   return zip<1>(a, b, std::make_index_sequence<kBytes / sizeof a[0]>());
+}
+
+template <int kOdd, size_t... kIndex>
+FEEDLINE_INLINE F32 unzip(F32 a, F32 b, std::index_sequence<kIndex...>) {
+  return __builtin_shufflevector(
+      a, b, (kIndex / 4 * 4 + kIndex % 2 * 2 + kOdd + kIndex % 4 / 2 * sizeof...(kIndex))...);
+}
+
+// a0 a2 b0 b2, or a1 a3 b1 b3, in each lane. x86 has this shuffle only for floats.
+template <int kOdd>
+FEEDLINE_INLINE I32 unzip(I32 a, I32 b) {
+  return I32(unzip<kOdd>(F32(a), F32(b), std::make_index_sequence<4 * kLanes>()));
 }
 
 // Zipping each vector with the one half a set away, log2(count) times, transposes the set.

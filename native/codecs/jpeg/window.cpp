@@ -61,13 +61,13 @@ void Window::begin(const Kernels& kernels, int lanes, const Header& header, cons
       const int row = kNaturalOrder[k] / 8, column = kNaturalOrder[k] % 8;
       const int factor = fast_dct ? fast_quantizer(value, row, column) : value;
       for (int lane = 0; lane < lanes; ++lane)
-        plane.quantizer[(row * lanes + lane) * 8 + column] = factor;
+        plane.quantizer[(row * lanes + lane) * 8 + kStoredColumn[column]] = factor;
     }
   }
   pixels::room_for(samples_, starts[mcu.components] + kSlack);
   for (int c = 0; c < mcu.components; ++c) planes_[c].data = &samples_[starts[c]];
   strip_pitch_ = pixels::round_up(part.width + 1, kSlack);
-  pixels::room_for(strip_, kMostStripRows * std::max(channels, 3) * strip_pitch_ + 2 * kSlack);
+  pixels::room_for(strip_, kMostStripRows * std::max(channels, 3) * strip_pitch_ + kSlack);
 }
 
 bool Window::add(const int16_t* coefficients, int row, int column, int count) {
@@ -96,7 +96,7 @@ pixels::Image Window::take(int row) {
   const int height = std::max(std::min(ready, part_.bottom()) - next_row_, 0);
   const int left = part_.left / mcu.across * mcu.across;
   const ptrdiff_t row_stride = std::max(channels_, 3) * strip_pitch_;
-  uint8_t* strip = strip_.data() + -reinterpret_cast<uintptr_t>(strip_.data()) % kSlack;
+  uint8_t* strip = strip_.data();
   for (int y = 0; y < height; ++y) convert(next_row_++, left, strip + y * row_stride);
   return {strip + (part_.left - left),
           pixels::kUint8,
@@ -118,17 +118,16 @@ void Window::convert(int y, int left, uint8_t* to) {
   if (sampling_ == kGrey) {
     for (int c = 0; c < (channels_ < 3 ? 1 : 3); ++c) std::memcpy(row.rgb[c], row.luma, row.width);
   } else {
-    const int near = y / mcu.down;
-    const int far =
-        mcu.down == 2 ? std::clamp(near + (y % 2 ? 1 : -1), 0, chroma_height_ - 1) : near;
-    for (int c = 0; c < 2; ++c) {
-      for (const bool nearest : {true, false}) {
-        uint8_t* samples = planes_[c + 1].at(nearest ? near : far, left / mcu.across);
-        (nearest ? row.near : row.far)[c] = samples;
-        if (mcu.across == 1) break;
+    const int near = y >> (mcu.down - 1), x = left >> (mcu.across - 1), end = chroma_width_ - x;
+    const int far = std::clamp(near + (y % 2 ? 1 : -1), 0, chroma_height_ - 1);
+    for (int i = 0; i < mcu.down; ++i) {
+      const ptrdiff_t at = planes_[1].at(i ? far : near, x) - planes_[1].data;
+      for (int c = 0; c < 2; ++c) {
+        uint8_t* samples = planes_[c + 1].data + at;
+        (i ? row.far : row.near)[c] = samples;
+        if (mcu.across == 1) continue;
         // The image's edge is repeated. Both bytes lie in the spare ones between two rows.
         if (left == 0) samples[-1] = samples[0];
-        const int end = chroma_width_ - left / 2;
         if (part_.right() == 2 * chroma_width_) samples[end] = samples[end - 1];
       }
     }
