@@ -71,6 +71,15 @@ FEEDLINE_INLINE I16 dequantized(const jpeg::Blocks& blocks, int first, int row) 
                           std::make_index_sequence<8 * kLanes>());
 }
 
+FEEDLINE_INLINE void clear(const jpeg::Blocks& blocks, int first) {
+#pragma GCC unroll 4
+  for (int lane = 0; lane < kLanes; ++lane) {
+    int16_t* block = blocks.coefficients + std::min(first + lane, blocks.count - 1) * kBlock;
+#pragma GCC unroll 8
+    for (int i = 0; i < kBlock; i += 8 * kLanes) store(block + i, I16{});
+  }
+}
+
 FEEDLINE_INLINE U8 to_samples(I16 a, I16 b) { return pack_signed(a, b) ^ 0x80; }
 
 // Takes the blocks' columns, of which each vector has a whole number.
@@ -97,20 +106,22 @@ bool inverse_dct(const jpeg::Blocks& given) {
     I16 x[8];
 #pragma GCC unroll 8
     for (int row = 0; row < 8; ++row) x[row] = dequantized_as_stored(blocks, first, row);
+    clear(blocks, first);
     // libjpeg's shortcut for blocks with one row overflows past 2^13. Real values are under 2^11.
     excess |= (U16(x[0]) + (1 << 13)) & U16(lanes < int16_t(blocks.count - first));
     I32 even[4], odd[4];
-    first_pass(
-        {zip_low(x[0], x[4]), zip_low(x[2], x[6]), zip_low(x[7], x[1]), zip_low(x[3], x[5])}, even);
+    first_pass({zip_low(x[0], x[4]), zip_low(x[2], x[6]), zip_low(x[7], x[1]), zip_low(x[3], x[5])},
+               even);
     first_pass(
         {zip_high(x[0], x[4]), zip_high(x[2], x[6]), zip_high(x[7], x[1]), zip_high(x[3], x[5])},
         odd);
 #pragma GCC unroll 2
     for (int i = 0; i < 4; i += 2) {
       I32 y[8];
-      transform<kSecondShift>({I16(unzip<0>(even[i], even[i + 1])), I16(unzip<1>(even[i], even[i + 1])),
-                               I16(unzip<0>(odd[i], odd[i + 1])), I16(unzip<1>(odd[i], odd[i + 1]))},
-                              y);
+      transform<kSecondShift>(
+          {I16(unzip<0>(even[i], even[i + 1])), I16(unzip<1>(even[i], even[i + 1])),
+           I16(unzip<0>(odd[i], odd[i + 1])), I16(unzip<1>(odd[i], odd[i + 1]))},
+          y);
       U8 samples[2] = {to_samples(pack(y[0], y[1]), pack(y[2], y[3])),
                        to_samples(pack(y[4], y[5]), pack(y[6], y[7]))};
       store_rows(samples, blocks, first, 2 * i);
@@ -141,6 +152,7 @@ bool reduced_dct(const jpeg::Blocks& blocks) {
     I16 x[4] = {};
     I32 y[4] = {};
     for (int row = 0; row < kSize; ++row) x[row] = dequantized(blocks, first, row);
+    clear(blocks, first);
     for (int i = 0; i < kSize; ++i)
       y[i] = small_pass<kSize, kFirstShift>(zip_low(x[0], x[1]), zip_low(x[2], x[3]), i);
     I32 pairs[2] = {I32(pack(y[0], y[1])), I32(pack(y[2], y[3]))};
