@@ -3,10 +3,16 @@
 import io
 
 import numpy as np
+import PIL
+import pytest
 from PIL import Image
 
 import feedline as fl
 from feedline.run.sizing import PLANNING, RENDERING, Sizer
+
+needs_pillow_13 = pytest.mark.skipif(
+    int(PIL.__version__.partition(".")[0]) < 13, reason="older ones never resample down first"
+)
 
 
 def picture(seed, height, width, channels=3):
@@ -31,6 +37,11 @@ def jpegs(count):
 
 def numbers(count):
     return fl.from_arrays(x=np.arange(count))
+
+
+def marked(sample, epoch):
+    """It lies here because a worker process cannot import a test's own module."""
+    return sample | {"label": sample["label"] + 100 * epoch}
 
 
 def xs(items):

@@ -61,7 +61,11 @@ def values(dataset, field="x"):
 )
 @pytest.mark.parametrize("rows", [1, 2])
 def test_each_type_of_column(array, expected, rows):
-    dataset = fl.parquet(write(x=array, options={"row_group_size": rows}))
+    try:
+        path = write(x=array, options={"row_group_size": rows})
+    except pa.ArrowNotImplementedError:
+        pytest.skip("this pyarrow cannot write the type")
+    dataset = fl.parquet(path)
     assert frozen(next(iter(dataset.batch(2)))["x"]) == frozen(expected)
     assert frozen([dataset[1]["x"], dataset[0]["x"]]) == frozen([expected[1], expected[0]])
 

@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from batches import encoded, epochs, frozen, picture, sized
+from batches import encoded, epochs, frozen, marked, picture, sized
 
 import feedline as fl
 
@@ -29,11 +29,6 @@ def halves(top):
 
 def stream(part):
     return part.shuffle().filter(bool)
-
-
-def marker():
-    """A worker process cannot import a test's module, so this function has to travel by value."""
-    return lambda sample, epoch: sample | {"label": sample["label"] + 100 * epoch}
 
 
 def buckets(top, size, last="drop", times=1):
@@ -68,7 +63,7 @@ ORDERS = {
         fl.mix([stream(part).map(*CROP) for part in halves(top)], [1, 2]).batch(n).take(5)
     ),
     "mix of a stream and a table": lambda top, n: (
-        fl.mix([stream(halves(top)[0]).map(*CROP), halves(top)[1].map(*CROP[:2], marker())], [1, 2])
+        fl.mix([stream(halves(top)[0]).map(*CROP), halves(top)[1].map(*CROP[:2], marked)], [1, 2])
         .batch(n)
         .take(5)
     ),

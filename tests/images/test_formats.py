@@ -1,6 +1,7 @@
 """The kinds of image that users bring, good and bad."""
 
 import io
+import re
 import struct
 import warnings
 import zlib
@@ -184,8 +185,10 @@ def test_a_header_past_the_pixel_limit_is_refused():
     canvas = bytearray(KINDS["webp"])
     canvas[24:30] = (30_000).to_bytes(3, "little") * 2
     screen = KINDS["animated"][:6] + b"\xff" * 4 + KINDS["animated"][10:]
-    for claim in (huge, bytes(canvas), screen, png(1 << 20, 1 << 20, 8, 2, [b"\0"])):
+    for claim in (huge, screen, png(1 << 20, 1 << 20, 8, 2, [b"\0"])):
         assert "max_pixels=268,435,456" in error_of(claim)
+    # With an older Pillow, libwebp is the first to refuse.
+    assert re.search("max_pixels=268,435,456|could not create decoder", error_of(bytes(canvas)))
     assert "max_pixels=1,961" in error_of(encode(scene(37, 54)), max_pixels=37 * 53)
 
 

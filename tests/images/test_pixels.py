@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from batches import needs_pillow_13
 from hypothesis import given
 from hypothesis import strategies as st
 from images.helpers import cut, paint, scene, view, views, whole
@@ -43,6 +44,7 @@ def step_by_step(pixels, row, resize, fill=7):
 
 @given(shape=st.tuples(sides, sides, st.integers(1, 4)), data=st.data())
 @pytest.mark.parametrize("method", METHODS)
+@needs_pillow_13
 def test_a_view_is_within_one_level_of_pillow(isa, method, shape, data):
     pixels, row = noise(shape), data.draw(views(*shape[:2], method))
     expected = step_by_step(pixels, row, lambda image, size: resized(image, size, method))
@@ -53,6 +55,7 @@ def test_a_view_is_within_one_level_of_pillow(isa, method, shape, data):
 @pytest.mark.parametrize(
     ("shape", "size"), [((168, 18), (45, 246)), ((240, 135), (232, 188)), ((60, 90), (99, 40))]
 )
+@needs_pillow_13
 def test_bicubic_is_two_levels_from_pillow_only_at_rare_hard_edges(isa, shape, size):
     pixels = (noise((*shape, 3)) > 127) * np.uint8(255)
     got = paint(pixels, view(whole(pixels), size, method="bicubic"))

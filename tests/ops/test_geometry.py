@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from batches import encoded, one, picture
+from batches import encoded, needs_pillow_13, one, picture
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -40,6 +40,7 @@ def draws(image, op, count, **fields):
 
 
 @given(sizes, sizes, st.sampled_from(list(FILTERS)))
+@needs_pillow_13
 def test_resize_is_within_a_level_of_pillow(before, after, method):
     image = picture(0, *before)
     result = one(image, fl.Resize(after, method=method))["image"]

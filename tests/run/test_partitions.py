@@ -153,8 +153,8 @@ def test_files_of_any_lengths_give_whole_epochs(
 
 
 ORDERS = {
-    "one repetition": lambda data, _: data.shuffle(16, 8),
-    "two repetitions, cut short": lambda data, _: data.shuffle(16, 8).repeat(2).take(90),
+    "one lap": lambda data, _: data.shuffle(16, 8),
+    "two laps, cut short": lambda data, _: data.shuffle(16, 8).repeat(2).take(90),
     "no end": lambda data, _: data.shuffle(16, 8).repeat().take(90),
     "filter first": lambda data, _: (
         data.map(noisy).filter(is_kept).shuffle(16, 8).repeat().take(64)

@@ -76,4 +76,6 @@ def progress() -> Progress:
         ...     task = bar.add_task("Reading", total=len(dataset))
         ...     bar.advance(task, 64)
     """
-    return display(console=err, transient=True, disable=not err.is_terminal)
+    # Older versions of Rich end even a disabled display with an empty line.
+    console = err if err.is_terminal else Console(quiet=True)
+    return display(console=console, transient=True, disable=not err.is_terminal)
