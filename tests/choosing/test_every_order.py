@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from batches import encoded, epochs, frozen, picture, sized
+from batches import encoded, epochs, frozen, marked, picture, sized
 
 import feedline as fl
 
@@ -29,10 +29,6 @@ def halves(top):
 
 def stream(part):
     return part.shuffle().filter(bool)
-
-
-def marked(sample, epoch):
-    return sample | {"label": sample["label"] + 100 * epoch}
 
 
 def buckets(top, size, last="drop", times=1):

@@ -148,8 +148,8 @@ def test_files_of_any_lengths_give_whole_epochs(
     seen = valid_xs(batches) if last == "pad" else [x for batch in batches for x in batch["x"]]
     assert len(seen) == total * times - (total * times % (4 * run) if last == "drop" else 0)
     for start in range(0, len(seen), total):
-        lap = seen[start : start + total]
-        assert len(set(lap) & set(range(total))) == len(lap)
+        repetition = seen[start : start + total]
+        assert len(set(repetition) & set(range(total))) == len(repetition)
 
 
 ORDERS = {
@@ -221,7 +221,7 @@ def test_a_rank_opens_only_its_own_files(tmp_path, opened, endless):
         before = len(opened)
         own = np.ravel(xs(dataset.loader(seed=0, shard=(rank, 4))))
         assert {f"part-{x // 10:02}" for x in own} <= set(opened[before:])
-    if not endless:  # Without end, a rank looks ahead into the next lap.
+    if not endless:  # Without end, a rank looks ahead into the next repetition.
         assert sorted(opened) == [f"part-{number:02}" for number in range(16)]
     assert len(opened) <= 16 * (1 + 3 * endless)
 

@@ -13,7 +13,7 @@ from feedline.order.pools import numbered
 from feedline.plan import fields
 from feedline.sources.arrays import Arrays
 from feedline.sources.image_files import ImageFiles
-from feedline.sources.image_list import PathColumn, warn_if_missing
+from feedline.sources.image_list import PathCells, warn_if_missing
 from feedline.sources.labels import Labels, given_classes
 from feedline.sources.list_labels import ListLabels
 from feedline.sources.list_layout import Disk
@@ -105,7 +105,7 @@ def _column(frame: Any, name: Any) -> Any:
     column = frame[name]
     if "struct" in str(getattr(column, "dtype", "")).lower():  # Polars drops the fields' names.
         column = column.to_list()
-    first = next(iter(column), None)
+    first: Any = next(iter(column), None)
     first = first.as_py() if hasattr(first, "as_py") else first
     if isinstance(first, dict) and first.keys() == {"bytes", "path"}:
         return [cell and (cell["bytes"] or cell["path"]) for cell in fields.as_array(column)]
@@ -145,7 +145,7 @@ def _paths(cells: np.ndarray, disk: Disk) -> ImageFiles:
     def texts(start: int) -> list[str]:
         return [str(cell).strip() for cell in cells[start : start + _ROWS].tolist()]
 
-    column = PathColumn(disk, "image", texts(0), _NAME)
+    column = PathCells(disk, "image", texts(0), _NAME)
     for start in range(0, len(cells), _ROWS):
         column.extend(texts(start))
     warn_if_missing(column.table, _NAME)

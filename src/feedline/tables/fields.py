@@ -11,7 +11,7 @@ from feedline.tables.dtypes import FLOAT32, FLOAT32_EXACT, TEXT, Evidence, commo
 from feedline.tables.layout import Layout, chosen_columns, is_several
 from feedline.tables.schema import Field, Schema
 
-_GLANCE = 200
+_SAMPLED_ROWS = 200
 _MOST_CELLS = 1 << 20  # A wider table has fewer of its rows looked at.
 
 
@@ -25,6 +25,11 @@ class Fields:
         self._dtypes = {n: _checked(n, t) for n, t in self._by_field("dtypes", dtypes).items()}
         # One default for all suits either the numbers or the text, and the others go without.
         self._one_default = not isinstance(defaults, Mapping | list | tuple)
+
+    @property
+    def infers(self) -> bool:
+        """Whether `schema` needs any rows."""
+        return bool(self._fields.keys() - self._dtypes.keys())
 
     def schema(self, sample: Any) -> Schema:
         evidence = self._examine(sample)
@@ -50,9 +55,9 @@ class Fields:
             good = list(filter(layout.fits, (layout.cells(layout.text(row)) for row in rows)))
             return {c: weigh([r[c] for r in good if c < len(r)], layout.decimal) for c in columns}
 
-        # The native reader confirms a glance at plain numbers in a tenth of the time.
+        # The native reader confirms plain numbers in a sample in a tenth of the time.
         rows = rows[:: -1 - len(rows) * layout.width // _MOST_CELLS] if columns else []
-        seen = examine(rows[:: 1 + len(rows) // _GLANCE])
+        seen = examine(rows[:: 1 + len(rows) // _SAMPLED_ROWS])
         kinds = {c: TEXT if e.dtype is None or e.code else e.dtype for c, e in seen.items()}
         guess = Schema(layout, [Field(str(c), (c,), False, kind) for c, kind in kinds.items()])
         plain = guess.read_plain(rows) if isinstance(rows, Blobs) else None
