@@ -1,4 +1,4 @@
-# Every target sets up what it needs, from Python, make and a C++ compiler. See DEVELOPERS.md.
+# Every target sets up what it needs, from Python, make and a C++ compiler. See CONTRIBUTING.md.
 
 PYTHON ?= python3
 BIN := .venv/bin

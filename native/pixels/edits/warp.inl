@@ -174,7 +174,7 @@ struct Places {
 // Each step has a short loop of its own. In one long loop, instructions would wait for each other.
 template <typename T, int kTaps>
 void warp(const Image& source, const double* numbers, const uint8_t* fill, const Image& target) {
-  using Values = Blend<T, kTaps>::Values;
+  using Values = typename Blend<T, kTaps>::Values;
   constexpr int kRun = 32;
   // Places are floats, counted from every 16th column so that all widths of vector round alike.
   constexpr int kStride = 16;
