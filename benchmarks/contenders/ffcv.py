@@ -1,5 +1,6 @@
 """FFCV, with the pipeline of its ImageNet example, normalised on the CPU."""
 
+import multiprocessing
 from contextlib import closing, contextmanager
 from functools import cache, partial
 
@@ -28,6 +29,8 @@ def write(job: Job, out: str) -> None:
     field = RGBImageField("raw" if raw else "jpg", max_resolution=500, jpeg_quality=90)
     writer = DatasetWriter(out, {"image": field, "label": IntField()}, num_workers=job.threads)
     writer.from_indexed_dataset(Samples(load, *job.photos()))
+    for worker in multiprocessing.active_children():  # FFCV leaves them behind.
+        worker.join()
 
 
 @cache  # A loader compiles its pipeline when it first runs, which is in the untimed round.
