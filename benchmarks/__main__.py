@@ -140,10 +140,11 @@ def run_workloads(args: argparse.Namespace, inputs: Inputs, results: dict[str, A
 
 
 def import_seconds(rounds: int, scratch: Path) -> dict[str, float]:
-    """Both from cached bytecode, as after `pip install`."""
+    """From cached bytecode, as after `pip install`. Feedline's names load on first use."""
     variables = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(scratch)}
-    program = "import time; t = time.perf_counter(); import {}; print(time.perf_counter() - t)"
-    times: dict[str, list[float]] = {"numpy": [], "feedline": []}
+    program = "import time; t = time.perf_counter(); {}; print(time.perf_counter() - t)"
+    statements = ("import numpy", "import feedline", "from feedline import Dataset")
+    times: dict[str, list[float]] = {statement: [] for statement in statements}
     for _ in range(2 * rounds + 1):
         for name, values in times.items():
             output = subprocess.check_output(

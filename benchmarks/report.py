@@ -166,7 +166,7 @@ def markdown(results: dict[str, Any]) -> str:
         ),
         _table(
             "Import time",
-            ["Module", "ms"],
+            ["Statement", "ms"],
             ([name, f"{time * 1e3:.0f}"] for name, time in results.get("import", {}).items()),
         ),
     ]
