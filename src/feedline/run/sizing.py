@@ -9,6 +9,7 @@ _FIRST = 4  # Small, for a quick first batch, and because nothing is known of th
 _LANES = 4  # The JPEG decoder advances this many images side by side,
 _LONGEST_SECONDS = 0.4  # which is worth a task this long.
 _SMALLEST_TAIL = 16
+_TAIL_SHARE = 0.25  # Of a usual task. Less would mostly repeat the Python around it.
 _MOST = 8192
 # The threads take turns at the GIL, once for each task. Past this many of them, tasks grow in
 # proportion, which trades memory for fewer turns.
@@ -61,7 +62,8 @@ class Sizer:
 
     def wanted(self, left: float) -> int:
         """Smaller tasks for the last samples of an epoch keep every thread busy until its end."""
-        return int(min(self.size, max(_SMALLEST_TAIL, left / self._threads)))
+        smallest = max(_SMALLEST_TAIL, self.size * _TAIL_SHARE)
+        return int(min(self.size, max(smallest, left / self._threads)))
 
 
 def extent(start: int, stop: int, wanted: int, size: int) -> int:
