@@ -77,6 +77,7 @@ def server(folder):
             endpoint_url=f"http://127.0.0.1:{ports[0]}",
             skip_instance_cache=True,
         )
+        client.batch_size = 1  # The server drops some of many uploads at once.
         deadline = time.monotonic() + 60
         while True:
             try:

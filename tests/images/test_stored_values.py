@@ -210,8 +210,8 @@ def test_heic_photos_are_listed_and_upright(tmp_path):
 
 def test_a_ten_bit_heic_is_a_photo_like_any_other():
     file = heic(scene(66, 70, noise=0) * np.uint16(257), "RGB;16")
-    expected = np.asarray(pillow_heif.open_heif(io.BytesIO(file)))
-    assert_array_equal(decoded(file, fl.Decode()), expected)
+    photo = pillow_heif.open_heif(io.BytesIO(file))  # In version 1.0, it owns the array's memory.
+    assert_array_equal(decoded(file, fl.Decode()), np.asarray(photo))
     assert decoded(file, fl.Decode(dtype="uint16")).max() == 1023
 
 

@@ -1,8 +1,9 @@
 """The caller's side of one epoch: it takes the steps in order, and judges their failures."""
 
 import os
+import sys
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any, Protocol, Self
 
 from feedline.data.chunk import drop_frames, other_fields
@@ -124,8 +125,9 @@ class Epoch:
             if self._bar:
                 self._bar.close()
 
-    def __del__(self) -> None:
-        if self.running:
+    def __del__(self, exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        # By then the exit handlers have stopped the threads, and modules may have lost their names.
+        if self.running and not exiting():
             self.end(None)
 
     def _emptiness(self) -> FeedlineError | None:

@@ -1,5 +1,6 @@
 """Progress bars, for the commands and for `loader(progress=True)`."""
 
+import atexit
 import time
 from typing import Any
 
@@ -30,6 +31,7 @@ class Bar:
         self._start = self._drawn = time.perf_counter()
         self._samples = 0
         self._progress.start()
+        atexit.register(self.close)  # It hides the cursor.
 
     def update(self, step: int, samples: int) -> None:
         now = time.perf_counter()
@@ -40,4 +42,5 @@ class Bar:
             self._progress.refresh()
 
     def close(self) -> None:
+        atexit.unregister(self.close)
         self._progress.stop()
